@@ -18,7 +18,7 @@ pub(crate) struct Response {
 }
 
 pub(crate) struct Connection {
-    stream: BufReader<TcpStream>,
+    pub stream: BufReader<TcpStream>,
     number: usize,
 }
 
@@ -39,16 +39,13 @@ impl Connection {
         let text = |header: &httparse::Header| String::from_utf8_lossy(header.value).into_owned();
         let headers: Vec<_> = parsed.headers.iter().map(|h| (h.name.to_ascii_lowercase(), text(h))).collect();
         let bytes = self.body(&headers)?;
-        Ok(Request {
-            arrived: Instant::now(),
-            method: parsed.method.unwrap_or_default().into(),
-            path: parsed.path.unwrap_or_default().into(),
-            body: serde_json::from_slice(&bytes).unwrap_or_default(),
-            connection: self.number,
-            answered: OnceLock::new(),
+        Ok(Request::new(
+            parsed.method.unwrap_or_default(),
+            parsed.path.unwrap_or_default(),
             headers,
             bytes,
-        })
+            self.number,
+        ))
     }
 
     fn body(&mut self, headers: &[(String, String)]) -> io::Result<Vec<u8>> {

@@ -35,6 +35,7 @@ mod run;
 mod server;
 mod terminal;
 mod wait;
+mod websocket;
 mod wire;
 mod world;
 

@@ -18,6 +18,9 @@ pub struct Reply {
     pub(crate) parts: Vec<Part>,
     pub(crate) finish: Option<Finish>,
     pub(crate) usage: Usage,
+    pub(crate) tier: Option<&'static str>,
+    pub(crate) billed: Option<f64>,
+    pub(crate) failure: Option<(usize, String)>,
     pub(crate) fragment: Option<usize>,
     pub(crate) status: Option<u16>,
     pub(crate) headers: Vec<(String, String)>,
@@ -45,9 +48,24 @@ pub enum Finish {
 pub(crate) enum Body {
     #[default]
     Stream,
-    Error(String),
-    Overflow,
+    Refusal(Refusal),
     Raw(Vec<u8>),
+}
+
+/// A reason not to answer. Each format words it as its vendor does.
+#[derive(Clone)]
+pub(crate) enum Refusal {
+    BadKey,
+    SpentCredit,
+    /// With the seconds to wait.
+    RateLimit(u64),
+    Overload,
+    Overflow {
+        tokens: usize,
+        window: usize,
+    },
+    /// This status and these words.
+    Other(u16, String),
 }
 
 #[derive(Clone)]
@@ -109,12 +127,32 @@ impl Reply {
 
     /// An HTTP error in the shape that the request's format uses.
     pub fn error(status: u16, message: &str) -> Self {
-        Self { body: Body::Error(message.into()), ..Self::new() }.status(status)
+        Self::refusal(Refusal::Other(status, message.into()))
     }
 
-    /// The error that the format's vendor gives when a request exceeds the context window.
+    /// What the format's vendor says to a key that it does not know.
+    pub fn bad_key() -> Self {
+        Self::refusal(Refusal::BadKey)
+    }
+
+    /// What it says when no wait will help until someone pays.
+    pub fn spent_credit() -> Self {
+        Self::refusal(Refusal::SpentCredit)
+    }
+
+    /// What it says to ask for a wait.
+    pub fn rate_limit(seconds: u64) -> Self {
+        Self::refusal(Refusal::RateLimit(seconds))
+    }
+
+    /// What it says when it is too busy.
+    pub fn overload() -> Self {
+        Self::refusal(Refusal::Overload)
+    }
+
+    /// What it says when a request exceeds the context window.
     pub fn overflow() -> Self {
-        Self { body: Body::Overflow, ..Self::new() }.status(400)
+        Self::refusal(Refusal::Overflow { tokens: 0, window: 0 })
     }
 
     /// Exactly these bytes, labelled as an event stream unless a `content-type` header says otherwise.
@@ -183,6 +221,16 @@ impl Reply {
         Self { usage: Usage::Missing, ..self }
     }
 
+    /// The service tier that served the request, in a format that can say so.
+    pub fn tier(self, tier: &'static str) -> Self {
+        Self { tier: Some(tier), ..self }
+    }
+
+    /// What the request cost, in a format that can say so.
+    pub fn billed(self, dollars: f64) -> Self {
+        Self { billed: Some(dollars), ..self }
+    }
+
     pub fn status(self, status: u16) -> Self {
         Self { status: Some(status), ..self }
     }
@@ -212,6 +260,11 @@ impl Reply {
         self.interrupt(deltas, Interruption::Cut)
     }
 
+    /// Ends the stream with the format's event for a breakdown on the server's side.
+    pub fn fail_after(self, deltas: usize, message: &str) -> Self {
+        Self { failure: Some((deltas, message.into())), ..self }
+    }
+
     /// Goes silent, and keeps the connection open until the client leaves.
     pub fn stall_after(self, deltas: usize) -> Self {
         self.interrupt(deltas, Interruption::Stall)
@@ -220,6 +273,17 @@ impl Reply {
     /// Waits for the gate to open, then carries on.
     pub fn hold_after(self, deltas: usize, gate: &Gate) -> Self {
         self.interrupt(deltas, Interruption::Hold(gate.clone()))
+    }
+
+    fn refusal(refusal: Refusal) -> Self {
+        Self { body: Body::Refusal(refusal), ..Self::new() }
+    }
+
+    /// Takes the body of `words`, and its status and headers where this has none.
+    pub(crate) fn worded_as(mut self, mut words: Self) -> Self {
+        words.headers.retain(|(name, _)| self.headers.iter().all(|(own, _)| own != name));
+        self.headers.extend(words.headers);
+        Self { body: words.body, status: self.status.or(words.status), ..self }
     }
 
     fn part(mut self, part: Part) -> Self {
@@ -236,6 +300,22 @@ impl Reply {
         self.interruptions.push((deltas, interruption));
         self.interruptions.sort_by_key(|(deltas, _)| *deltas);
         self
+    }
+}
+
+impl Refusal {
+    /// Gives an overflow its numbers.
+    pub fn sized(&self, tokens: usize, window: Option<usize>) -> Self {
+        match self {
+            Self::Overflow { .. } => Self::Overflow { tokens, window: window.unwrap_or(tokens / 2) },
+            other => other.clone(),
+        }
+    }
+
+    /// A JSON error that names its wait, if it has one, in the standard header.
+    pub fn with_retry_after(&self, status: u16, body: Value) -> Reply {
+        let reply = Reply::json(body).status(status);
+        if let Self::RateLimit(seconds) = self { reply.header("retry-after", &seconds.to_string()) } else { reply }
     }
 }
 

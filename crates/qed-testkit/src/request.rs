@@ -7,7 +7,6 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::Wire;
-use crate::wire::{list, string};
 
 pub struct Request {
     pub method: String,
@@ -58,27 +57,54 @@ pub struct Call {
 }
 
 impl Request {
-    /// The format that the path asks for.
-    pub fn wire(&self) -> Option<Wire> {
-        Wire::ALL.into_iter().find(|wire| self.method == "POST" && self.route().ends_with(wire.endpoint()))
+    /// One that has just arrived.
+    pub(crate) fn new(
+        method: &str,
+        path: &str,
+        headers: Vec<(String, String)>,
+        bytes: Vec<u8>,
+        connection: usize,
+    ) -> Self {
+        let (arrived, answered) = (Instant::now(), OnceLock::new());
+        let body = serde_json::from_slice(&bytes).unwrap_or_default();
+        Self { method: method.into(), path: path.into(), headers, bytes, body, connection, arrived, answered }
     }
 
-    pub(crate) fn route(&self) -> &str {
+    /// The format that the path asks for.
+    pub fn wire(&self) -> Option<Wire> {
+        Wire::serving(self.route()).filter(|_| self.method == "POST")
+    }
+
+    /// The path without its query.
+    pub fn route(&self) -> &str {
         self.path.split_once('?').map_or(&self.path, |(route, _)| route)
+    }
+
+    /// A field of the query, decoded.
+    pub fn query(&self, name: &str) -> Option<String> {
+        field(self.path.split_once('?')?.1.as_bytes(), name)
+    }
+
+    /// A field of a URL-encoded body, decoded.
+    pub fn form(&self, name: &str) -> Option<String> {
+        field(&self.bytes, name)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
-    /// The API key, from whichever header the format takes it in.
+    pub fn bearer(&self) -> Option<&str> {
+        self.header("authorization")?.strip_prefix("Bearer ")
+    }
+
+    /// The API key, from wherever the format takes it.
     pub fn key(&self) -> Option<&str> {
-        let anthropic = self.header("x-api-key").filter(|_| self.wire() == Some(Wire::Anthropic));
-        anthropic.or_else(|| self.header("authorization")?.strip_prefix("Bearer "))
+        self.wire().unwrap_or(Wire::Chat).format().key(self)
     }
 
     pub fn model(&self) -> &str {
-        string(&self.body["model"])
+        self.wire().unwrap_or(Wire::Chat).format().model(self)
     }
 
     /// When the first byte of the reply was about to be written.
@@ -89,7 +115,7 @@ impl Request {
 
     /// The whole conversation, system prompt first, with one `Tool` message for each result.
     pub fn messages(&self) -> Vec<Message> {
-        self.wire().map(|wire| wire.messages(&self.body)).unwrap_or_default()
+        self.wire().map(|wire| wire.format().messages(&self.body)).unwrap_or_default()
     }
 
     /// The text of each message with this role.
@@ -115,8 +141,7 @@ impl Request {
     }
 
     pub fn tool_names(&self) -> Vec<&str> {
-        let tools = list(&self.body["tools"]).iter();
-        tools.filter_map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str()).collect()
+        self.wire().map(|wire| wire.format().tool_names(&self.body)).unwrap_or_default()
     }
 
     /// Whether the text occurs anywhere in the conversation, arguments and reasoning included.
@@ -136,33 +161,13 @@ impl Request {
     /// Whether this repeats all of `earlier` and only appends, so that a prompt cache would hit.
     /// Key order counts; where the cache marks sit does not.
     pub fn extends(&self, earlier: &Request) -> bool {
-        self.cached_prefix().starts_with(&earlier.cached_prefix())
-    }
-
-    /// Anthropic reads adjacent messages of one role as one, so there a message may grow by blocks.
-    fn cached_prefix(&self) -> Vec<String> {
-        let mut body = self.body.clone();
-        strip_cache_marks(&mut body);
-        let mut prefix = ["model", "tools", "system", "instructions"].map(|field| body[field].to_string()).to_vec();
-        for message in list(&body["messages"]).iter().chain(list(&body["input"])) {
-            match message["content"].as_array().filter(|_| self.wire() == Some(Wire::Anthropic)) {
-                Some(blocks) => prefix.extend(blocks.iter().map(|block| format!("{} {block}", message["role"]))),
-                None => prefix.push(message.to_string()),
-            }
-        }
-        prefix
+        let prefix = |request: &Request| request.wire().unwrap_or(Wire::Chat).format().cached_prefix(&request.body);
+        self.model() == earlier.model() && prefix(self).starts_with(&prefix(earlier))
     }
 }
 
-fn strip_cache_marks(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(strip_cache_marks),
-        Value::Object(fields) => {
-            fields.shift_remove("cache_control");
-            fields.values_mut().for_each(strip_cache_marks);
-        }
-        _ => {}
-    }
+fn field(encoded: &[u8], name: &str) -> Option<String> {
+    form_urlencoded::parse(encoded).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
 impl fmt::Debug for Request {

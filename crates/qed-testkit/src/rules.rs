@@ -1,6 +1,6 @@
 //! What every hosted provider demands of a request. Each wire format adds rules of its own.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use serde_json::Value;
 
@@ -31,32 +31,30 @@ impl Policy {
         if self.lenient {
             return Ok(());
         }
-        let body = &request.body;
+        let (format, body) = (wire.format(), &request.body);
         require!(self.keyless || request.key().is_some_and(|key| !key.is_empty()), "no API key");
         let content_type = request.header("content-type").unwrap_or_default();
         require!(content_type.starts_with("application/json"), "content-type is not application/json");
         for field in body.as_object().ok_or("the body is not a JSON object")?.keys() {
-            let known = wire.fields().split_whitespace().any(|known| known == field);
+            let known = format.fields().split_whitespace().any(|known| known == field);
             require!(known || self.extra_fields.contains(field), "unknown field `{field}`");
         }
         require!(!request.model().is_empty(), "no model");
-        require!(body["stream"] == true, "`stream` is not true");
+        require!(format.streams(request), "no stream is asked for");
         check_tools(request)?;
-        wire.check(request, issued)?;
+        format.check(request, issued)?;
         let messages = request.messages();
         require!(messages.iter().any(|message| message.role != Role::System), "no messages");
-        check_calls(&messages, wire.longest_call_id())
+        let calls = messages.iter().flat_map(|message| &message.calls);
+        format.check_call_ids(&Vec::from_iter(calls.map(|call| call.id.as_str())))?;
+        check_calls(&messages)
     }
 }
 
 fn check_tools(request: &Request) -> Verdict {
-    let Some(tools) = request.body.get("tools") else {
-        require!(request.body.get("tool_choice").is_none(), "`tool_choice` without tools");
-        return Ok(());
-    };
-    require!(!list(tools).is_empty(), "`tools` is empty");
-    let names = request.tool_names();
-    require!(names.len() == list(tools).len(), "a tool has no name");
+    let (body, names) = (&request.body, request.tool_names());
+    require!(body.get("tools").is_some() || body.get("tool_choice").is_none(), "`tool_choice` without tools");
+    require!(body.get("tools").is_none() || !names.is_empty(), "`tools` is empty");
     for (index, name) in names.iter().enumerate() {
         check_name("tool name", name, 64)?;
         require!(!names[..index].contains(name), "tool `{name}` is declared twice");
@@ -65,8 +63,7 @@ fn check_tools(request: &Request) -> Verdict {
 }
 
 /// Each call is answered once, in order, before anything else is said.
-fn check_calls(messages: &[Message], longest_id: usize) -> Verdict {
-    let mut seen = HashSet::new();
+fn check_calls(messages: &[Message]) -> Verdict {
     let mut waiting = VecDeque::new();
     for message in messages {
         if message.role == Role::Tool {
@@ -77,9 +74,7 @@ fn check_calls(messages: &[Message], longest_id: usize) -> Verdict {
             break;
         }
         for call in &message.calls {
-            check_name("call id", &call.id, longest_id)?;
             require!(!call.name.is_empty(), "call `{}` names no tool", call.id);
-            require!(seen.insert(&call.id), "call id `{}` is used twice", call.id);
             require!(call.arguments.is_object(), "the arguments of call `{}` are not a JSON object", call.id);
             waiting.push_back(&call.id);
         }

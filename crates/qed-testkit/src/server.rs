@@ -8,13 +8,13 @@ use std::{io, mem, thread};
 
 use parking_lot::Mutex;
 
-use crate::http::Connection;
+use crate::http::{Connection, Response};
 use crate::rules::Policy;
 use crate::wait::{PATIENCE, within};
 use crate::wire::{self, Issued};
-use crate::{Reply, Request};
+use crate::{Reply, Request, Wire, websocket};
 
-/// Listens on loopback and speaks every [`Wire`](crate::Wire), chosen by the path of each request.
+/// Listens on loopback and speaks every [`Wire`], chosen by the path of each request.
 ///
 /// What went wrong fails the test at the end of each run, or else when the server is dropped.
 pub struct Server {
@@ -23,6 +23,7 @@ pub struct Server {
 }
 
 type Script = Box<dyn FnMut(&Request) -> Option<Reply> + Send>;
+type Route = Arc<Mutex<dyn FnMut(&Request) -> Reply + Send>>;
 
 #[derive(Default)]
 pub(crate) struct Shared {
@@ -35,7 +36,7 @@ pub(crate) struct Shared {
 struct State {
     policy: Policy,
     window: Option<usize>,
-    routes: HashMap<String, Reply>,
+    routes: HashMap<String, Route>,
     issued: Issued,
     requests: Vec<Arc<Request>>,
     other_requests: Vec<Arc<Request>>,
@@ -75,6 +76,11 @@ impl Server {
         format!("{}/v1", self.origin())
     }
 
+    /// The `baseUrl` of a provider that speaks this format.
+    pub fn base_url(&self, wire: Wire) -> String {
+        self.origin() + &wire.base_path()
+    }
+
     pub fn port(&self) -> u16 {
         self.address.port()
     }
@@ -97,7 +103,12 @@ impl Server {
 
     /// Answers every request for a path that is no model's, whatever its method. The rest get 404.
     pub fn route(&self, path: &str, reply: Reply) -> &Self {
-        self.change(|state| drop(state.routes.insert(path.into(), reply)))
+        self.route_with(path, move |_| reply.clone())
+    }
+
+    /// The same, with what `answer` makes of each request.
+    pub fn route_with(&self, path: &str, answer: impl FnMut(&Request) -> Reply + Send + 'static) -> &Self {
+        self.change(|state| drop(state.routes.insert(path.into(), Arc::new(Mutex::new(answer)))))
     }
 
     /// Answers [`Reply::overflow`], without using the script, when [`Request::tokens`] exceeds this.
@@ -149,6 +160,11 @@ impl Server {
         self.shared.state.lock().other_requests.clone()
     }
 
+    /// Those of them that were for this path.
+    pub fn requests_to(&self, path: &str) -> Vec<Arc<Request>> {
+        self.other_requests().into_iter().filter(|request| request.route() == path).collect()
+    }
+
     #[track_caller]
     pub fn wait_for_requests(&self, count: usize) -> Vec<Arc<Request>> {
         let arrived = within(PATIENCE, || self.shared.state.lock().requests.len() >= count);
@@ -188,22 +204,33 @@ impl Shared {
         self.state.lock().streams.insert(number, stream.try_clone()?);
         let mut connection = Connection::new(stream, number)?;
         loop {
-            let request = Arc::new(connection.receive()?);
-            let reply = self.reply_to(&request);
-            thread::sleep(reply.delay);
-            let response = {
-                let state = &mut *self.state.lock();
-                wire::respond(reply, &request, state.window, &mut state.issued)
-            };
-            connection.send(response, &request.answered)?;
+            let request = connection.receive()?;
+            let routed = self.state.lock().routes.contains_key(request.route());
+            if !routed && request.header("upgrade").is_some_and(|to| to.eq_ignore_ascii_case("websocket")) {
+                return websocket::serve(self, connection, request);
+            }
+            let request = Arc::new(request);
+            connection.send(self.answer(&request), &request.answered)?;
         }
     }
 
+    /// Records the request, judges it, and renders what the script says.
+    pub fn answer(&self, request: &Arc<Request>) -> Response {
+        self.render(self.reply_to(request), request)
+    }
+
+    pub fn render(&self, reply: Reply, request: &Request) -> Response {
+        thread::sleep(reply.delay);
+        let state = &mut *self.state.lock();
+        wire::respond(reply, request, state.window, &mut state.issued)
+    }
+
     fn reply_to(&self, request: &Arc<Request>) -> Reply {
-        if let Some(reply) = self.state.lock().screen(request) {
-            return reply;
-        }
-        let scripted = catch_unwind(AssertUnwindSafe(|| self.script.lock().as_mut()?(request)));
+        let scripted = catch_unwind(AssertUnwindSafe(|| {
+            let Some(wire) = request.wire() else { return Some(self.follow_route(request)) };
+            let screened = self.state.lock().screen(wire, request);
+            screened.or_else(|| self.script.lock().as_mut()?(request))
+        }));
         let fault = match scripted {
             Ok(Some(reply)) => return reply,
             Ok(None) => "the script has no reply left",
@@ -212,15 +239,17 @@ impl Shared {
         self.state.lock().faults.push(format!("{fault} for {request:?}"));
         Reply::error(400, fault)
     }
+
+    fn follow_route(&self, request: &Arc<Request>) -> Reply {
+        self.state.lock().other_requests.push(Arc::clone(request));
+        let route = self.state.lock().routes.get(request.route()).cloned();
+        route.map_or_else(|| Reply::error(404, "Not found"), |answer| answer.lock()(request))
+    }
 }
 
 impl State {
     /// Records the request, and answers it here if it is not for the script.
-    fn screen(&mut self, request: &Arc<Request>) -> Option<Reply> {
-        let Some(wire) = request.wire() else {
-            self.other_requests.push(Arc::clone(request));
-            return Some(self.routes.get(request.route()).cloned().unwrap_or_else(|| Reply::error(404, "Not found")));
-        };
+    fn screen(&mut self, wire: Wire, request: &Arc<Request>) -> Option<Reply> {
         self.requests.push(Arc::clone(request));
         if let Err(reason) = self.policy.check(wire, request, &self.issued) {
             match &mut self.rejections {

@@ -44,6 +44,9 @@ impl World {
         symlink(&binary, bin.join(binary.file_name().expect("a binary's name"))).expect("a link to the binary");
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([bin].into_iter().chain(env::split_paths(&inherited))).expect("a valid PATH");
+        let server = Server::start();
+        let (origin, host) = (server.origin(), format!("127.0.0.1:{}", server.port()));
+        let catalogue = format!("{origin}/models.dev/api.json");
         let variables = [
             ("HOME", home.as_os_str()),
             ("TMPDIR", tmp.as_os_str()),
@@ -53,10 +56,16 @@ impl World {
             ("LANG", "C.UTF-8".as_ref()),
             ("TERM", "xterm-256color".as_ref()),
             ("PI_OFFLINE", "1".as_ref()),
+            // No default endpoint is reached. Those on HTTPS end at the server, which opens no tunnel.
+            ("HTTPS_PROXY", origin.as_ref()),
             ("QED_LOCAL_SERVERS", "".as_ref()),
+            ("QED_MODELS_DEV_URL", catalogue.as_ref()),
+            ("AWS_EC2_METADATA_DISABLED", "true".as_ref()),
+            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", origin.as_ref()),
+            ("GCE_METADATA_HOST", host.as_ref()),
         ];
         let env = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let world = Self { server: Server::start(), root, home, project, tmp, binary, env, _directory: directory };
+        let world = Self { server, root, home, project, tmp, binary, env, _directory: directory };
         world.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n");
         world.write("README.md", "A project for tests.\n");
         world.sh("git init -q -b main --template= && git add README.md && git commit -qm 'Add a README'");
@@ -80,8 +89,7 @@ impl World {
     }
 
     fn endpoint(&self, wire: Wire) -> Value {
-        let url = if wire == Wire::Anthropic { self.server.origin() } else { self.server.url() };
-        json!({"api": wire.api(), "baseUrl": url, "apiKey": "test-key"})
+        json!({"api": wire.api(), "baseUrl": self.server.base_url(wire), "apiKey": wire.format().sample_key()})
     }
 
     /// Merges fields into the entry of `test/m`.

@@ -13,7 +13,7 @@ fn post_with(server: &Server, wire: Wire, headers: &str, body: &Value) -> String
     let path = match wire {
         Wire::Chat => "/v1/chat/completions",
         Wire::Responses => "/v1/responses",
-        Wire::Anthropic => "/v1/messages",
+        _ => "/v1/messages",
     };
     let body = body.to_string();
     let exchange = || {
@@ -58,7 +58,7 @@ fn conversation(wire: Wire) -> Value {
                 {"type": "function_call_output", "call_id": "b", "output": "two"},
             ]})
         }
-        Wire::Anthropic => {
+        _ => {
             let mark = json!({"type": "ephemeral"});
             let call = |id| json!({"type": "tool_use", "id": id, "name": "ls", "input": {}});
             let result =
@@ -93,7 +93,7 @@ fn server() -> Server {
 
 #[test]
 fn every_format_reads_as_the_same_conversation() {
-    for wire in Wire::ALL {
+    for wire in Wire::COMMON {
         let server = server();
         assert!(post(&server, wire, &conversation(wire)).contains("Fine."));
         let request = server.last_request();
@@ -181,7 +181,7 @@ fn a_request_extends_another_whatever_the_cache_marks_but_not_after_an_edit() {
 
 #[test]
 fn interruptions_fall_after_the_same_delta_in_every_format() {
-    for wire in Wire::ALL {
+    for wire in Wire::COMMON {
         let (server, gate) = (server(), Gate::new());
         let reply = Reply::deltas(["alpha", "beta"]);
         server.script([reply.clone().cut_after(1), reply.hold_after(1, &gate)]);

@@ -3,14 +3,85 @@
 use serde_json::{Value, json};
 
 use super::stream::{Issued, Stream, fresh_id};
-use super::{list, message, result, role, string};
-use crate::reply::Part;
+use super::{Format, list, message, result, role, string, without};
+use crate::reply::{Part, Refusal};
 use crate::rules::{Verdict, check_choice, check_content, check_image_type, check_schema, require};
-use crate::{Call, Finish, Message, Request, Role};
+use crate::{Call, Finish, Message, Reply, Request, Role};
 
 /// From `MessageCreateParams` in Anthropic's SDK.
 pub(super) const FIELDS: &str = "max_tokens messages model cache_control container diagnostics inference_geo metadata \
     output_config service_tier stop_sequences stream system temperature thinking tool_choice tools top_k top_p";
+
+pub(super) struct Anthropic;
+
+impl Format for Anthropic {
+    fn base_path(&self) -> &'static str {
+        ""
+    }
+
+    fn serves(&self, route: &str) -> bool {
+        route.ends_with("/v1/messages")
+    }
+
+    fn key<'a>(&self, request: &'a Request) -> Option<&'a str> {
+        request.header("x-api-key").or_else(|| request.bearer())
+    }
+
+    fn fields(&self) -> &'static str {
+        FIELDS
+    }
+
+    fn messages(&self, body: &Value) -> Vec<Message> {
+        messages(body)
+    }
+
+    /// Adjacent messages of one role are read as one, so a message may grow by blocks.
+    fn cached_prefix(&self, body: &Value) -> Vec<String> {
+        let body = without(body, "cache_control");
+        let mut prefix = vec![body["tools"].to_string(), body["system"].to_string()];
+        for message in list(&body["messages"]) {
+            let blocks = message["content"].as_array().map_or(std::slice::from_ref(&message["content"]), Vec::as_slice);
+            prefix.extend(blocks.iter().map(|block| format!("{} {block}", message["role"])));
+        }
+        prefix
+    }
+
+    fn check(&self, request: &Request, issued: &Issued) -> Verdict {
+        check(request, issued)
+    }
+
+    fn render(&self, stream: &mut Stream) {
+        render(stream);
+    }
+
+    fn render_failure(&self, stream: &mut Stream, message: &str) {
+        stream.event(json!({"type": "error", "error": {"type": "overloaded_error", "message": message}}));
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Reply {
+        let (status, message) = match refusal {
+            Refusal::Other(status, message) => (*status, message.clone()),
+            Refusal::BadKey => (401, "invalid x-api-key".into()),
+            Refusal::SpentCredit => (400, "Your credit balance is too low to access the Anthropic API.".into()),
+            Refusal::RateLimit(_) => (429, "This request would exceed the rate limit for your organization.".into()),
+            Refusal::Overload => (529, "Overloaded".into()),
+            Refusal::Overflow { tokens, window } => {
+                (400, format!("prompt is too long: {tokens} tokens > {window} maximum"))
+            }
+        };
+        let kind = match status {
+            401 => "authentication_error",
+            402 => "billing_error",
+            403 => "permission_error",
+            404 => "not_found_error",
+            429 => "rate_limit_error",
+            529 => "overloaded_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        refusal.with_retry_after(status, json!({"type": "error", "error": {"type": kind, "message": message}}))
+    }
+}
 
 fn blocks<'a>(message: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
     list(&message["content"]).iter().filter(move |block| block["type"] == kind)
@@ -110,7 +181,7 @@ pub(super) fn render(stream: &mut Stream) {
     let tokens = stream.tokens();
     let usage = tokens.map(|tokens| {
         json!({
-            "input_tokens": tokens.input, "output_tokens": 1,
+            "input_tokens": tokens.input, "output_tokens": 1, "service_tier": stream.reply.tier,
             "cache_read_input_tokens": tokens.cache_read, "cache_creation_input_tokens": tokens.cache_write,
         })
     });
@@ -131,7 +202,7 @@ pub(super) fn render(stream: &mut Stream) {
     };
     stream.finish_marker(json!({
         "type": "message_delta", "delta": {"stop_reason": reason, "stop_sequence": null},
-        "usage": tokens.map_or(json!({}), |tokens| json!({"output_tokens": tokens.output})),
+        "usage": tokens.map_or(json!({}), |tokens| stream.with_cost(json!({"output_tokens": tokens.output}))),
     }));
     stream.event(json!({"type": "message_stop"}));
 }

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::stream::{Stream, fresh_id};
-use super::{list, message, openai_call, result, role, string};
-use crate::reply::{Part, Tokens};
+use super::stream::{Issued, Stream, fresh_id};
+use super::{Format, list, message, openai_call, result, role, string};
+use crate::reply::{Part, Refusal, Tokens};
 use crate::rules::{
-    Verdict, check_at_least, check_choice, check_content, check_data_url, check_effort, check_schema, require,
+    Verdict, check_at_least, check_choice, check_content, check_data_url, check_effort, check_name, check_schema,
+    require,
 };
-use crate::{Finish, Message, Role};
+use crate::{Finish, Message, Reply, Request, Role};
 
 /// From `ChatCompletionCreateParams` in OpenAI's SDK.
 pub(super) const FIELDS: &str = "messages model audio frequency_penalty function_call functions logit_bias logprobs \
@@ -16,6 +17,72 @@ pub(super) const FIELDS: &str = "messages model audio frequency_penalty function
     prompt_cache_key prompt_cache_options prompt_cache_retention reasoning_effort response_format safety_identifier \
     seed service_tier stop store stream stream_options temperature tool_choice tools top_logprobs top_p user \
     verbosity web_search_options";
+
+pub(super) struct Chat;
+
+impl Format for Chat {
+    fn serves(&self, route: &str) -> bool {
+        route.ends_with("/chat/completions")
+    }
+
+    fn fields(&self) -> &'static str {
+        FIELDS
+    }
+
+    fn messages(&self, body: &Value) -> Vec<Message> {
+        messages(body)
+    }
+
+    fn check(&self, request: &Request, _: &Issued) -> Verdict {
+        check(&request.body)
+    }
+
+    fn check_call_id(&self, id: &str) -> Verdict {
+        check_name("call id", id, 40)
+    }
+
+    fn render(&self, stream: &mut Stream) {
+        render(stream);
+    }
+
+    fn render_failure(&self, stream: &mut Stream, message: &str) {
+        stream.event(json!({"error": {"message": message, "type": "server_error", "param": null, "code": null}}));
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Reply {
+        refuse(refusal)
+    }
+}
+
+/// As OpenAI words them, in both of its formats.
+pub(super) fn refuse(refusal: &Refusal) -> Reply {
+    let (status, code, message) = match refusal {
+        Refusal::Other(status, message) => (*status, None, message.clone()),
+        Refusal::BadKey => (401, Some("invalid_api_key"), "Incorrect API key provided.".into()),
+        Refusal::SpentCredit => (
+            429,
+            Some("insufficient_quota"),
+            "You exceeded your current quota, please check your plan and billing details.".into(),
+        ),
+        Refusal::RateLimit(_) => (429, Some("rate_limit_exceeded"), "Rate limit reached for requests.".into()),
+        Refusal::Overload => (503, None, "The engine is currently overloaded, please try again later.".into()),
+        Refusal::Overflow { tokens, window } => (
+            400,
+            Some("context_length_exceeded"),
+            format!(
+                "This model's maximum context length is {window} tokens. However, your messages resulted in \
+                 {tokens} tokens. Please reduce the length of the messages."
+            ),
+        ),
+    };
+    let kind = match (refusal, status) {
+        (Refusal::SpentCredit, _) => "insufficient_quota",
+        (_, 429) => "rate_limit_error",
+        (_, 500..) => "server_error",
+        _ => "invalid_request_error",
+    };
+    refusal.with_retry_after(status, json!({"error": {"message": message, "type": kind, "param": null, "code": code}}))
+}
 
 pub(super) fn messages(body: &Value) -> Vec<Message> {
     let read = |item: &Value| match role(&item["role"]) {
@@ -61,7 +128,13 @@ fn check_message(message: &Value) -> Verdict {
 
 pub(super) fn render(stream: &mut Stream) {
     let (id, model) = (fresh_id("chatcmpl"), stream.request.model());
-    let chunk = |choices| json!({"id": id, "object": "chat.completion.chunk", "created": 1, "model": model, "choices": choices});
+    let tier = stream.reply.tier;
+    let chunk = |choices| {
+        json!({
+            "id": id, "object": "chat.completion.chunk", "created": 1, "model": model, "service_tier": tier,
+            "choices": choices,
+        })
+    };
     let delta = |delta| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]));
     stream.event(delta(json!({"role": "assistant", "content": ""})));
     let mut index = 0;
@@ -85,7 +158,7 @@ pub(super) fn render(stream: &mut Stream) {
     let wanted = stream.request.body["stream_options"]["include_usage"] == true;
     if let Some(tokens) = stream.tokens().filter(|_| wanted) {
         let mut last = chunk(json!([]));
-        last["usage"] = usage(tokens);
+        last["usage"] = stream.with_cost(usage(tokens));
         stream.event(last);
     }
     stream.raw(b"data: [DONE]\n\n");

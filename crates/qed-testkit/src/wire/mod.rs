@@ -1,17 +1,24 @@
-//! The three wire formats. Each module reads, judges and answers requests in one of them.
+//! The wire formats. Each module reads, judges and answers requests in one of them, as a [`Format`].
 
 mod anthropic;
+mod bedrock;
 mod chat;
+mod codex;
+mod format;
+mod google;
+mod mistral;
+mod pi_messages;
 mod responses;
 mod stream;
+mod vacant;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::format::Format;
 pub(crate) use self::stream::Issued;
 use self::stream::Stream;
 use crate::http::Response;
 use crate::reply::Body;
-use crate::rules::Verdict;
 use crate::{Message, Reply, Request, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,117 +29,102 @@ pub enum Wire {
     Responses,
     /// Anthropic Messages.
     Anthropic,
+    Azure,
+    Codex,
+    Gemini,
+    Vertex,
+    /// Google's Interactions API.
+    Interactions,
+    Bedrock,
+    Mistral,
+    PiMessages,
 }
 
 impl Wire {
-    pub const ALL: [Self; 3] = [Self::Chat, Self::Responses, Self::Anthropic];
+    pub const ALL: [Self; 11] = {
+        use Wire::*;
+        [Chat, Responses, Anthropic, Azure, Codex, Gemini, Vertex, Interactions, Bedrock, Mistral, PiMessages]
+    };
+
+    /// The formats that many servers speak. They are served below any path.
+    pub const COMMON: [Self; 3] = [Self::Chat, Self::Responses, Self::Anthropic];
 
     /// Its name in `models.json`.
     pub fn api(self) -> &'static str {
+        self.entry().0
+    }
+
+    pub(crate) fn format(self) -> &'static dyn Format {
+        self.entry().1
+    }
+
+    fn entry(self) -> (&'static str, &'static dyn Format) {
         match self {
-            Self::Chat => "openai-completions",
-            Self::Responses => "openai-responses",
-            Self::Anthropic => "anthropic-messages",
+            Self::Chat => ("openai-completions", &chat::Chat),
+            Self::Responses => ("openai-responses", &responses::Responses),
+            Self::Anthropic => ("anthropic-messages", &anthropic::Anthropic),
+            Self::Azure => ("azure-openai-responses", &codex::Azure),
+            Self::Codex => ("openai-codex-responses", &codex::Codex),
+            Self::Gemini => ("google-generative-ai", &google::Gemini),
+            Self::Vertex => ("google-vertex", &google::Vertex),
+            Self::Interactions => ("google-interactions", &google::Interactions),
+            Self::Bedrock => ("bedrock-converse-stream", &bedrock::Bedrock),
+            Self::Mistral => ("mistral-conversations", &mistral::Mistral),
+            Self::PiMessages => ("pi-messages", &pi_messages::PiMessages),
         }
     }
 
-    pub(crate) fn endpoint(self) -> &'static str {
-        match self {
-            Self::Chat => "/chat/completions",
-            Self::Responses => "/responses",
-            Self::Anthropic => "/v1/messages",
-        }
+    /// Vendors' paths collide, so each format but the common ones is served below its own name.
+    pub(crate) fn base_path(self) -> String {
+        let base = self.format().base_path();
+        if Self::COMMON.contains(&self) { base.into() } else { format!("/{}{base}", self.api()) }
     }
 
-    pub(crate) fn fields(self) -> &'static str {
-        match self {
-            Self::Chat => chat::FIELDS,
-            Self::Responses => responses::FIELDS,
-            Self::Anthropic => anthropic::FIELDS,
-        }
-    }
-
-    pub(crate) fn longest_call_id(self) -> usize {
-        match self {
-            Self::Chat => 40,
-            Self::Responses | Self::Anthropic => 64,
-        }
-    }
-
-    pub(crate) fn messages(self, body: &Value) -> Vec<Message> {
-        match self {
-            Self::Chat => chat::messages(body),
-            Self::Responses => responses::messages(body),
-            Self::Anthropic => anthropic::messages(body),
-        }
-    }
-
-    pub(crate) fn check(self, request: &Request, issued: &Issued) -> Verdict {
-        match self {
-            Self::Chat => chat::check(&request.body),
-            Self::Responses => responses::check(request, issued),
-            Self::Anthropic => anthropic::check(request, issued),
-        }
-    }
-
-    fn error(self, status: u16, message: &str, code: Option<&str>) -> Value {
-        let kind = match (self, status) {
-            (Self::Anthropic, 401) => "authentication_error",
-            (Self::Anthropic, 402) => "billing_error",
-            (Self::Anthropic, 403) => "permission_error",
-            (Self::Anthropic, 404) => "not_found_error",
-            (Self::Anthropic, 529) => "overloaded_error",
-            (Self::Anthropic, 500..) => "api_error",
-            (_, 429) => "rate_limit_error",
-            (_, 500..) => "server_error",
-            _ => "invalid_request_error",
-        };
-        match self {
-            Self::Anthropic => json!({"type": "error", "error": {"type": kind, "message": message}}),
-            _ => json!({"error": {"message": message, "type": kind, "param": null, "code": code}}),
-        }
-    }
-
-    fn overflow(self, tokens: usize, window: usize) -> Value {
-        let message = match self {
-            Self::Chat => format!(
-                "This model's maximum context length is {window} tokens. However, your messages resulted in \
-                 {tokens} tokens. Please reduce the length of the messages."
-            ),
-            Self::Responses => {
-                "Your input exceeds the context window of this model. Please adjust your input and try again.".into()
-            }
-            Self::Anthropic => format!("prompt is too long: {tokens} tokens > {window} maximum"),
-        };
-        self.error(400, &message, Some("context_length_exceeded"))
+    pub(crate) fn serving(route: &str) -> Option<Self> {
+        let named = Self::ALL.into_iter().find(|wire| route.split('/').nth(1) == Some(wire.api()));
+        let candidates = if named.is_some() { named.as_slice() } else { &Self::COMMON };
+        candidates.iter().copied().find(|wire| wire.format().serves(route))
     }
 }
 
 /// Renders a reply in the format of the request.
-pub(crate) fn respond(reply: Reply, request: &Request, window: Option<usize>, issued: &mut Issued) -> Response {
+pub(crate) fn respond(mut reply: Reply, request: &Request, window: Option<usize>, issued: &mut Issued) -> Response {
     let wire = request.wire().unwrap_or(Wire::Chat);
-    let status = reply.status.unwrap_or(200);
+    let format = wire.format();
+    if let Body::Refusal(refusal) = &reply.body {
+        let refused = format.refuse(&refusal.sized(request.tokens(), window));
+        reply = reply.worded_as(refused);
+    }
+    let whole = matches!(reply.body, Body::Stream) && wire == Wire::Chat && !format.streams(request);
     let mut stream = Stream::new(&reply, request, issued);
-    let document = match (&reply.body, wire) {
-        (Body::Error(message), _) => Some(wire.error(status, message, None)),
-        (Body::Overflow, _) => Some(wire.overflow(request.tokens(), window.unwrap_or(request.tokens() / 2))),
-        (Body::Stream, Wire::Chat) if request.body["stream"] != true => Some(chat::whole(&stream)),
-        _ => None,
-    };
-    match (&document, &reply.body, wire) {
-        (Some(document), ..) => stream.raw(document.to_string().as_bytes()),
-        (_, Body::Raw(bytes), _) => stream.raw(bytes),
-        (.., Wire::Chat) => chat::render(&mut stream),
-        (.., Wire::Responses) => responses::render(&mut stream),
-        (.., Wire::Anthropic) => anthropic::render(&mut stream),
+    match &reply.body {
+        Body::Raw(bytes) => stream.raw(bytes),
+        _ if whole => stream.raw(chat::whole(&stream).to_string().as_bytes()),
+        _ => format.render(&mut stream),
+    }
+    if let Some((deltas, message)) = &reply.failure {
+        stream.truncate(*deltas);
+        format.render_failure(&mut stream, message);
     }
     let stretches = stream.into_stretches();
     let mut headers = reply.headers;
     if !headers.iter().any(|(name, _)| name == "content-type") {
-        let kind = if document.is_some() { "application/json" } else { "text/event-stream" };
+        let kind = if whole { "application/json" } else { format.content_type() };
         headers.push(("content-type".into(), kind.into()));
     }
-    Response { status, headers, stretches, dribble: reply.dribble }
+    Response { status: reply.status.unwrap_or(200), headers, stretches, dribble: reply.dribble }
+}
+
+/// A copy that lacks this field at every depth.
+fn without(value: &Value, field: &str) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| without(item, field)).collect(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(key, _)| *key != field);
+            kept.map(|(key, inner)| (key.clone(), without(inner, field))).collect()
+        }
+        _ => value.clone(),
+    }
 }
 
 pub(crate) fn list(value: &Value) -> &[Value] {

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::stream::{Issued, Stream, fresh_id};
-use super::{list, message, openai_call, result, role, string};
-use crate::reply::{Part, Tokens};
+use super::{Format, chat, list, message, openai_call, result, role, string};
+use crate::reply::{Part, Refusal, Tokens};
 use crate::rules::{
     Verdict, check_at_least, check_choice, check_content, check_data_url, check_effort, check_name, check_schema,
     require,
 };
-use crate::{Finish, Message, Request, Role};
+use crate::{Finish, Message, Reply, Request, Role};
 
 /// From `ResponseCreateParams` in OpenAI's SDK.
 pub(super) const FIELDS: &str = "access_programs background background_options context_management conversation image \
@@ -17,6 +17,42 @@ pub(super) const FIELDS: &str = "access_programs background background_options c
     previous_response_id prompt prompt_cache_key prompt_cache_options prompt_cache_retention reasoning \
     safety_identifier service_tier store stream stream_options temperature text tool_choice tools top_logprobs top_p \
     truncation user";
+
+pub(super) struct Responses;
+
+impl Format for Responses {
+    fn serves(&self, route: &str) -> bool {
+        route.ends_with("/responses")
+    }
+
+    fn fields(&self) -> &'static str {
+        FIELDS
+    }
+
+    fn messages(&self, body: &Value) -> Vec<Message> {
+        messages(body)
+    }
+
+    fn check(&self, request: &Request, issued: &Issued) -> Verdict {
+        check(request, issued)
+    }
+
+    fn render(&self, stream: &mut Stream) {
+        render(stream);
+    }
+
+    fn render_failure(&self, stream: &mut Stream, message: &str) {
+        let error = json!({"code": "server_error", "message": message});
+        stream.event(json!({"type": "response.failed", "response": {"status": "failed", "error": error}}));
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Reply {
+        let Refusal::Overflow { .. } = refusal else { return chat::refuse(refusal) };
+        let message = "Your input exceeds the context window of this model. Please adjust your input and try again.";
+        let error = json!({"message": message, "type": "invalid_request_error", "code": "context_length_exceeded"});
+        Reply::json(json!({"error": error})).status(400)
+    }
+}
 
 fn kind(item: &Value) -> &str {
     item["type"].as_str().unwrap_or("message")
@@ -139,7 +175,8 @@ pub(super) fn render(stream: &mut Stream) {
     response["status"] = status.into();
     response["incomplete_details"] = cut_short.map(|reason| json!({"reason": reason})).into();
     response["output"] = output.into();
-    response["usage"] = stream.tokens().map(usage).into();
+    response["usage"] = stream.tokens().map(|tokens| stream.with_cost(usage(tokens))).into();
+    response["service_tier"] = stream.reply.tier.into();
     stream.finish_marker(json!({"type": format!("response.{status}"), "response": response}));
 }
 

@@ -1,4 +1,4 @@
-//! A server-sent event stream while it is being rendered, and what the server remembers of it.
+//! A stream of events while it is being rendered, and what the server remembers of it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -26,7 +26,7 @@ impl Issued {
     }
 }
 
-pub(super) struct Stream<'a> {
+pub(crate) struct Stream<'a> {
     pub reply: &'a Reply,
     pub request: &'a Request,
     pub issued: &'a mut Issued,
@@ -52,17 +52,32 @@ impl<'a> Stream<'a> {
 
     pub fn delta(&mut self, data: Value) {
         self.event(data);
-        self.deltas.push(self.bytes.len());
+        self.end_delta();
     }
 
     pub fn finish_marker(&mut self, data: Value) {
-        self.finish = Some(self.bytes.len());
+        self.begin_finish();
         self.event(data);
+    }
+
+    /// For a format with its own framing, as are the next two.
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.bytes.extend(bytes);
+    }
+
+    /// What was last written carried text, thinking or arguments.
+    pub fn end_delta(&mut self) {
+        self.deltas.push(self.bytes.len());
+    }
+
+    /// What is written next says why the model stopped.
+    pub fn begin_finish(&mut self) {
+        self.finish = Some(self.bytes.len());
     }
 
     pub fn raw(&mut self, bytes: &[u8]) {
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.bytes.extend(line);
+            self.write(line);
             if self.finish.is_none() && line.trim_ascii().is_empty() {
                 self.deltas.push(self.bytes.len());
             }
@@ -87,17 +102,31 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// Adds what was billed, in the field that gateways use.
+    pub fn with_cost(&self, mut usage: Value) -> Value {
+        crate::world::merge(&mut usage, serde_json::json!({"cost": self.reply.billed}));
+        usage
+    }
+
     pub fn fragments(&self, arguments: &str) -> Vec<String> {
         let characters: Vec<char> = arguments.chars().collect();
         characters.chunks(self.reply.fragment.unwrap_or(usize::MAX)).map(String::from_iter).collect()
     }
 
+    /// Where the stream stands after so many deltas.
+    fn offset(&self, deltas: usize) -> usize {
+        let end_of = |last| self.deltas.get(last).copied().or(self.finish).unwrap_or(self.bytes.len());
+        deltas.checked_sub(1).map_or(0, end_of)
+    }
+
+    pub fn truncate(&mut self, deltas: usize) {
+        self.bytes.truncate(self.offset(deltas));
+        self.deltas.truncate(deltas);
+        self.finish = None;
+    }
+
     pub fn into_stretches(self) -> Vec<(Vec<u8>, Option<Interruption>)> {
-        let offset = |deltas: usize| match deltas.checked_sub(1) {
-            Some(last) => self.deltas.get(last).copied().or(self.finish).unwrap_or(self.bytes.len()),
-            None => 0,
-        };
-        let stops = self.reply.interruptions.iter().map(|(deltas, then)| (offset(*deltas), Some(then.clone())));
+        let stops = self.reply.interruptions.iter().map(|(deltas, then)| (self.offset(*deltas), Some(then.clone())));
         let mut start = 0;
         let stretch = |(end, then)| {
             let bytes = &self.bytes[std::mem::replace(&mut start, end)..end];

@@ -57,7 +57,7 @@ fn an_unknown_server_gets_only_plain_fields() {
         let expected: &[&str] = match wire {
             Wire::Chat => &["model", "stream", "stream_options", "messages"],
             Wire::Responses => &["model", "stream", "store", "prompt_cache_key", "input"],
-            Wire::Anthropic => &["model", "stream", "max_tokens", "system", "messages"],
+            _ => &["model", "stream", "max_tokens", "system", "messages"],
         };
         assert_eq!(fields(&world.server.last_request().body), expected);
         world.model(json!({"reasoning": true})).play([done()], &[]).ok();
@@ -97,7 +97,7 @@ fn signatures_are_stored_as_pi_stores_them() {
         match wire {
             Wire::Chat => assert_eq!(content[0]["thinkingSignature"], "reasoning_content"),
             Wire::Anthropic => assert_eq!(content[0]["thinkingSignature"], "sig"),
-            Wire::Responses => {
+            _ => {
                 assert_eq!(parsed(&content[0]["thinkingSignature"])["encrypted_content"], "sig");
                 assert_eq!(fields(&parsed(&content[1]["textSignature"])), ["v", "id"]);
                 assert!(content[2]["id"].as_str().unwrap().starts_with("c1|fc_"));
@@ -278,7 +278,7 @@ fn cache_marks_and_keys_follow_the_retention() {
         let (marks, keyed) = match wire {
             Wire::Chat => (3, true),
             Wire::Responses => (0, true),
-            Wire::Anthropic => (4, false),
+            _ => (4, false),
         };
         for retention in ["none", "short", "long"] {
             world.server.script([Reply::bash("echo 1"), Reply::bash("echo 2"), done()]);

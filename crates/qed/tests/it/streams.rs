@@ -9,7 +9,7 @@ const JSON: &[&str] = &["--mode", "json"];
 /// A world for each wire format. The name is printed, so that a failure says which.
 #[expect(clippy::print_stdout, reason = "captured, and shown only with a failure")]
 pub fn worlds() -> impl Iterator<Item = (Wire, World)> {
-    Wire::ALL.into_iter().map(|wire| {
+    Wire::COMMON.into_iter().map(|wire| {
         println!("speaking {wire:?}");
         (wire, crate::world().speaking(wire))
     })
@@ -43,7 +43,7 @@ fn finish_marker(wire: Wire) -> &'static str {
     match wire {
         Wire::Chat => r#""finish_reason":""#,
         Wire::Responses => "response.completed",
-        Wire::Anthropic => "message_delta",
+        _ => "message_delta",
     }
 }
 
@@ -142,7 +142,7 @@ fn an_error_after_a_good_status_is_the_providers_error() {
             match wire {
                 Wire::Chat => json!({"error": error}),
                 Wire::Responses => json!({"type": "response.failed", "response": {"status": "failed", "error": error}}),
-                Wire::Anthropic => json!({"type": "error", "error": error}),
+                _ => json!({"type": "error", "error": error}),
             }
         };
         let midway = |error: Value| {

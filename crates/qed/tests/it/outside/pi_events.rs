@@ -70,7 +70,7 @@ fn missing_fields(wire: Wire, replies: &[Reply], ignored: &[&str]) -> BTreeSet<S
 #[ignore = "needs pi"]
 fn a_run_with_a_tool_has_pis_events_and_fields() {
     let replies = [Reply::bash("echo hi").thinking("Hm.", "c2lnbmVk"), Reply::deltas(["All ", "done."])];
-    let missing = Wire::ALL.map(|wire| missing_fields(wire, &replies, &[]));
+    let missing = Wire::COMMON.map(|wire| missing_fields(wire, &replies, &[]));
     assert!(missing.iter().all(BTreeSet::is_empty), "{missing:#?}");
 }
 

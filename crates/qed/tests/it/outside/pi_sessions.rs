@@ -17,7 +17,7 @@ fn has_in_order(request: &Request, role: Role, texts: &[&str]) -> bool {
 
 /// The strict server sees to it that each agent replays the other's calls and signed reasoning correctly.
 fn take_turns(first: Agent, second: Agent) {
-    for wire in Wire::ALL {
+    for wire in Wire::COMMON {
         let world = world().speaking(wire);
         world.model(json!({"reasoning": true})).write("fruit.txt", "quince\n");
         let read = Reply::tool("read", json!({"path": "fruit.txt"})).thinking("I should look.", "c2lnbmVk");

@@ -1,0 +1,1 @@
+pub(super) use super::vacant::Vacant as Mistral;
