@@ -1,18 +1,33 @@
 //! What a slash command is.
 
 use async_trait::async_trait;
+use qed_llm::Llm;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Conversation, Outcome, Stop};
+use crate::{CancellationToken, Conversation, Outcome, Stop};
 
 #[async_trait]
 pub trait Command: Send + Sync {
     /// The commands that this one object answers.
     fn specs(&self) -> &'static [CommandSpec];
 
-    async fn run(&self, name: &str, conversation: &Conversation, arguments: &Arguments)
-    -> Result<Report, CommandError>;
+    async fn run(&self, name: &str, host: &dyn Host, arguments: &Arguments) -> Result<Report, CommandError>;
+}
+
+/// What a command can ask of whoever runs it.
+#[async_trait]
+pub trait Host: Send + Sync {
+    fn conversation(&self) -> &Conversation;
+
+    /// A command that waits watches this.
+    fn cancel(&self) -> &CancellationToken;
+
+    /// The model that `--model` would find under this name, or else the one in use.
+    async fn llm(&self, named: Option<&str>) -> Result<Llm, CommandError>;
+
+    /// Has the model and its credentials looked up afresh at the next need.
+    async fn reconnect(&self);
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]

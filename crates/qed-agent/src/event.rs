@@ -108,6 +108,10 @@ pub enum Event {
     Warning {
         message: String,
     },
+    /// What a person needs in order to go on, such as an address to open. Shown even when warnings are not.
+    Notice {
+        message: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

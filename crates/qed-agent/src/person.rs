@@ -9,6 +9,7 @@ pub enum Question {
     Approve(Approval),
     /// Typed unseen.
     Secret(String),
+    Text(String),
     Choose(Vec<Choice>),
 }
 
@@ -50,6 +51,7 @@ pub struct ChoiceOption {
 pub enum Answer {
     Decided(Decision),
     Secret(String),
+    Text(String),
     Chosen(Vec<Selection>),
 }
 
@@ -102,6 +104,11 @@ impl Person {
     pub async fn secret(&self, prompt: impl Into<String>) -> Option<String> {
         let Answer::Secret(secret) = self.ask(Question::Secret(prompt.into())).await? else { return None };
         Some(secret)
+    }
+
+    pub async fn text(&self, prompt: impl Into<String>) -> Option<String> {
+        let Answer::Text(text) = self.ask(Question::Text(prompt.into())).await? else { return None };
+        Some(text)
     }
 
     pub async fn choose(&self, choices: Vec<Choice>) -> Option<Vec<Selection>> {

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::Settings;
 
 /// Keys that a project may not set, since they decide what is trusted, what may run and where requests go.
-pub const GLOBAL_ONLY: [&str; 6] = ["defaultProjectTrust", "httpProxy", "auditor", "runProcess", "toolkit", "undo"];
+pub const GLOBAL_ONLY: [&str; 7] =
+    ["defaultProjectTrust", "httpProxy", "auditor", "runProcess", "toolkit", "undo", "oauthClientIds"];
 
 /// Keys that pi reads or writes, now or in an earlier version, and qed has no use for.
 const PI_ONLY: &str = "$schema autocompleteMaxVisible branchSummary cacheWarming codemode collapseChangelog deviceId \
@@ -13,7 +14,7 @@ const PI_ONLY: &str = "$schema autocompleteMaxVisible branchSummary cacheWarming
     externalEditor fullscreenCopyOnSelect fullscreenExitOutput fullscreenScrollbar fullscreenWheelScrollLines \
     lastChangelogVersion markdown notices npmCommand outputPad packages quietStartup radiusIntroShown \
     retry.maxDelayMs retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \
-    terminal theme themes trackingId transport treeFilterMode tuiMode warnings websocketConnectTimeoutMs websockets";
+    terminal theme themes trackingId treeFilterMode tuiMode warnings websocketConnectTimeoutMs websockets";
 
 pub fn is_pis(key: &str) -> bool {
     PI_ONLY.split(' ').any(|known| known == key)
@@ -21,8 +22,8 @@ pub fn is_pis(key: &str) -> bool {
 
 /// Splits a key at its dots, except for those in a model's name, as in `modelThinkingLevels.openai/gpt-5.1`.
 pub fn split(key: &str) -> Vec<&str> {
-    if let Some(model) = key.strip_prefix("modelThinkingLevels.") {
-        return vec!["modelThinkingLevels", model];
+    if let Some((map @ ("modelThinkingLevels" | "serviceTiers" | "oauthClientIds"), name)) = key.split_once('.') {
+        return vec![map, name];
     }
     match key.strip_prefix("compaction.modelOverrides.") {
         Some(rest) => match rest.rsplit_once('.') {

@@ -21,9 +21,11 @@ pub use error::ConfigError;
 pub use layer::Source;
 pub use resources::{Instructions, ResourceFlags, Resources, Skill, Template};
 pub use safety::{CommandSafety, SandboxLevel};
-pub use settings::{
-    CompactionOverride, CompactionSettings, ContextFiles, ContextSettings, Delivery, Images, RepeatLimit,
-    RetrySettings, Settings, ThinkingBudgets, ToolOutput, TrustPolicy,
-};
+pub use settings::*;
 pub use tools::{ToolSelection, select_tools};
 pub use trust::Trust;
+
+/// Whether `--offline` or `PI_OFFLINE` rules out fetching anything but a model's replies.
+pub fn is_offline() -> bool {
+    std::env::var("PI_OFFLINE").is_ok_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes"))
+}

@@ -40,6 +40,16 @@ sections! {
         thinking_budgets: ThinkingBudgets = ThinkingBudgets::default(),
         enabled_models: Vec<String> = Vec::new(),
         hide_thinking_block: bool = false,
+        #[serde(deserialize_with = "values::any_case")]
+        transport: Transport = Transport::Auto,
+        /// By provider.
+        service_tiers: BTreeMap<String, String> = BTreeMap::new(),
+        /// By provider.
+        oauth_client_ids: BTreeMap<String, String> = BTreeMap::new(),
+        /// US dollars.
+        max_cost: Option<f64> = None,
+        tool_repair: ToolRepair = ToolRepair::default(),
+        governor: Governor = Governor::default(),
 
         #[serde(deserialize_with = "values::any_case")]
         steering_mode: Delivery = Delivery::OneAtATime,
@@ -99,6 +109,16 @@ sections! {
         toolkit: BTreeMap<String, ToolkitScript> = BTreeMap::new(),
 
         color: bool = true,
+    }
+
+    ToolRepair {
+        enabled: bool = true,
+        #[serde(deserialize_with = "values::any_case")]
+        protocol: ToolProtocol = ToolProtocol::Auto,
+    }
+
+    Governor {
+        enabled: bool = true,
     }
 
     Auditor {
@@ -195,6 +215,24 @@ sections! {
         base_delay_ms: u64 = 2_000,
         max_agent_delay_ms: u64 = 60_000,
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    Sse,
+    #[serde(alias = "websocket-cached")]
+    Websocket,
+    Auto,
+}
+
+/// How a model is offered tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolProtocol {
+    Auto,
+    Native,
+    Text,
 }
 
 /// How many queued messages the model gets at once.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use qed_agent::{Arguments, Command, CommandError, CommandSpec, Conversation, Needs, Report, async_trait};
+use qed_agent::{Arguments, Command, CommandError, CommandSpec, Host, Needs, Report, async_trait};
 use serde_json::json;
 
 use crate::Receipt;
@@ -34,7 +34,8 @@ impl Command for GateCommands {
         COMMANDS
     }
 
-    async fn run(&self, name: &str, conversation: &Conversation, _: &Arguments) -> Result<Report, CommandError> {
+    async fn run(&self, name: &str, host: &dyn Host, _: &Arguments) -> Result<Report, CommandError> {
+        let conversation = host.conversation();
         if name == "receipt" {
             let saved = conversation.session().latest_custom(RECEIPT_ENTRY);
             let saved = saved.ok_or_else(|| CommandError::failed("no run in this session was gated"))?;

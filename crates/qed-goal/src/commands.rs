@@ -1,6 +1,6 @@
 //! What a person may do with a goal and its steps.
 
-use qed_agent::{Arguments, Body, Command, CommandError, CommandSpec, Conversation, Needs, Report, async_trait};
+use qed_agent::{Arguments, Body, Command, CommandError, CommandSpec, Conversation, Host, Needs, Report, async_trait};
 use serde_json::{Value, json};
 
 use crate::goal::{Goal, Party, Standing, State};
@@ -30,7 +30,8 @@ impl Command for Goals {
         COMMANDS
     }
 
-    async fn run(&self, name: &str, conversation: &Conversation, arguments: &Arguments) -> Answer {
+    async fn run(&self, name: &str, host: &dyn Host, arguments: &Arguments) -> Answer {
+        let conversation = host.conversation();
         let text = arguments.text();
         let text = text.trim();
         let (action, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use qed_agent::{Arguments, Command, CommandError, CommandSpec, Conversation, Needs, Report, async_trait};
+use qed_agent::{Arguments, Command, CommandError, CommandSpec, Host, Needs, Report, async_trait};
 use qed_files::FileError;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -67,7 +67,7 @@ impl Command for Grants {
         COMMANDS
     }
 
-    async fn run(&self, _: &str, _: &Conversation, arguments: &Arguments) -> Result<Report, CommandError> {
+    async fn run(&self, _: &str, _: &dyn Host, arguments: &Arguments) -> Result<Report, CommandError> {
         if !arguments.words.is_empty() {
             return Err(CommandError::Arguments);
         }

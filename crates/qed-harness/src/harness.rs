@@ -9,7 +9,7 @@ use qed_agent::{
 use qed_config::{Config, Delivery, Resources};
 use qed_llm::{AssistantMessage, Llm, Message, Part, Thinking};
 use qed_session::{Session, Sessions, Store};
-use tokio::sync::OnceCell;
+use tokio::sync::Mutex;
 
 use crate::compaction::Compactor;
 use crate::facts::Facts;
@@ -47,7 +47,7 @@ pub struct Harness {
     recovery: Arc<Recovery>,
     prompt_flags: PromptFlags,
     model_flags: ModelFlags,
-    model: OnceCell<(Llm, Thinking)>,
+    model: Mutex<Option<(Llm, Thinking)>>,
 }
 
 impl Harness {
@@ -84,7 +84,7 @@ impl Harness {
             recovery,
             prompt_flags: prompt,
             model_flags: model,
-            model: OnceCell::new(),
+            model: Mutex::default(),
         }
     }
 
@@ -136,21 +136,30 @@ impl Harness {
     }
 
     /// The model in use, which is chosen on first need: most commands have none.
-    pub async fn model(&self) -> Result<&(Llm, Thinking), CommandError> {
-        let connect = async || {
-            let models = Models::load(&self.config)?;
-            for warning in models.warnings() {
-                self.conversation.events.warn(warning).await;
-            }
-            models.connect(&self.model_flags, &self.conversation).await
-        };
-        self.model.get_or_try_init(connect).await
+    pub async fn model(&self) -> Result<(Llm, Thinking), CommandError> {
+        let mut current = self.model.lock().await;
+        if let Some(connected) = &*current {
+            return Ok(connected.clone());
+        }
+        let models = self.models()?;
+        for warning in models.warnings() {
+            self.conversation.events.warn(warning).await;
+        }
+        Ok(current.insert(models.connect(&self.model_flags, &self.conversation).await?).clone())
+    }
+
+    pub fn models(&self) -> Result<Models<'_>, CommandError> {
+        Ok(Models::load(&self.config)?.metered(self.model_flags.meter.clone()))
+    }
+
+    pub(crate) async fn reconnect(&self) {
+        *self.model.lock().await = None;
     }
 
     pub(crate) async fn start_run(&self, cancel: &CancellationToken) -> Result<Run<'_>, CommandError> {
         aside::leave_unfinished(&mut self.conversation.session())?;
         let (llm, thinking) = cancel.run_until_cancelled(self.model()).await.ok_or_else(Stop::cancelled)??;
-        Ok(Run::new(&self.conversation, llm.clone(), *thinking, cancel))
+        Ok(Run::new(&self.conversation, llm, thinking, cancel))
     }
 
     async fn answer(&self, run: &Run<'_>, content: Vec<Part>) -> Result<AssistantMessage, Stop> {

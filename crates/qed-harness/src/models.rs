@@ -1,9 +1,11 @@
 //! Which model a conversation uses, and how hard it thinks: the flags' choice, else the session's, else the
 //! settings', else whatever can be found.
 
+use std::sync::Arc;
+
 use qed_agent::{CommandError, Conversation, Report};
 use qed_config::{Config, Settings};
-use qed_llm::{Choice, Http, Llm, Model, ModelError, Options, Registry, Thinking, Wanted};
+use qed_llm::{Choice, Http, Llm, Meter, Model, ModelError, Options, Registry, Thinking, Transport, Wanted};
 use qed_session::EntryKind;
 use serde_json::json;
 
@@ -13,18 +15,29 @@ pub struct ModelFlags {
     /// Patterns, as in `--models`.
     pub scope: Vec<String>,
     pub thinking: Option<Thinking>,
+    pub meter: Option<Arc<dyn Meter>>,
 }
 
 pub struct Models<'a> {
     settings: &'a Settings,
     registry: Registry,
     http: Http,
+    meter: Option<Arc<dyn Meter>>,
 }
 
 impl<'a> Models<'a> {
     pub fn load(config: &'a Config) -> Result<Self, CommandError> {
         let registry = Registry::load(&config.dirs.agent).map_err(refusal)?;
-        Ok(Self { settings: &config.settings, registry, http: Http::new(config.settings.http_proxy.clone()) })
+        Ok(Self {
+            settings: &config.settings,
+            registry,
+            http: Http::new(config.settings.http_proxy.clone()),
+            meter: None,
+        })
+    }
+
+    pub fn metered(self, meter: Option<Arc<dyn Meter>>) -> Self {
+        Self { meter, ..self }
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -148,6 +161,12 @@ impl<'a> Models<'a> {
             idle_timeout: self.settings.idle_timeout(),
             thinking_budgets: Thinking::ALL.into_iter().filter_map(budget).collect(),
             block_images: self.settings.images.block_images,
+            transport: match self.settings.transport {
+                qed_config::Transport::Sse => Transport::Sse,
+                qed_config::Transport::Websocket => Transport::Websocket,
+                qed_config::Transport::Auto => Transport::Auto,
+            },
+            meter: self.meter.clone(),
         }
     }
 }

@@ -9,7 +9,9 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::history::History;
 use crate::wire::{self, Cache, Outgoing, Prompt};
-use crate::{Credentials, Failure, Http, Message, Model, Reply, Thinking, http};
+use crate::{
+    Credentials, Failure, Http, Message, Meter, Model, Reply, Thinking, Ticket, Tier, Transport, http, textual,
+};
 
 /// The longest `prompt_cache_key` that OpenAI takes.
 const MAX_CACHE_KEY: usize = 64;
@@ -22,11 +24,19 @@ pub struct Options {
     pub thinking_budgets: BTreeMap<Thinking, u64>,
     /// Sends a note in place of every image.
     pub block_images: bool,
+    pub transport: Transport,
+    pub meter: Option<Arc<dyn Meter>>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { idle_timeout: Some(Duration::from_secs(300)), thinking_budgets: BTreeMap::new(), block_images: false }
+        Self {
+            idle_timeout: Some(Duration::from_secs(300)),
+            thinking_budgets: BTreeMap::new(),
+            block_images: false,
+            transport: Transport::Auto,
+            meter: None,
+        }
     }
 }
 
@@ -47,11 +57,18 @@ pub struct Llm {
     pub(crate) credentials: Arc<Credentials>,
     pub(crate) http: Http,
     pub(crate) options: Arc<Options>,
+    pub tier: Option<Tier>,
 }
 
 impl Llm {
     pub fn new(model: Model, credentials: Credentials, http: Http, options: Options) -> Self {
-        Self { model: Arc::new(model), credentials: Arc::new(credentials), http, options: Arc::new(options) }
+        Self {
+            model: Arc::new(model),
+            credentials: Arc::new(credentials),
+            http,
+            options: Arc::new(options),
+            tier: None,
+        }
     }
 
     pub fn model(&self) -> &Model {
@@ -69,21 +86,31 @@ impl Llm {
     }
 
     /// Encodes the request. Nothing is sent until the reply is read.
-    pub fn reply(&self, request: Request<'_>) -> Reply {
+    pub fn reply(&self, mut request: Request<'_>) -> Reply {
         let model = self.model();
+        let admitted = self.options.meter.as_ref().map_or(Ok(()), |meter| meter.admit(self, &mut request));
+        let (wire, lowered) = match model.text_tools {
+            true => (textual::wrap(wire::open(model.api), request.messages), Some(textual::lower(request.messages))),
+            false => (wire::open(model.api), None),
+        };
+        let messages = lowered.as_deref().unwrap_or(request.messages);
         let thinking = model.clamp(request.thinking);
         let prompt = Prompt {
             model,
-            history: History::new(request.messages, model, model.images && !self.options.block_images),
+            credentials: &self.credentials,
+            options: &self.options,
+            session_id: request.session_id,
+            tier: self.tier.and_then(|tier| tier.word(model)),
+            history: History::new(messages, model, model.images && !self.options.block_images),
             thinking,
             thinking_budget: self.thinking_budget(thinking),
             room: request.max_tokens.unwrap_or(u64::MAX).max(1),
             cache: if request.cache { Cache::from_env() } else { Cache::None },
             cache_key: &request.session_id[..request.session_id.floor_char_boundary(MAX_CACHE_KEY)],
         };
-        let wire = wire::open(model.api);
-        let request = self.address(wire.encode(&prompt), request.session_id);
-        Reply::new(self.clone(), wire, request, thinking)
+        let ticket = Ticket { session_id: request.session_id.to_owned() };
+        let request = admitted.and_then(|()| self.address(wire.encode(&prompt), request.session_id));
+        Reply::new(self.clone(), wire, request, thinking, ticket)
     }
 
     /// A proxy could not reach such a model. A gateway on loopback is left to `NO_PROXY`, like any other server.
@@ -106,6 +133,9 @@ impl Llm {
         let mut url = http::parse_url(&self.model.base_url)?;
         // Joined as a path, so that a query in the base URL stays a query.
         url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), outgoing.path));
+        if !outgoing.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&outgoing.query);
+        }
 
         let mut headers = HeaderMap::new();
         let mut set = |name: &str, value: &str, secret: bool| {

@@ -5,7 +5,8 @@ use std::mem;
 use serde_json::Value;
 
 use crate::{
-    AssistantMessage, Block, Delta, Failure, JsonObject, Model, StopReason, Thinking, ToolCall, Usage, now_ms,
+    AssistantMessage, Bill, Block, Delta, Failure, JsonObject, Llm, Model, QuotaWindow, StopReason, Thinking, Ticket,
+    ToolCall, Usage, now_ms,
 };
 
 const MAX_REPLY_MIB: usize = 32;
@@ -31,6 +32,12 @@ pub(crate) struct Draft {
     pub usage: Usage,
     /// The part of `usage.cache_write` that is kept for an hour, at twice the price of input.
     pub long_cache_write: u64,
+    /// US dollars, if the provider said.
+    pub billed: Option<f64>,
+    /// In the provider's own word.
+    pub served_tier: Option<String>,
+    pub quota: Vec<QuotaWindow>,
+    pub ticket: Ticket,
 }
 
 struct Progress {
@@ -53,8 +60,21 @@ impl Draft {
             timestamp: now_ms(),
             ..AssistantMessage::default()
         };
-        let (progress, deltas, usage) = Default::default();
-        Self { message, progress, deltas, size: 0, stop: None, over: false, usage, long_cache_write: 0 }
+        let (progress, deltas, usage, billed, served_tier, quota, ticket) = Default::default();
+        Self {
+            message,
+            progress,
+            deltas,
+            size: 0,
+            stop: None,
+            over: false,
+            usage,
+            long_cache_write: 0,
+            billed,
+            served_tier,
+            quota,
+            ticket,
+        }
     }
 
     pub fn message(&self) -> &AssistantMessage {
@@ -244,6 +264,21 @@ impl Draft {
             _ => StopReason::Stop,
         };
         self.message.usage = priced(self.usage, self.long_cache_write, model);
+    }
+
+    /// Tells the meter of a concluded reply.
+    pub fn report(&self, llm: &Llm) {
+        if let Some(meter) = &llm.options.meter {
+            let (ticket, reply, quota) = (&self.ticket, &self.message, &self.quota);
+            meter.record(&Bill {
+                llm,
+                ticket,
+                reply,
+                billed: self.billed,
+                served_tier: self.served_tier.as_deref(),
+                quota,
+            });
+        }
     }
 
     fn close_call(&mut self, content_index: usize) {

@@ -1,5 +1,6 @@
 //! Messages, models and one adapter per wire format.
 
+mod authority;
 mod client;
 mod delta;
 mod draft;
@@ -7,25 +8,34 @@ mod failure;
 mod history;
 mod http;
 mod message;
+mod meter;
 mod models;
 mod proxy;
+mod quota;
 mod rejection;
 mod reply;
 mod sse;
 mod system;
+mod textual;
 mod thinking;
+mod tier;
 mod tokens;
 mod usage;
 mod wire;
 
-pub use client::{Llm, Options, Request};
+pub use self::http::Http;
+pub use authority::*;
+pub use client::*;
 pub use delta::Delta;
-pub use failure::{Failure, FailureKind};
-pub use http::Http;
+pub use failure::*;
 pub use message::*;
+pub use meter::*;
 pub use models::*;
+pub use quota::*;
 pub use reply::Reply;
 pub use system::{SystemMessage, ToolName, ToolSpec};
 pub use thinking::Thinking;
+pub use tier::*;
 pub use tokens::estimate_tokens;
-pub use usage::{Cost, Usage};
+pub use usage::*;
+pub use wire::Transport;

@@ -8,8 +8,8 @@ use tokio::time::timeout;
 
 use crate::draft::Draft;
 use crate::sse::{Event, Splitter};
-use crate::wire::Wire;
-use crate::{AssistantMessage, Delta, Failure, Llm, StopReason, Thinking, http, rejection};
+use crate::wire::{Framing, Wire};
+use crate::{AssistantMessage, Delta, Failure, Llm, StopReason, Thinking, Ticket, http, rejection};
 
 /// How long a server that has finished its reply is given for what may follow: usage, and the end of the body.
 const GRACE: Duration = Duration::from_secs(5);
@@ -18,6 +18,7 @@ pub struct Reply {
     llm: Llm,
     wire: Box<dyn Wire>,
     splitter: Splitter,
+    framing: Option<Box<dyn Framing>>,
     draft: Draft,
     state: State,
 }
@@ -34,9 +35,18 @@ impl Reply {
         wire: Box<dyn Wire>,
         request: Result<RequestBuilder, Failure>,
         thinking: Thinking,
+        ticket: Ticket,
     ) -> Self {
-        let draft = Draft::new(llm.model(), thinking);
-        Self { llm, wire, splitter: Splitter::default(), draft, state: State::Unsent(Box::new(request)) }
+        let mut draft = Draft::new(llm.model(), thinking);
+        draft.ticket = ticket;
+        Self {
+            llm,
+            framing: wire.framing(),
+            wire,
+            splitter: Splitter::default(),
+            draft,
+            state: State::Unsent(Box::new(request)),
+        }
     }
 
     /// The reply so far. The arguments of its calls are filled in when it ends.
@@ -81,12 +91,20 @@ impl Reply {
 
     /// Hangs up, and keeps what has arrived.
     pub fn abort(mut self) -> AssistantMessage {
-        self.draft.conclude(self.llm.model());
+        if self.draft.message().stop_reason == StopReason::Pending {
+            self.draft.conclude(self.llm.model());
+            self.draft.report(&self.llm);
+        }
         AssistantMessage { stop_reason: StopReason::Aborted, ..self.draft.into_message() }
     }
 
     async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<Box<Response>, Failure> {
-        let sent = self.unless_idle(request?.send()).await?;
+        let (client, request) = request?.build_split();
+        let mut request = request.map_err(|error| self.llm.http.failure(&error, true))?;
+        if let Some(authority) = &self.llm.credentials.authority {
+            authority.authorize(&mut request, &self.llm.http).await?;
+        }
+        let sent = self.unless_idle(client.execute(request)).await?;
         let mut response = sent.map_err(|error| self.llm.http.failure(&error, self.llm.is_on_this_machine()))?;
         if response.status().is_success() {
             return Ok(Box::new(response));
@@ -123,17 +141,21 @@ impl Reply {
     }
 
     fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        let Self { splitter, wire, draft, .. } = self;
-        splitter.feed(bytes, |Event { data, is_error }| match data {
+        let Self { splitter, framing, wire, draft, .. } = self;
+        let mut handle = |Event { data, is_error }: Event<'_>| match data {
             _ if draft.is_over() => Ok(()),
             _ if is_error => Err(rejection::in_stream(data)),
             _ => wire.decode(data, draft).and_then(|()| draft.check_size()),
-        })
+        };
+        match framing {
+            Some(framing) => framing.feed(bytes, &mut handle),
+            None => splitter.feed(bytes, handle),
+        }
     }
 
     fn end_of_body(&mut self) -> Result<(), Failure> {
         // Some servers leave their last event unterminated. One that was cut short fails to parse.
-        let last = self.feed(b"\n\n");
+        let last = if self.framing.is_none() { self.feed(b"\n\n") } else { Ok(()) };
         if self.draft.has_stopped() {
             return Ok(());
         }
@@ -166,6 +188,7 @@ impl Reply {
             self.draft.fail(&failure.message);
         }
         self.draft.conclude(self.llm.model());
+        self.draft.report(&self.llm);
         self.state = State::Ended(failure);
     }
 }

@@ -13,7 +13,7 @@ mod notice;
 mod question;
 #[cfg(test)]
 mod testing;
-mod units;
+pub mod units;
 
 pub use columns::table;
 pub use harmless::harmless;

@@ -1,6 +1,6 @@
 //! `/undo`, `/redo` and `/diff`.
 
-use qed_agent::{Arguments, Body, Command, CommandError, CommandSpec, Conversation, Needs, Report, async_trait};
+use qed_agent::{Arguments, Body, Command, CommandError, CommandSpec, Conversation, Host, Needs, Report, async_trait};
 use qed_git::{Change, Restored, Snapshot, SnapshotError};
 use qed_secrets::dotenv::is_dotenv;
 use serde_json::json;
@@ -31,12 +31,8 @@ impl Command for Undo {
         COMMANDS
     }
 
-    async fn run(
-        &self,
-        name: &str,
-        conversation: &Conversation,
-        arguments: &Arguments,
-    ) -> Result<Report, CommandError> {
+    async fn run(&self, name: &str, host: &dyn Host, arguments: &Arguments) -> Result<Report, CommandError> {
+        let conversation = host.conversation();
         let count = arguments.count()?.unwrap_or(1);
         let mut steps = Vec::new();
         let moved = match name {

@@ -1,7 +1,7 @@
 //! `/secrets`: what a person may do.
 
 use async_trait::async_trait;
-use qed_agent::{Arguments, Command, CommandError, CommandSpec, Conversation, Needs, Report, Stop};
+use qed_agent::{Arguments, Command, CommandError, CommandSpec, Host, Needs, Report, Stop};
 use qed_secrets::dotenv::is_variable_name;
 
 use crate::Vault;
@@ -30,7 +30,8 @@ impl Command for Vault {
         COMMANDS
     }
 
-    async fn run(&self, _: &str, conversation: &Conversation, arguments: &Arguments) -> Result<Report, CommandError> {
+    async fn run(&self, _: &str, host: &dyn Host, arguments: &Arguments) -> Result<Report, CommandError> {
+        let conversation = host.conversation();
         let caller = &Caller { cwd: &conversation.cwd, person: &conversation.person, is_model: false };
         let words: Vec<_> = arguments.words.iter().map(String::as_str).collect();
         let done = match words[..] {

@@ -14,7 +14,7 @@ use crate::cli::{Action, Flags, Invocation, Style};
 use crate::front::{Console, Front};
 use crate::prompt::{self, Input};
 use crate::session::{self, Chosen};
-use crate::{jobs, proof, setup, signals};
+use crate::{auth, jobs, proof, setup, signals, update};
 
 type Exit = Result<u8, CommandError>;
 
@@ -38,6 +38,8 @@ pub async fn run(Invocation { flags, action }: Invocation) -> u8 {
             Action::Talk { words, style } => app.talk(words, style).await,
             Action::Command { spec, arguments } => app.command(spec, arguments).await,
             Action::Jobs { words, all } => app.jobs(&words, all),
+            Action::Auth(arguments) => auth::run(&arguments, &app.flags, &app.config()?, &console).await,
+            Action::UpdateModels => Ok(console.report(&update::models(&app.config()?).await?, true)),
             Action::Verify { what } => {
                 let config = setup::settle_trust(&app.flags, app.config()?, &console)?;
                 proof::verify(&app.flags, &config, what.as_deref(), &console).await

@@ -1,6 +1,7 @@
 //! A terminal coding agent that proves its work.
 
 mod app;
+mod auth;
 mod cli;
 mod front;
 mod jobs;
@@ -9,17 +10,18 @@ mod proof;
 mod session;
 mod setup;
 mod signals;
+mod update;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     qed_pdf::serve_if_asked();
     let invocation = cli::parse(std::env::args_os(), &setup::command_specs()).unwrap_or_else(|error| error.exit());
-    if let Some(directory) = &invocation.flags.agent_dir {
-        #[expect(unsafe_code, reason = "every child, whoever starts it, should see the same agent directory")]
+    for (name, value) in invocation.flags.variables() {
+        #[expect(unsafe_code, reason = "every child, whoever starts it, should see what the flags say")]
         // SAFETY: no other thread exists yet.
         unsafe {
-            std::env::set_var("PI_CODING_AGENT_DIR", directory);
+            std::env::set_var(name, value);
         }
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

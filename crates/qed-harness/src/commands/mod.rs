@@ -11,8 +11,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use qed_agent::Needs::{Nothing, Reading, Writing};
-use qed_agent::{Arguments, CancellationToken, Command, CommandError, CommandSpec, Needs, Report};
+use qed_agent::{
+    Arguments, CancellationToken, Command, CommandError, CommandSpec, Conversation, Host, Needs, Report, async_trait,
+};
 use qed_config::Dirs;
+use qed_llm::Llm;
 
 pub use self::sessions::session_table;
 pub use self::settings::refusal as settings_refusal;
@@ -26,6 +29,28 @@ struct Call<'a> {
     harness: &'a Harness,
     arguments: &'a Arguments,
     cancel: &'a CancellationToken,
+}
+
+#[async_trait]
+impl Host for Call<'_> {
+    fn conversation(&self) -> &Conversation {
+        &self.harness.conversation
+    }
+
+    fn cancel(&self) -> &CancellationToken {
+        self.cancel
+    }
+
+    async fn llm(&self, named: Option<&str>) -> Result<Llm, CommandError> {
+        match named {
+            Some(pattern) => self.harness.models()?.named(pattern).await.map_err(CommandError::failed),
+            None => Ok(self.harness.model().await?.0),
+        }
+    }
+
+    async fn reconnect(&self) {
+        self.harness.reconnect().await;
+    }
 }
 
 #[derive(Clone)]
@@ -107,7 +132,7 @@ impl Commands {
             Handler::Quick(run) => run(call),
             Handler::Slow(run) => run(call).await,
             Handler::Bare(run) => run(arguments, &harness.config.dirs, &harness.config.cwd),
-            Handler::Plugin(command) => command.run(name, &harness.conversation, arguments).await,
+            Handler::Plugin(command) => command.run(name, &call, arguments).await,
         };
         explained(spec, answer)
     }

@@ -1,18 +1,22 @@
 //! What proves to a provider who is calling, and where it is looked for.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::ModelError;
 use super::provider::Provider;
 use super::vendors::KeyVariable;
+use crate::Authority;
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Credentials {
     pub key: Option<String>,
     /// Sent with every request, after and in place of the adapter's own.
     pub headers: Vec<(String, String)>,
     /// The key goes in `Authorization: Bearer`, whatever the wire format's habit.
     pub bearer: bool,
+    /// Has the last word on each request.
+    pub authority: Option<Arc<dyn Authority>>,
 }
 
 /// Headers carry secrets as often as keys do, so only their names show.
@@ -62,7 +66,7 @@ impl Provider<'_> {
         };
         let bearer = matches!(source, Some(Source::Variable(KeyVariable { bearer: true, .. })))
             || self.config.is_some_and(|config| config.auth_header);
-        Ok(Credentials { key, headers: self.headers(model).await?, bearer })
+        Ok(Credentials { key, headers: self.headers(model).await?, bearer, authority: None })
     }
 
     /// The keys that the files give, which may still name a variable that is unset.

@@ -25,3 +25,4 @@ pub use credentials::Credentials;
 pub use error::ModelError;
 pub use model::{Api, Model, Prices, Rates};
 pub use registry::Registry;
+pub(crate) use value::Environment as Variables;

@@ -15,13 +15,45 @@ pub enum Api {
     OpenaiCompletions,
     OpenaiResponses,
     AnthropicMessages,
+    AzureOpenaiResponses,
+    OpenaiCodexResponses,
+    GoogleGenerativeAi,
+    GoogleVertex,
+    GoogleInteractions,
+    BedrockConverseStream,
+    MistralConversations,
+    PiMessages,
 }
 
 impl Api {
-    pub const ALL: [Self; 3] = [Self::OpenaiCompletions, Self::OpenaiResponses, Self::AnthropicMessages];
+    pub const ALL: [Self; 11] = [
+        Self::OpenaiCompletions,
+        Self::OpenaiResponses,
+        Self::AnthropicMessages,
+        Self::AzureOpenaiResponses,
+        Self::OpenaiCodexResponses,
+        Self::GoogleGenerativeAi,
+        Self::GoogleVertex,
+        Self::GoogleInteractions,
+        Self::BedrockConverseStream,
+        Self::MistralConversations,
+        Self::PiMessages,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["openai-completions", "openai-responses", "anthropic-messages"][self as usize]
+        [
+            "openai-completions",
+            "openai-responses",
+            "anthropic-messages",
+            "azure-openai-responses",
+            "openai-codex-responses",
+            "google-generative-ai",
+            "google-vertex",
+            "google-interactions",
+            "bedrock-converse-stream",
+            "mistral-conversations",
+            "pi-messages",
+        ][self as usize]
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
@@ -48,6 +80,10 @@ pub struct Model {
     pub compat: Compat,
     /// Runs on the user's own hardware.
     pub local: bool,
+    /// Paid for by a subscription, not by the token.
+    pub plan: bool,
+    /// Tools are described and called in plain text.
+    pub text_tools: bool,
     /// What the user should hear before a run with this model.
     pub warnings: Vec<String>,
     pub(super) sampling: Map<String, Value>,
@@ -71,6 +107,8 @@ impl Model {
             thinking_map: BTreeMap::new(),
             compat: Compat::default(),
             local: false,
+            plan: false,
+            text_tools: false,
             warnings: Vec::new(),
             sampling: Map::new(),
             sampling_by_level: BTreeMap::new(),

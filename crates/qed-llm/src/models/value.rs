@@ -10,7 +10,7 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The process's environment, beneath the variables that `auth.json` holds for a provider.
 #[derive(Clone, Copy)]
-pub(super) struct Environment<'a>(pub Option<&'a IndexMap<String, String>>);
+pub(crate) struct Environment<'a>(pub Option<&'a IndexMap<String, String>>);
 
 impl Environment<'_> {
     /// A blank variable counts as unset.

@@ -32,12 +32,12 @@ impl Wire for Messages {
             ("thinking", thinking),
             ("output_config", output_config),
         ]);
-        let mut headers = vec![("anthropic-version", "2023-06-01")];
-        headers.extend(beta.map(|beta| ("anthropic-beta", beta)));
+        let mut headers = vec![("anthropic-version", "2023-06-01".into())];
+        headers.extend(beta.map(|beta| ("anthropic-beta", beta.into())));
         // Gateways document their base URL with the version, Anthropic without it.
         let path = if prompt.model.base_url.ends_with("/v1") { "/messages" } else { "/v1/messages" };
         let body = write::body(&settings, |body| conversation(body, prompt));
-        Outgoing { path, key_header: Some("x-api-key"), headers, body }
+        Outgoing { path: path.into(), query: Vec::new(), key_header: Some("x-api-key"), headers, body }
     }
 
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<(), Failure> {

@@ -1,7 +1,13 @@
 //! The wire formats. Each implements [`Wire`] and has one line in [`open`].
 
 mod anthropic;
+mod azure;
+mod bedrock;
+mod codex;
 mod completions;
+mod google;
+mod mistral;
+mod pi_messages;
 mod read;
 mod responses;
 mod write;
@@ -10,7 +16,8 @@ use serde_json::Value;
 
 use crate::draft::Draft;
 use crate::history::History;
-use crate::{Api, Failure, JsonObject, Model, Thinking};
+use crate::sse::Event;
+use crate::{Api, Credentials, Failure, JsonObject, Model, Options, Thinking};
 
 /// What a thinking budget leaves for the answer, at least.
 const ANSWER_TOKENS: u64 = 1024;
@@ -20,12 +27,23 @@ pub(crate) fn open(api: Api) -> Box<dyn Wire> {
         Api::OpenaiCompletions => Box::<completions::Completions>::default(),
         Api::OpenaiResponses => Box::<responses::Responses>::default(),
         Api::AnthropicMessages => Box::<anthropic::Messages>::default(),
+        Api::AzureOpenaiResponses => azure::open(api),
+        Api::OpenaiCodexResponses => codex::open(api),
+        Api::GoogleGenerativeAi | Api::GoogleVertex | Api::GoogleInteractions => google::open(api),
+        Api::BedrockConverseStream => bedrock::open(api),
+        Api::MistralConversations => mistral::open(api),
+        Api::PiMessages => pi_messages::open(api),
     }
 }
 
 /// One exchange in one format.
 pub(crate) trait Wire: Send {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing;
+
+    /// For a format that does not answer in server-sent events.
+    fn framing(&self) -> Option<Box<dyn Framing>> {
+        None
+    }
 
     /// Takes in the data of one event.
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<(), Failure>;
@@ -34,8 +52,27 @@ pub(crate) trait Wire: Send {
     fn flush(&mut self, _draft: &mut Draft) {}
 }
 
+/// Splits a byte stream into events, wherever the network cut it.
+pub(crate) trait Framing: Send {
+    fn feed(&mut self, bytes: &[u8], handle: &mut dyn FnMut(Event<'_>) -> Result<(), Failure>) -> Result<(), Failure>;
+}
+
+/// How a format that has a choice reaches its server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Transport {
+    Sse,
+    Websocket,
+    #[default]
+    Auto,
+}
+
 pub(crate) struct Prompt<'a> {
     pub model: &'a Model,
+    pub credentials: &'a Credentials,
+    pub options: &'a Options,
+    pub session_id: &'a str,
+    /// The provider's word for the service tier, if one is to be sent.
+    pub tier: Option<&'static str>,
     pub history: History<'a>,
     /// A level that the model has.
     pub thinking: Thinking,
@@ -46,12 +83,14 @@ pub(crate) struct Prompt<'a> {
     pub cache_key: &'a str,
 }
 
+#[derive(Default)]
 pub(crate) struct Outgoing {
     /// Follows the base URL.
-    pub path: &'static str,
+    pub path: String,
+    pub query: Vec<(&'static str, String)>,
     /// Where the key goes, if not in `Authorization`.
     pub key_header: Option<&'static str>,
-    pub headers: Vec<(&'static str, &'static str)>,
+    pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
 }
 

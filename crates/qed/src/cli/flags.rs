@@ -1,5 +1,6 @@
 //! Every flag, defined once. Those that pi has keep pi's meaning.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Parser, ValueEnum};
@@ -12,6 +13,9 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed verify [REV|A..B|RECEIPT]         run the checks on work that is done, with no model
        qed init [--yes]                      find this project's checks, and save them
        qed jobs [stop ID|--all]              list or stop what agents have running
+       qed auth login|logout|list|check      sign in to providers
+       qed usage [session|day|week|month|all]   show what was spent
+       qed update --models                   refresh prices and limits
        qed [-c] /COMMAND [ARGUMENTS]...      run a slash command; /help lists them";
 
 const EXIT_CODES: &str =
@@ -49,7 +53,7 @@ pub struct Flags {
     /// Settings, credentials and sessions [default: ~/.pi/agent]
     #[arg(long, value_name = "DIR", value_parser = path)]
     pub agent_dir: Option<PathBuf>,
-    /// Install nothing from the network, as with PI_OFFLINE=1
+    /// Fetch and install nothing from the network, as with PI_OFFLINE=1
     #[arg(long)]
     offline: bool,
     /// qed's own state [default: ~/.qed]
@@ -158,6 +162,9 @@ pub struct ModelFlags {
     /// The provider's address; alone, that of any OpenAI-compatible server
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
+    /// standard, flex, priority or ultrafast, where the provider has it
+    #[arg(long, value_name = "TIER")]
+    pub service_tier: Option<String>,
     /// List the models that can be used
     #[arg(long, value_name = "SEARCH", num_args = 0..=1)]
     pub list_models: Option<Option<String>>,
@@ -215,14 +222,17 @@ pub struct ToolFlags {
     #[arg(long, value_name = "MODE", value_parser = ["auto", "workspace", "read-only", "off"])]
     pub sandbox: Option<String>,
     /// Time limit of a shell command [default: 120]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
     pub timeout: Option<f64>,
     /// Stop a prompt after this many replies
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_turns: Option<u32>,
     /// Stop a prompt after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
     pub run_timeout: Option<f64>,
+    /// Stop before the request that would take the cost past this
+    #[arg(long, value_name = "USD", value_parser = positive)]
+    pub max_cost: Option<f64>,
 }
 
 #[derive(clap::Args)]
@@ -273,8 +283,8 @@ fn path(text: &str) -> std::io::Result<PathBuf> {
     Ok(qed_files::resolve(&std::env::current_dir()?, text))
 }
 
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds > 0.0).ok_or("give a number above zero")
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("give a number above zero")
 }
 
 impl SessionFlags {
@@ -290,6 +300,7 @@ impl Flags {
             self.tools.timeout.map(|seconds| format!("commandTimeout={seconds}")),
             self.tools.max_turns.map(|turns| format!("maxTurns={turns}")),
             self.tools.run_timeout.map(|seconds| format!("runTimeout={seconds}")),
+            self.tools.max_cost.map(|dollars| format!("maxCost={dollars}")),
             self.tools.command_safety.as_ref().map(|level| format!("commandSafety={level}")),
             self.tools.sandbox.as_ref().map(|mode| format!("sandbox={mode}")),
             self.io.no_color.then(|| "color=false".to_owned()),
@@ -297,9 +308,10 @@ impl Flags {
         self.set.iter().cloned().chain(shorthands.into_iter().flatten()).collect()
     }
 
-    pub fn is_offline(&self) -> bool {
-        let is_on = |value: String| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes");
-        self.offline || std::env::var("PI_OFFLINE").is_ok_and(is_on)
+    /// The flags that stand for a variable.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        let agent_dir = self.agent_dir.iter().map(|directory| ("PI_CODING_AGENT_DIR", directory.as_os_str()));
+        agent_dir.chain(self.offline.then_some(("PI_OFFLINE", OsStr::new("1"))))
     }
 
     pub fn trust(&self) -> Option<bool> {

@@ -14,10 +14,12 @@ pub use self::flags::{Flags, Mode, OutputFormat};
 pub use self::hidden::{Hidden, erase_from_command_line};
 
 /// pi would act on these, so a script that uses one must not have it sent to a model as a prompt.
-const PI_SUBCOMMANDS: [&str; 8] = ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+const PI_SUBCOMMANDS: [&str; 7] = ["install", "remove", "uninstall", "update", "list", "config", "mcp"];
 
 /// The subcommands that have flags of their own.
-const SUBCOMMANDS: [CommandSpec; 2] = [
+const SUBCOMMANDS: [CommandSpec; 4] = [
+    crate::auth::SPEC,
+    CommandSpec { name: "update", usage: "[--models]", summary: "", needs: Needs::Nothing },
     CommandSpec { name: "jobs", usage: "[--all]", summary: "", needs: Needs::Nothing },
     CommandSpec { name: "init", usage: "[--yes]", summary: "", needs: Needs::Nothing },
 ];
@@ -31,6 +33,8 @@ pub enum Action {
     Talk { words: Vec<String>, style: Style },
     Command { spec: CommandSpec, arguments: Arguments },
     Jobs { words: Vec<String>, all: bool },
+    Auth(Arguments),
+    UpdateModels,
     Verify { what: Option<String> },
     Init { yes: bool },
     ListModels { search: Option<String> },
@@ -55,7 +59,9 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
         }
     }
     let spec_of = |word| SUBCOMMANDS.iter().find(|spec| spec.name == word).or(CommandSpec::find(commands, word));
-    if let Some(spec) = arguments[..end].iter().find_map(|argument| spec_of(argument.to_str()?)).copied() {
+    let named = arguments[..end].iter().enumerate().find_map(|(at, word)| Some((at, *spec_of(word.to_str()?)?)));
+    // Elsewhere, `--models` is the flag that narrows the choice of models.
+    if let Some((_, spec)) = named.filter(|(at, spec)| spec.name != "update" || *at == 1) {
         let own = arguments.extract_if(..end, |argument| argument.to_str().is_some_and(|word| spec.takes_flag(word)));
         command_flags.extend(own.filter_map(|flag| flag.into_string().ok()));
     }
@@ -96,6 +102,12 @@ fn action(
             Style::Ask
         }
         "jobs" => return Ok(Action::Jobs { words: words.split_off(1), all: !command_flags.is_empty() }),
+        "auth" => return Ok(Action::Auth(Arguments { words: words.split_off(1), flags: command_flags })),
+        "update" if words.len() == 1 && !command_flags.is_empty() => return Ok(Action::UpdateModels),
+        "usage" if words.len() <= 2 => {
+            words[0].insert(0, '/');
+            Style::Plain
+        }
         "verify" if words.len() <= 2 => return Ok(Action::Verify { what: words.into_iter().nth(1) }),
         "init" if words.len() == 1 => return Ok(Action::Init { yes: !command_flags.is_empty() }),
         "verify" | "init" => {

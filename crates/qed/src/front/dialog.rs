@@ -25,6 +25,7 @@ pub async fn ask(question: &Question, color: bool) -> Option<Answer> {
             dialog.keyboard.hide_input().ok()?;
             Answer::Secret(dialog.line(&format!("{} ", harmless(prompt))).await?)
         }
+        Question::Text(prompt) => Answer::Text(dialog.line(&format!("{} ", harmless(prompt))).await?),
         Question::Choose(choices) => {
             let mut selections = Vec::new();
             for (number, choice) in (1..).zip(choices) {

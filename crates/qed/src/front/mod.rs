@@ -64,7 +64,8 @@ impl Front {
     pub async fn begin(&mut self, harness: &Harness) -> Result<(), CommandError> {
         let cancel = self.quit.clone();
         let connected = self.watch(harness, &cancel, cancel.run_until_cancelled(harness.model())).await;
-        let model = connected.ok_or_else(Stop::cancelled)??.0.model();
+        let (llm, _) = connected.ok_or_else(Stop::cancelled)??;
+        let model = llm.model();
         let out = &mut self.view.pending.stdout;
         match self.console.format {
             Format::Events => protocol::line(harness.conversation.session().header(), out),

@@ -64,7 +64,7 @@ impl View {
 
     pub fn event(&mut self, event: &Event) {
         match self.console.format {
-            Format::Events if !matches!(event, Event::Warning { .. }) => {
+            Format::Events if !matches!(event, Event::Warning { .. } | Event::Notice { .. }) => {
                 protocol::line(event, &mut self.pending.stdout)
             }
             Format::Steps => {
@@ -73,6 +73,11 @@ impl View {
             _ => {}
         }
         let note = match (self.progress, event) {
+            // Not wrapped, so that an address in it can be copied.
+            (_, Event::Notice { message }) => {
+                self.clear_live_area();
+                Some(format!("{}\n", harmless(message)))
+            }
             (Progress::Live, _) => return self.live().into_iter().for_each(|live| live.event(event)),
             (Progress::Lines, _) => progress_line(event, &self.cwd).map(|line| line + "\n"),
             _ if self.console.quiet => None,

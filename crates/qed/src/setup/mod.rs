@@ -3,8 +3,10 @@
 mod checks;
 mod plugins;
 mod reaper;
+mod repair;
 mod safety;
 mod tools;
+mod usage;
 
 use std::path::Path;
 
@@ -89,7 +91,7 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
         secrets: safety.secrets.clone(),
         programs: tools::programs(flags, &config),
     });
-    let Plugins { tools: more_tools, on_demand, hooks, commands } = plugins::plugins(flags, &config, safety)?;
+    let Plugins { tools: more_tools, on_demand, hooks, commands, meter } = plugins::plugins(flags, &config, safety)?;
     tools.extend(more_tools);
     let wanted = Wanted {
         provider: model.provider.clone(),
@@ -99,7 +101,7 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
     };
     let setup = Setup {
         sessions: crate::session::sessions(flags, &config),
-        model: ModelFlags { wanted, scope: model.models.clone(), thinking: model.thinking },
+        model: ModelFlags { wanted, scope: model.models.clone(), thinking: model.thinking, meter },
         prompt: prompt_flags(flags)?,
         tools: tools::selected(tools, flags, &config, console)?,
         on_demand,

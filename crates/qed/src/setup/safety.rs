@@ -9,6 +9,7 @@ use qed_exec::{Registry, Sandbox, SandboxMode, SandboxSettings};
 use qed_git::{Repository, Snapshots};
 use qed_guard::{Auditor, Connect, Grants, Guard, Level, Terrain};
 use qed_harness::Models;
+use qed_llm::Meter;
 use qed_secrets::{Secrets, Sources};
 
 use crate::cli::{Flags, Hidden, erase_from_command_line};
@@ -58,14 +59,14 @@ impl Safety {
         Ok(Self { workspace, sandbox: sandbox.map_err(CommandError::failed)?, secrets, snapshots, hidden })
     }
 
-    pub fn guard(&self, config: &Config, grants: Grants) -> Guard {
+    pub fn guard(&self, config: &Config, grants: Grants, meter: Option<Arc<dyn Meter>>) -> Guard {
         let level = match config.settings.command_safety {
             CommandSafety::None => Level::None,
             CommandSafety::Risky => Level::Risky,
             CommandSafety::All => Level::All,
         };
         let terrain = Terrain { sandbox: self.sandbox.clone(), snapshots: self.snapshots.clone() };
-        Guard::new(level, terrain, grants, auditor(config), self.secrets.clone())
+        Guard::new(level, terrain, grants, auditor(config, meter), self.secrets.clone())
     }
 
     /// Keeps the hidden checks from the model.
@@ -101,14 +102,20 @@ pub fn registry(state_dir: &Path, secrets: Secrets) -> Registry {
     Registry::new(state_dir, move |text| secrets.mask(text).into_owned())
 }
 
-fn auditor(config: &Config) -> Option<Auditor> {
+fn auditor(config: &Config, meter: Option<Arc<dyn Meter>>) -> Option<Auditor> {
     let settings = Some(&config.settings.auditor).filter(|auditor| auditor.enabled)?;
     let connect = |pattern: &String| -> Connect {
-        let wanted = Arc::new((config.clone(), pattern.clone()));
+        let wanted = Arc::new((config.clone(), pattern.clone(), meter));
         Box::new(move || {
             let wanted = wanted.clone();
             Box::pin(async move {
-                Models::load(&wanted.0).map_err(Stop::error)?.named(&wanted.1).await.map_err(Stop::error)
+                let (config, pattern, meter) = &*wanted;
+                Models::load(config)
+                    .map_err(Stop::error)?
+                    .metered(meter.clone())
+                    .named(pattern)
+                    .await
+                    .map_err(Stop::error)
             })
         })
     };

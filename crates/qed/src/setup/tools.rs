@@ -63,7 +63,7 @@ pub fn programs(flags: &Flags, config: &Config) -> ProgramSettings {
         allowed: config.settings.run_process.allow.clone(),
         passed_variables: config.settings.run_process.env.clone(),
         toolkit: toolkit.collect(),
-        offline: flags.is_offline(),
+        offline: qed_config::is_offline(),
     }
 }
 

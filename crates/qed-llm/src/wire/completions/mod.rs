@@ -97,7 +97,7 @@ struct ContentPart<'a> {
 
 impl Wire for Completions {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing {
-        Outgoing { path: "/chat/completions", key_header: None, headers: Vec::new(), body: request::body(prompt) }
+        Outgoing { path: "/chat/completions".into(), body: request::body(prompt), ..Outgoing::default() }
     }
 
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<(), Failure> {

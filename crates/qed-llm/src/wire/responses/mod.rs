@@ -23,7 +23,7 @@ pub(super) struct Responses {
 
 impl Wire for Responses {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing {
-        Outgoing { path: "/responses", key_header: None, headers: Vec::new(), body: request::body(prompt) }
+        Outgoing { path: "/responses".into(), body: request::body(prompt), ..Outgoing::default() }
     }
 
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<(), Failure> {

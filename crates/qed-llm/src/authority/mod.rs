@@ -1,0 +1,18 @@
+//! Credentials that expire, or that sign each request.
+
+pub(crate) mod aws;
+pub(crate) mod federation;
+pub(crate) mod google;
+mod login;
+
+pub use self::login::*;
+use crate::{Failure, Http};
+
+#[async_trait::async_trait]
+pub trait Authority: Send + Sync {
+    /// Adds proof of the caller to a request that is otherwise complete, fetching or renewing what that takes.
+    async fn authorize(&self, request: &mut reqwest::Request, http: &Http) -> Result<(), Failure>;
+
+    /// What it has put in requests so far, to keep out of error messages.
+    fn secrets(&self) -> Vec<String>;
+}

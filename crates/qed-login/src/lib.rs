@@ -1,0 +1,3 @@
+//! Signs in to providers: keys, browser and device-code logins.
+
+pub const COMMANDS: &[qed_agent::CommandSpec] = &[];

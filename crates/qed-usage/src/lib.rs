@@ -1,0 +1,3 @@
+//! What requests cost, and what fills the cache and the window.
+
+pub const COMMANDS: &[qed_agent::CommandSpec] = &[];

@@ -1,0 +1,1 @@
+//! Tool calls from weak models.

@@ -1,0 +1,1 @@
+//! The ledger and limits on cost.
