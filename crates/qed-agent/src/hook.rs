@@ -16,6 +16,11 @@ pub struct Admission<'a> {
 /// Hooks are called in the order given, and may take as long as they need; one that waits watches `run.cancel`.
 #[async_trait]
 pub trait Hook: Send + Sync {
+    /// The prompt is about to be saved, so what the model is told now comes before the user's words.
+    async fn before_prompt(&self, _run: &Run<'_>) -> Result<(), Stop> {
+        Ok(())
+    }
+
     /// The prompt is saved, and nothing has been sent.
     async fn before_run(&self, _run: &Run<'_>) -> Result<(), Stop> {
         Ok(())

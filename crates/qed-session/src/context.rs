@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::walk::Walk;
-use crate::{Compaction, Entry, EntryKind};
+use crate::{Compaction, Entry, EntryKind, Replacement};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ContextItem {
@@ -23,7 +23,7 @@ pub struct Context {
     /// The end of the branch, oldest first: from the first entry that its last compaction keeps, else from the root.
     pub entries: Vec<Entry>,
     pub items: Vec<ContextItem>,
-    /// The first of `items` that came after the last compaction.
+    /// The first of `items` that came after the last compaction or edit.
     pub fresh_from: usize,
     /// The position of the last compaction in `entries`.
     compacted_at: Option<usize>,
@@ -69,12 +69,25 @@ impl Context {
 
     /// Adds any entry but a compaction, which may reach back past `entries` and so needs [`Self::read`].
     pub fn push(&mut self, entry: Entry) {
-        let is_edit = matches!(entry.kind, EntryKind::ContextEdit { .. });
+        let is_projected = match &entry.kind {
+            EntryKind::ContextEdit { target_id, replacement } => {
+                self.replace(target_id, replacement.as_ref()).is_some()
+            }
+            _ => true,
+        };
         self.items.extend(message_of(&entry).map(|message| item(&entry, message)));
         self.entries.push(entry);
-        if is_edit {
+        if !is_projected {
             self.project();
         }
+    }
+
+    /// The usual edit, made in place: they come by the hundred, and projecting copies every edited message.
+    fn replace(&mut self, target_id: &str, replacement: Option<&Replacement>) -> Option<()> {
+        let target = self.items.iter_mut().find(|item| item.entry_id == target_id)?;
+        target.message = with_content(&target.message, &replacement?.content);
+        self.fresh_from = self.items.len();
+        Some(())
     }
 
     fn project(&mut self) {
@@ -104,6 +117,9 @@ impl Context {
             items.extend(checkpoint.map(|message| item(&fresh[0], Arc::new(message))));
         }
         items.extend(kept.iter().filter_map(edited).filter(|item| !matches!(*item.message, Message::System(_))));
+        let last_edit = fresh.iter().rposition(|entry| matches!(entry.kind, EntryKind::ContextEdit { .. }));
+        let (stale, fresh) = fresh.split_at(last_edit.unwrap_or(0));
+        items.extend(stale.iter().filter_map(edited));
         self.fresh_from = items.len();
         items.extend(fresh.iter().filter_map(edited));
         self.items = items;

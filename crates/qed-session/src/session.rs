@@ -1,5 +1,6 @@
 //! One conversation: its file, its leaf, and the context at that leaf.
 
+mod exchange;
 mod facts;
 
 use std::io::{BufRead, BufReader};
@@ -109,10 +110,15 @@ impl Session {
         self.context.compaction()
     }
 
-    /// The index in [`Self::context`] of the first item that came after the last compaction. The usage of any reply
-    /// before it measured a context that is gone.
+    /// The index in [`Self::context`] of the first item that came after the last compaction or context edit. The
+    /// usage of any reply before it measured a context that is gone.
     pub fn fresh_from(&self) -> usize {
         self.context.fresh_from
+    }
+
+    /// A message of the context as it was before any context edit.
+    pub fn unedited(&self, entry_id: &str) -> Option<&Message> {
+        self.context.entries.iter().find(|entry| entry.id == entry_id)?.kind.as_message()
     }
 
     pub fn append_message(&mut self, message: Arc<Message>) -> Result<String, SessionError> {

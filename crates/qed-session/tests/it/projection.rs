@@ -100,12 +100,15 @@ fn check(session: &mut Session, entries: &[Entry], seed: u64) {
     assert_eq!(texts.split_at(session.fresh_from()), expected(&path).each_ref().map(Vec::as_slice).into(), "{seed}");
 }
 
-/// The ids and texts of the context up to the last compaction, and after it.
+/// The ids and texts of the context up to the last compaction or edit, and after it.
 fn expected(path: &[Entry]) -> [Vec<(String, String)>; 2] {
     let (mut kept, mut fresh) = (Vec::new(), Vec::new());
     for (index, entry) in path.iter().enumerate() {
         let EntryKind::Compaction(compaction) = &entry.kind else {
             fresh.push(entry);
+            if matches!(entry.kind, EntryKind::ContextEdit { .. }) {
+                kept.append(&mut fresh);
+            }
             continue;
         };
         let range = path[..index].iter().skip_while(|kept| Some(&kept.id) != compaction.first_kept_entry_id.as_ref());
