@@ -1,6 +1,7 @@
 //! Credentials that expire, or that sign each request.
 
 pub(crate) mod aws;
+mod context;
 pub(crate) mod federation;
 pub(crate) mod google;
 mod login;
