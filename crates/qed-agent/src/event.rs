@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qed_llm::{Delta, JsonObject, Message, Thinking, Usage};
+use qed_llm::{ContextCache, Delta, JsonObject, Message, Thinking, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -38,6 +38,8 @@ pub enum Event {
     MessageEnd {
         message: Arc<Message>,
     },
+    /// Follows each whole reply.
+    ContextCache(Box<ContextCache>),
     ToolExecutionStart {
         tool_call_id: String,
         tool_name: String,

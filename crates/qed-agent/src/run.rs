@@ -111,9 +111,9 @@ impl<'a> Run<'a> {
             cache: false,
         });
         self.cancel.run_until_cancelled(async { while reply.next().await.is_some() {} }).await;
-        self.proceed()?;
         let (reply, failure) = reply.finish();
         self.spend(reply.usage);
+        self.proceed()?;
         Ok(failure.map_or(Ok(reply), Err))
     }
 

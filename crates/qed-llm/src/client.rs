@@ -58,6 +58,7 @@ pub struct Llm {
     pub(crate) http: Http,
     pub(crate) options: Arc<Options>,
     pub tier: Option<Tier>,
+    purpose: Option<&'static str>,
 }
 
 impl Llm {
@@ -68,6 +69,7 @@ impl Llm {
             http,
             options: Arc::new(options),
             tier: None,
+            purpose: None,
         }
     }
 
@@ -85,10 +87,32 @@ impl Llm {
         Self { model: Arc::new(model), ..self.clone() }
     }
 
+    /// Says in the ledger what its requests are for.
+    pub fn with_purpose(&self, purpose: &'static str) -> Self {
+        Self { purpose: Some(purpose), ..self.clone() }
+    }
+
     /// Encodes the request. Nothing is sent until the reply is read.
-    pub fn reply(&self, mut request: Request<'_>) -> Reply {
-        let model = self.model();
-        let admitted = self.options.meter.as_ref().map_or(Ok(()), |meter| meter.admit(self, &mut request));
+    pub fn reply(&self, request: Request<'_>) -> Reply {
+        let cache = if request.cache { Cache::from_env() } else { Cache::None };
+        let mut ticket = Ticket {
+            session_id: request.session_id.to_owned(),
+            purpose: self.purpose.unwrap_or(if request.cache { "turn" } else { "side" }),
+            // A request on the side is not worth a premium, and should not wait in a queue.
+            tier: self.tier.map(|tier| if request.cache { tier } else { Tier::Standard }),
+            prepaid: self.model.plan,
+            long_cache: cache == Cache::Long,
+            ..Ticket::default()
+        };
+        let admitted = self.options.meter.as_ref().map_or(Ok(()), |meter| {
+            meter.admit(&self.model, &request, &ticket).map(|allowance| ticket.allowance = allowance)
+        });
+        let limited = ticket.allowance.max_tokens.map(|limit| {
+            let mut model = self.model().clone();
+            model.max_tokens = Some(limit);
+            model
+        });
+        let model = limited.as_ref().unwrap_or(&self.model);
         let (wire, lowered) = match model.text_tools {
             true => (textual::wrap(wire::open(model.api), request.messages), Some(textual::lower(request.messages))),
             false => (wire::open(model.api), None),
@@ -100,15 +124,14 @@ impl Llm {
             credentials: &self.credentials,
             options: &self.options,
             session_id: request.session_id,
-            tier: self.tier.and_then(|tier| tier.word(model)),
+            tier: ticket.tier.and_then(|tier| tier.word(model)),
             history: History::new(messages, model, model.images && !self.options.block_images),
             thinking,
             thinking_budget: self.thinking_budget(thinking),
             room: request.max_tokens.unwrap_or(u64::MAX).max(1),
-            cache: if request.cache { Cache::from_env() } else { Cache::None },
+            cache,
             cache_key: &request.session_id[..request.session_id.floor_char_boundary(MAX_CACHE_KEY)],
         };
-        let ticket = Ticket { session_id: request.session_id.to_owned() };
         let request = admitted.and_then(|()| self.address(wire.encode(&prompt), request.session_id));
         Reply::new(self.clone(), wire, request, thinking, ticket)
     }

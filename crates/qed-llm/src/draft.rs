@@ -4,9 +4,11 @@ use std::mem;
 
 use serde_json::Value;
 
+use crate::meter::Statement;
+use crate::tier::Tariff;
 use crate::{
-    AssistantMessage, Bill, Block, Delta, Failure, JsonObject, Llm, Model, QuotaWindow, StopReason, Thinking, Ticket,
-    ToolCall, Usage, now_ms,
+    AssistantMessage, Bill, Block, CostStatus, Delta, Failure, JsonObject, Llm, Message, Model, QuotaWindow,
+    StopReason, Thinking, Ticket, Tier, ToolCall, Usage, estimate_tokens, now_ms,
 };
 
 const MAX_REPLY_MIB: usize = 32;
@@ -25,7 +27,7 @@ pub(crate) struct Draft {
     message: AssistantMessage,
     /// One for each block of the message.
     progress: Vec<Progress>,
-    deltas: Vec<Delta>,
+    pub deltas: Vec<Delta>,
     size: usize,
     stop: Option<StopReason>,
     over: bool,
@@ -38,6 +40,7 @@ pub(crate) struct Draft {
     pub served_tier: Option<String>,
     pub quota: Vec<QuotaWindow>,
     pub ticket: Ticket,
+    cost_status: Option<CostStatus>,
 }
 
 struct Progress {
@@ -74,6 +77,7 @@ impl Draft {
             served_tier,
             quota,
             ticket,
+            cost_status: None,
         }
     }
 
@@ -202,6 +206,13 @@ impl Draft {
         }
     }
 
+    /// For a format that tells only at its end that reasoning is encrypted.
+    pub fn redact(&mut self, index: usize) {
+        if let Block::Thinking { redacted, .. } = &mut self.message.content[index] {
+            *redacted = true;
+        }
+    }
+
     /// Ends a block of text or reasoning. Calls end with the reply, which alone tells whether they were cut off.
     pub fn close(&mut self, content_index: usize) {
         let ended = match &self.message.content[content_index] {
@@ -259,26 +270,38 @@ impl Draft {
             self.close_call(index);
         }
         self.message.stop_reason = match self.stop {
-            Some(reason @ (StopReason::Length | StopReason::Error)) => reason,
+            Some(reason @ (StopReason::Length | StopReason::Error | StopReason::Aborted)) => reason,
             _ if self.message.calls().next().is_some() => StopReason::ToolUse,
             _ => StopReason::Stop,
         };
-        self.message.usage = priced(self.usage, self.long_cache_write, model);
+        self.settle_cost(model);
+    }
+
+    fn settle_cost(&mut self, model: &Model) {
+        let (mut usage, message) = (self.usage, &self.message);
+        let began = usage.context_tokens() > 0 || message.response_id.is_some() || !message.content.is_empty();
+        if message.stop_reason == StopReason::Error && !began {
+            return;
+        }
+        if !message.is_complete() && usage.prompt_tokens() > 0 && !message.content.is_empty() {
+            // The count of the output comes last, so that of a cut reply is too low.
+            usage.output = usage.output.max(estimate_tokens(&Message::Assistant(message.clone())));
+        }
+        let Self { long_cache_write, billed, .. } = *self;
+        let statement = Statement { usage, long_cache_write, billed, served_tier: self.served_tier.as_deref() };
+        let (usage, status) = self.ticket.price(model, &statement);
+        (self.message.usage, self.cost_status) = (usage, Some(status));
     }
 
     /// Tells the meter of a concluded reply.
     pub fn report(&self, llm: &Llm) {
-        if let Some(meter) = &llm.options.meter {
-            let (ticket, reply, quota) = (&self.ticket, &self.message, &self.quota);
-            meter.record(&Bill {
-                llm,
-                ticket,
-                reply,
-                billed: self.billed,
-                served_tier: self.served_tier.as_deref(),
-                quota,
-            });
-        }
+        let Some(meter) = &llm.options.meter else { return };
+        let served_tier = self
+            .served_tier
+            .as_deref()
+            .map(|word| Tariff::served(llm.model(), word).1.map_or(word, |tier: Tier| tier.name()));
+        let Self { ticket, message: reply, quota, .. } = self;
+        meter.record(&Bill { ticket, reply, status: self.cost_status, served_tier, quota });
     }
 
     fn close_call(&mut self, content_index: usize) {
@@ -320,17 +343,4 @@ fn depth(value: &Value) -> usize {
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
         _ => 0,
     }
-}
-
-fn priced(usage: Usage, long_cache_write: u64, model: &Model) -> Usage {
-    let mut cost = model.cost(&usage);
-    let long = long_cache_write.min(usage.cache_write);
-    if long > 0 {
-        // A prompt of the same size, and so in the same price tier, with the long writes as its input.
-        let cache_read = usage.input + usage.cache_read;
-        let split = model.cost(&Usage { input: long, cache_read, cache_write: usage.cache_write - long, ..usage });
-        cost.cache_write = split.cache_write + 2.0 * split.input;
-        cost.total = cost.input + cost.output + cost.cache_read + cost.cache_write;
-    }
-    Usage { total_tokens: usage.context_tokens(), cost, ..usage }
 }

@@ -1,6 +1,7 @@
 //! Messages, models and one adapter per wire format.
 
 mod authority;
+mod cache;
 mod client;
 mod delta;
 mod draft;
@@ -25,6 +26,7 @@ mod wire;
 
 pub use self::http::Http;
 pub use authority::*;
+pub use cache::*;
 pub use client::*;
 pub use delta::Delta;
 pub use failure::*;

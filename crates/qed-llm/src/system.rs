@@ -2,6 +2,8 @@
 //!
 //! A request is built from the patches alone, so a resumed session sends what it sent before, byte for byte.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -51,6 +53,13 @@ impl SystemMessage {
             }
         }
         state
+    }
+
+    /// The patches before this index make up the head of a request. Later ones are told where they stand.
+    pub fn head_end(messages: &[Arc<Message>]) -> usize {
+        let is_patch = |message: &Arc<Message>| matches!(**message, Message::System(_));
+        let rewrites = |message: &Arc<Message>| matches!(&**message, Message::System(patch) if patch.rewrites_head());
+        messages.iter().rposition(rewrites).or_else(|| messages.iter().position(is_patch)).map_or(0, |at| at + 1)
     }
 
     pub fn apply(&mut self, patch: &Self) {
