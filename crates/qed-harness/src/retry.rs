@@ -1,17 +1,31 @@
 //! Whether and when a failed request is sent again.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use jiff::{Timestamp, tz::TimeZone};
 use qed_agent::{Retry, Run, Stop};
 use qed_config::RetrySettings;
 use qed_llm::{Failure, FailureKind};
+use tokio::time::{Instant, sleep};
 
-#[derive(Default)]
+/// Allows for a clock that runs ahead of the provider's.
+const AFTER_RESET: Duration = Duration::from_secs(1);
+/// Timers stand still while the machine sleeps, so a long wait looks at the time of day this often.
+const GLANCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Default)]
 pub struct Retries {
     pub made: u32,
 }
 
 impl Retries {
+    pub async fn next(&mut self, settings: &RetrySettings, run: &Run<'_>, failure: &Failure) -> Option<Retry> {
+        match self.plan(settings, failure) {
+            None => self.offer(run, failure).await,
+            planned => planned,
+        }
+    }
+
     /// Waits as long as the provider asks, or else twice as long each time, and never past the cap.
     pub fn plan(&mut self, settings: &RetrySettings, failure: &Failure) -> Option<Retry> {
         let FailureKind::Transient { wait } = failure.kind else { return None };
@@ -28,9 +42,38 @@ impl Retries {
             error_message: failure.message.clone(),
         })
     }
+
+    /// Offers a person to wait until a spent quota is renewed. The wait has no cap, so nobody else can agree to it.
+    async fn offer(&mut self, run: &Run<'_>, failure: &Failure) -> Option<Retry> {
+        let FailureKind::Quota { resets_at: Some(reset) } = failure.kind else { return None };
+        let error_message = stop(failure).reason;
+        let question =
+            run.conversation.person.confirm(format!("Wait for the quota, and then carry on? {error_message}"));
+        run.cancel.run_until_cancelled(question).await?.filter(|&yes| yes)?;
+        let wait = Duration::try_from(Timestamp::now().duration_until(reset)).unwrap_or_default() + AFTER_RESET;
+        self.made += 1;
+        let delay_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
+        Some(Retry { attempt: self.made, max_attempts: self.made, delay_ms, error_message })
+    }
+}
+
+/// How a run ends when nothing more is tried.
+pub fn stop(failure: &Failure) -> Stop {
+    match failure.kind {
+        FailureKind::Quota { resets_at: Some(reset) } => {
+            let time = reset.to_zoned_datetime(TimeZone::system());
+            Stop::limit(format!("{failure} (the quota resets at {})", time.strftime("%F %R %Z")))
+        }
+        FailureKind::Quota { resets_at: None } | FailureKind::Limit => Stop::limit(failure),
+        _ => Stop::error(failure),
+    }
 }
 
 pub async fn pause(run: &Run<'_>, retry: &Retry) -> Result<(), Stop> {
-    run.cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(retry.delay_ms))).await;
+    let (delay, started, started_at) = (Duration::from_millis(retry.delay_ms), Instant::now(), SystemTime::now());
+    let passed = || started.elapsed().max(started_at.elapsed().unwrap_or_default());
+    while passed() < delay && !run.cancel.is_cancelled() {
+        run.cancel.run_until_cancelled(sleep(delay.saturating_sub(passed()).min(GLANCE))).await;
+    }
     run.proceed()
 }

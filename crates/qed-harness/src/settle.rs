@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use qed_agent::{Agent, Event, Hook, Interruption, Run, Stop, async_trait};
+use qed_agent::{Agent, Event, Hook, Interruption, Retry, Run, Stop, async_trait};
 use qed_config::RetrySettings;
 use qed_llm::{AssistantMessage, Failure, FailureKind, StopReason};
 
@@ -33,7 +33,7 @@ impl Recovery {
             run.emit(Event::AgentStart).await;
             let ending = agent.work(run).await;
             let retry = match &ending {
-                Err(Interruption::Failed(failure)) => self.tried.lock().retries.plan(&self.settings, failure),
+                Err(Interruption::Failed(failure)) => self.plan(run, failure).await,
                 _ => None,
             };
             run.emit(Event::AgentEnd { messages: run.take_recorded(), will_retry: retry.is_some() }).await;
@@ -54,8 +54,17 @@ impl Recovery {
         }
     }
 
+    async fn plan(&self, run: &Run<'_>, failure: &Failure) -> Option<Retry> {
+        let mut retries = self.tried.lock().retries;
+        let retry = retries.next(&self.settings, run, failure).await;
+        self.tried.lock().retries = retries;
+        retry
+    }
+
     async fn make_room(&self, run: &Run<'_>, failure: Failure) -> Result<(), Stop> {
-        let FailureKind::Overflow { window } = failure.kind else { return Err(Stop::error(failure)) };
+        let FailureKind::Overflow { window } = failure.kind else {
+            return run.proceed().and(Err(retry::stop(&failure)));
+        };
         if std::mem::replace(&mut self.tried.lock().compaction, true) {
             return Err(Stop::error(format!("the request does not fit the context even after compaction: {failure}")));
         }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Client, Proxy, Url, redirect};
 
+use crate::wire::codex::Sockets;
 use crate::{Failure, FailureKind, proxy};
 
 const USER_AGENT: &str = concat!("qed/", env!("CARGO_PKG_VERSION"));
@@ -27,35 +29,46 @@ pub struct Http(Arc<Shared>);
 struct Shared {
     proxy: Option<String>,
     clients: Mutex<HashMap<Route, Client>>,
+    sockets: Sockets,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Route {
     proxy: Option<Url>,
     tls: bool,
+    upgrades: bool,
 }
 
 impl Http {
     /// `proxy` is used where the environment names none.
     pub fn new(proxy: Option<String>) -> Self {
-        Self(Arc::new(Shared { proxy, clients: Mutex::default() }))
+        Self(Arc::new(Shared { proxy, ..Shared::default() }))
     }
 
     /// A client for the origin of `url`. It hands back a redirect to any other origin unfollowed, because no list of
     /// headers to strip could cover every place where a provider wants its key.
     pub fn client(&self, url: impl AsRef<str>) -> Result<Client, Failure> {
         let url = parse_url(url.as_ref())?;
-        self.client_through(self.proxy_for(&url)?, &url)
+        self.client_through(self.proxy_for(&url)?, &url, false)
     }
 
     /// Like [`client`](Self::client), for a server on this machine that no proxy could reach.
     pub fn direct_client(&self, url: impl AsRef<str>) -> Result<Client, Failure> {
-        self.client_through(None, &parse_url(url.as_ref())?)
+        self.client_through(None, &parse_url(url.as_ref())?, false)
     }
 
-    fn client_through(&self, proxy: Option<Url>, url: &Url) -> Result<Client, Failure> {
+    /// A client that keeps to HTTP/1.1, the only version in which a connection can be upgraded.
+    pub(crate) fn upgrading_client(&self, url: &Url, direct: bool) -> Result<Client, Failure> {
+        self.client_through(if direct { None } else { self.proxy_for(url)? }, url, true)
+    }
+
+    pub(crate) fn sockets(&self) -> &Sockets {
+        &self.0.sockets
+    }
+
+    fn client_through(&self, proxy: Option<Url>, url: &Url, upgrades: bool) -> Result<Client, Failure> {
         let tls = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
-        let route = Route { proxy, tls };
+        let route = Route { proxy, tls, upgrades };
         let mut clients = self.0.clients.lock();
         if let Some(client) = clients.get(&route) {
             return Ok(client.clone());
@@ -100,6 +113,7 @@ impl Route {
             .user_agent(USER_AGENT)
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::custom(within_origin));
+        let builder = if self.upgrades { builder.http1_only() } else { builder };
         let builder = match &self.proxy {
             Some(proxy) => builder.proxy(Proxy::all(proxy.as_str()).map_err(unusable)?),
             None => builder.no_proxy(),
@@ -135,6 +149,10 @@ fn extra_roots() -> Result<Vec<Certificate>, Failure> {
 pub(crate) fn parse_url(url: &str) -> Result<Url, Failure> {
     (Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")))
         .ok_or_else(|| Failure::fatal(format!("`{url}` is not an http:// or https:// URL")))
+}
+
+pub(crate) fn header(headers: &HeaderMap, name: &str) -> Option<String> {
+    headers.get(name)?.to_str().ok().map(str::to_owned)
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

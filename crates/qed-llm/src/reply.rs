@@ -3,13 +3,15 @@
 use std::mem;
 use std::time::Duration;
 
-use reqwest::{RequestBuilder, Response};
+use futures_util::FutureExt;
+use reqwest::{RequestBuilder, Response, StatusCode};
 use tokio::time::timeout;
 
 use crate::draft::Draft;
 use crate::sse::{Event, Splitter};
+use crate::wire::codex::{Exchange, Sockets};
 use crate::wire::{Framing, Wire};
-use crate::{AssistantMessage, Delta, Failure, Llm, StopReason, Thinking, Ticket, http, rejection};
+use crate::{AssistantMessage, Delta, Failure, Llm, StopReason, Thinking, Ticket, http, quota, rejection};
 
 /// How long a server that has finished its reply is given for what may follow: usage, and the end of the body.
 const GRACE: Duration = Duration::from_secs(5);
@@ -26,6 +28,7 @@ pub struct Reply {
 enum State {
     Unsent(Box<Result<RequestBuilder, Failure>>),
     Streaming(Box<Response>),
+    OnSocket(Box<Exchange>),
     Ended(Option<Failure>),
 }
 
@@ -64,18 +67,15 @@ impl Reply {
                 return Some(deltas);
             }
             let step = match mem::replace(&mut self.state, State::Ended(None)) {
-                State::Unsent(request) => self.send(*request).await.map(Some),
+                State::Unsent(request) => self.send(*request).await,
                 State::Streaming(response) => self.read(response).await,
+                State::OnSocket(exchange) => self.read_socket(exchange).await,
                 ended @ State::Ended(_) => {
                     self.state = ended;
                     return None;
                 }
             };
-            match step {
-                Ok(Some(response)) => self.state = State::Streaming(response),
-                Ok(None) => self.end(None),
-                Err(failure) => self.end(Some(failure)),
-            }
+            self.state = step.unwrap_or_else(|failure| self.end(Some(failure)));
         }
     }
 
@@ -98,46 +98,57 @@ impl Reply {
         AssistantMessage { stop_reason: StopReason::Aborted, ..self.draft.into_message() }
     }
 
-    async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<Box<Response>, Failure> {
+    async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<State, Failure> {
         let (client, request) = request?.build_split();
         let mut request = request.map_err(|error| self.llm.http.failure(&error, true))?;
         if let Some(authority) = &self.llm.credentials.authority {
             authority.authorize(&mut request, &self.llm.http).await?;
         }
-        let sent = self.unless_idle(client.execute(request)).await?;
-        let mut response = sent.map_err(|error| self.llm.http.failure(&error, self.llm.is_on_this_machine()))?;
-        if response.status().is_success() {
-            return Ok(Box::new(response));
-        }
-        // The status says enough if the explanation stalls or breaks off.
-        let mut body = Vec::new();
-        let _ = timeout(GRACE, async {
-            while body.len() < rejection::MAX_BODY
-                && let Ok(Some(chunk)) = response.chunk().await
-            {
-                body.extend_from_slice(&chunk);
+        let (limit, llm, draft) = (self.idle_limit(), &self.llm, &mut self.draft);
+        if Sockets::are_used_by(llm) {
+            // Boxed, so that other formats do not carry its state.
+            let begun = unless_idle(limit, Box::pin(Exchange::begin(llm, &request, draft))).await;
+            if let Some(exchange) = begun.inspect_err(|_| llm.http.sockets().note_failure())?? {
+                return Ok(State::OnSocket(Box::new(exchange)));
             }
-        })
-        .await;
-        Err(rejection::of_response(response.status(), response.headers(), &String::from_utf8_lossy(&body)))
+        }
+        let sent = unless_idle(limit, client.execute(request)).await?;
+        Ok(State::Streaming(Box::new(accepted(llm, sent, draft).await?)))
     }
 
-    /// Takes in one read, and hands the response back if more is to come.
-    async fn read(&mut self, mut response: Box<Response>) -> Result<Option<Box<Response>>, Failure> {
+    /// Takes in one read.
+    async fn read(&mut self, mut response: Box<Response>) -> Result<State, Failure> {
         let chunk = if self.draft.has_stopped() {
             timeout(GRACE.min(self.idle_limit()), response.chunk()).await.ok().and_then(Result::ok).flatten()
         } else {
             let broken = |error| Failure::transient(format!("the connection broke: {}", http::root_cause(&error)));
-            self.unless_idle(response.chunk()).await?.map_err(broken)?
+            unless_idle(self.idle_limit(), response.chunk()).await?.map_err(broken)?
         };
-        let Some(chunk) = chunk else { return self.end_of_body().map(|()| None) };
+        let Some(chunk) = chunk else { return self.end_of_body().map(|()| self.end(None)) };
         self.feed(&chunk)?;
         if !self.draft.is_over() {
-            return Ok(Some(response));
+            return Ok(State::Streaming(response));
         }
         // Only a connection whose body was read to the end is used again.
         tokio::spawn(timeout(GRACE, async move { while let Ok(Some(_)) = response.chunk().await {} }));
-        Ok(None)
+        Ok(self.end(None))
+    }
+
+    /// Waits for one event, and takes in with it all that have arrived.
+    async fn read_socket(&mut self, mut exchange: Box<Exchange>) -> Result<State, Failure> {
+        let mut arrived = Some(unless_idle(self.idle_limit(), exchange.next()).await.flatten());
+        while let Some(event) = arrived {
+            let event = event.inspect_err(|_| self.llm.http.sockets().note_failure())?;
+            self.wire.decode(&event, &mut self.draft)?;
+            self.draft.check_size()?;
+            if self.draft.is_over() {
+                let ended = self.end(None);
+                exchange.finish(&self.llm, self.draft.message());
+                return Ok(ended);
+            }
+            arrived = exchange.next().now_or_never();
+        }
+        Ok(State::OnSocket(exchange))
     }
 
     fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
@@ -173,15 +184,7 @@ impl Reply {
         self.llm.options.idle_timeout.unwrap_or(Duration::MAX)
     }
 
-    fn unless_idle<F: Future>(&self, work: F) -> impl Future<Output = Result<F::Output, Failure>> + use<F> {
-        let limit = self.idle_limit();
-        async move {
-            let silent = |_| Failure::transient(format!("timed out: the server sent nothing for {limit:?}"));
-            timeout(limit, work).await.map_err(silent)
-        }
-    }
-
-    fn end(&mut self, failure: Option<Failure>) {
+    fn end(&mut self, failure: Option<Failure>) -> State {
         let failure = failure.map(|failure| rejection::present(failure, self.llm.model(), &self.llm.credentials));
         self.wire.flush(&mut self.draft);
         if let Some(failure) = &failure {
@@ -189,6 +192,35 @@ impl Reply {
         }
         self.draft.conclude(self.llm.model());
         self.draft.report(&self.llm);
-        self.state = State::Ended(failure);
+        State::Ended(failure)
     }
+}
+
+/// The response, unless it is a refusal. Either may say how much of a plan is used.
+pub(crate) async fn accepted(
+    llm: &Llm,
+    sent: reqwest::Result<Response>,
+    draft: &mut Draft,
+) -> Result<Response, Failure> {
+    let mut response = sent.map_err(|error| llm.http.failure(&error, llm.is_on_this_machine()))?;
+    draft.quota = quota::in_headers(|name| http::header(response.headers(), name));
+    if response.status().is_success() || response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        return Ok(response);
+    }
+    // The status says enough if the explanation stalls or breaks off.
+    let mut body = Vec::new();
+    let _ = timeout(GRACE, async {
+        while body.len() < rejection::MAX_BODY
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    })
+    .await;
+    Err(rejection::of_response(response.status(), response.headers(), &String::from_utf8_lossy(&body)))
+}
+
+async fn unless_idle<F: Future>(limit: Duration, work: F) -> Result<F::Output, Failure> {
+    let silent = |_| Failure::transient(format!("timed out: the server sent nothing for {limit:?}"));
+    timeout(limit, work).await.map_err(silent)
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::{Failure, rejection};
 
 /// Twice the limit on a reply, because some formats repeat all of it in their last event.
-const MAX_EVENT_MIB: usize = 64;
+pub(crate) const MAX_EVENT_MIB: usize = 64;
 
 pub(crate) struct Event<'a> {
     pub data: &'a str,

@@ -66,7 +66,10 @@ impl Request {
         connection: usize,
     ) -> Self {
         let (arrived, answered) = (Instant::now(), OnceLock::new());
-        let body = serde_json::from_slice(&bytes).unwrap_or_default();
+        let body = match ruzstd::decoding::StreamingDecoder::new(&bytes[..]) {
+            Ok(zstd) => serde_json::from_reader(zstd).unwrap_or_default(),
+            Err(_) => serde_json::from_slice(&bytes).unwrap_or_default(),
+        };
         Self { method: method.into(), path: path.into(), headers, bytes, body, connection, arrived, answered }
     }
 

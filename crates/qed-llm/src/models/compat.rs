@@ -87,6 +87,20 @@ quirks! {
     supports_mid_convo_effort: bool = false,
     /// The id of a call must be nine letters and digits.
     requires_short_tool_call_ids: bool = false,
+    /// Bedrock takes back earlier reasoning.
+    supports_reasoning_replay: bool = true,
+    /// Whether Gemini takes a level or a budget in tokens. By default the model's id decides.
+    thinking_config: Option<ThinkingConfig> = None,
+    /// Gemini takes the id of a call with it and with its result. By default the model's id decides.
+    requires_tool_call_id: Option<bool> = None,
+    /// Where the key goes in place of the format's own header. One that ends in `authorization` gets `Bearer` first.
+    key_header: Option<String> = None,
+    /// GitHub Copilot is told who started a request, and whether it holds an image.
+    copilot_headers: bool = false,
+    /// What the OpenAI formats send as `model`, if not the model's id.
+    deployment: Option<String> = None,
+    /// Azure's `api-version`.
+    api_version: Option<String> = None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -121,6 +135,13 @@ pub enum ThinkingFormat {
     QwenChatTemplate,
     /// `thinking`, a string.
     StringThinking,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ThinkingConfig {
+    Level,
+    Budget,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -4,15 +4,15 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::read::{self, Text, tokens};
+use super::read::{self, Charge, Text, tokens};
 use super::write::{self, List, Object};
-use super::{Outgoing, Prompt, Wire};
+use super::{Outgoing, Prompt, Wire, copilot};
 use crate::draft::{Draft, Kind};
 use crate::history::{Input, Outcome, Piece, Said, Turn};
 use crate::{Failure, Thinking, rejection};
 
 /// The format demands a limit, so a model that names none gets this one.
-const DEFAULT_MAX_TOKENS: u64 = 16_384;
+pub(super) const DEFAULT_MAX_TOKENS: u64 = 16_384;
 const MIN_THINKING_BUDGET: u64 = 1024;
 
 #[derive(Default)]
@@ -31,8 +31,10 @@ impl Wire for Messages {
             ("max_tokens", Some(json!(max_tokens))),
             ("thinking", thinking),
             ("output_config", output_config),
+            ("service_tier", prompt.tier.map(Value::from)),
         ]);
-        let mut headers = vec![("anthropic-version", "2023-06-01".into())];
+        let mut headers = copilot::headers(prompt);
+        headers.push(("anthropic-version", "2023-06-01".into()));
         headers.extend(beta.map(|beta| ("anthropic-beta", beta.into())));
         // Gateways document their base URL with the version, Anthropic without it.
         let path = if prompt.model.base_url.ends_with("/v1") { "/messages" } else { "/v1/messages" };
@@ -57,6 +59,7 @@ impl Wire for Messages {
             }
             (EventKind::MessageDelta, .., change) => {
                 event.usage.iter().for_each(|usage| usage.record(draft));
+                event.provider_metadata.iter().for_each(|metadata| read::gateway_cost(metadata, draft));
                 if let Some(change) = change.as_ref().filter(|change| !change.stop_reason.is_empty()) {
                     draft.stop(read::stop_reason(&change.stop_reason)?);
                 }
@@ -78,13 +81,13 @@ impl Wire for Messages {
 }
 
 #[derive(Default)]
-struct Reasoning {
-    thinking: Option<Value>,
-    output_config: Option<Value>,
-    beta: Option<&'static str>,
+pub(super) struct Reasoning {
+    pub thinking: Option<Value>,
+    pub output_config: Option<Value>,
+    pub beta: Option<&'static str>,
 }
 
-fn reasoning(prompt: &Prompt<'_>, max_tokens: u64) -> Reasoning {
+pub(super) fn reasoning(prompt: &Prompt<'_>, max_tokens: u64) -> Reasoning {
     let compat = &prompt.model.compat;
     if prompt.thinks() && compat.force_adaptive_thinking {
         let effort = prompt.mapped_effort().unwrap_or(prompt.thinking.max(Thinking::Low).name());
@@ -201,6 +204,7 @@ struct Event<'a> {
     content_block: Option<Box<Content<'a>>>,
     message: Option<Box<Head<'a>>>,
     usage: Option<Box<Counts>>,
+    provider_metadata: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -278,11 +282,16 @@ struct Counts {
     cache_creation: Value,
     #[serde(default)]
     output_tokens_details: Value,
+    #[serde(flatten)]
+    charge: Charge,
 }
 
 impl Counts {
     /// Each report gives running totals, and may leave out or zero those that have not changed.
     fn record(&self, draft: &mut Draft) {
+        self.charge.record(draft);
+        draft.usage.reports_cache_reads |= self.cache_read_input_tokens.is_some();
+        draft.usage.reports_cache_writes |= self.cache_creation_input_tokens.is_some();
         for (total, count) in [
             (&mut draft.usage.input, self.input_tokens),
             (&mut draft.usage.output, self.output_tokens),

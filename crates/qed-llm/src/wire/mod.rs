@@ -1,10 +1,11 @@
 //! The wire formats. Each implements [`Wire`] and has one line in [`open`].
 
 mod anthropic;
-mod azure;
+pub(crate) mod azure;
 mod bedrock;
-mod codex;
+pub(crate) mod codex;
 mod completions;
+mod copilot;
 mod google;
 mod mistral;
 mod pi_messages;
@@ -159,8 +160,13 @@ impl Prompt<'_> {
         })
     }
 
-    /// Completes the settings of either OpenAI format with its cache key and then the user's own fields.
+    fn deployment(&self) -> &str {
+        self.model.compat.deployment.as_deref().unwrap_or(&self.model.id)
+    }
+
+    /// Completes the settings of either OpenAI format with its tier, its cache key and then the user's own fields.
     fn add_openai_settings(&self, settings: &mut JsonObject, takes_cache_key: bool) {
+        settings.extend(self.tier.map(|tier| ("service_tier".into(), tier.into())));
         if takes_cache_key && self.cache != Cache::None && !self.cache_key.is_empty() {
             settings.insert("prompt_cache_key".into(), self.cache_key.into());
             if self.keeps_cache_long() {

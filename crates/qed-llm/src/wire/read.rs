@@ -5,8 +5,10 @@ use std::fmt;
 use std::ops::Deref;
 
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::draft::Draft;
 use crate::{Failure, FailureKind, StopReason, Usage, rejection};
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Failure> {
@@ -89,6 +91,50 @@ pub(super) fn tokens(count: Option<f64>) -> u64 {
     u64::from(count.unwrap_or_default() as u32)
 }
 
+/// What a provider says among its token counts of how it served and charged a request. Servers differ in the types.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct Charge {
+    service_tier: Value,
+    /// OpenRouter's and Vercel's, in dollars.
+    cost: Value,
+    /// With the user's own key at the provider behind the gateway, `cost` is only the gateway's fee.
+    is_byok: Value,
+    cost_details: Value,
+    /// xAI's.
+    cost_in_usd_ticks: Value,
+}
+
+impl Charge {
+    const TICKS_PER_DOLLAR: f64 = 1e10;
+
+    pub fn record(&self, draft: &mut Draft) {
+        served_tier(self.service_tier.as_str().unwrap_or_default(), draft);
+        let upstream =
+            if self.is_byok == true { amount(&self.cost_details["upstream_inference_cost"]) } else { Some(0.0) };
+        let cost = amount(&self.cost).zip(upstream).map(|(own, upstream)| own + upstream);
+        let ticks = || amount(&self.cost_in_usd_ticks).map(|ticks| ticks / Self::TICKS_PER_DOLLAR);
+        draft.billed = cost.or_else(ticks).or(draft.billed);
+    }
+}
+
+/// Vercel's gateway states the cost apart from the usage, where the format has no place for it.
+pub(super) fn gateway_cost(provider_metadata: &Value, draft: &mut Draft) {
+    let gateway = &provider_metadata["gateway"];
+    // It is 0 when the provider behind the gateway bills the user's own key.
+    draft.billed = draft.billed.or(amount(&gateway["cost"]).filter(|&cost| cost > 0.0));
+}
+
+fn amount(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|amount| amount.is_finite() && *amount >= 0.0)
+}
+
+pub(super) fn served_tier(word: &str, draft: &mut Draft) {
+    if !word.is_empty() {
+        draft.served_tier = Some(word.to_owned());
+    }
+}
+
 /// Usage in either OpenAI format, whose input includes what was cached.
 #[derive(Default, serde::Deserialize)]
 pub(super) struct OpenaiUsage {
@@ -105,6 +151,10 @@ pub(super) struct OpenaiUsage {
     prompt_cache_hit_tokens: Option<f64>,
     /// Moonshot's place for them.
     cached_tokens: Option<f64>,
+    /// Mistral's.
+    num_cached_tokens: Option<f64>,
+    #[serde(flatten)]
+    charge: Charge,
 }
 
 #[derive(Clone, Copy, Default, serde::Deserialize)]
@@ -115,12 +165,14 @@ struct TokenDetails {
 }
 
 impl OpenaiUsage {
-    /// Replaces `usage`, unless this report is an empty one.
-    pub fn record(&self, usage: &mut Usage) {
+    /// Replaces the counts so far, unless this report is an empty one.
+    pub fn record(&self, draft: &mut Draft) {
         let prompt = tokens(self.prompt_tokens.or(self.input_tokens));
         let of_input = self.prompt_tokens_details.or(self.input_tokens_details).unwrap_or_default();
         let of_output = self.completion_tokens_details.or(self.output_tokens_details).unwrap_or_default();
-        let cache_read = tokens(of_input.cached_tokens.or(self.prompt_cache_hit_tokens).or(self.cached_tokens));
+        let cached =
+            of_input.cached_tokens.or(self.prompt_cache_hit_tokens).or(self.cached_tokens).or(self.num_cached_tokens);
+        let cache_read = tokens(cached);
         let cache_write = tokens(of_input.cache_write_tokens);
         // xAI and Gemini count reasoning in the total, but not in the output.
         let rest_of_total = if prompt > 0 { tokens(self.total_tokens).saturating_sub(prompt) } else { 0 };
@@ -128,7 +180,10 @@ impl OpenaiUsage {
         if prompt + output > 0 {
             let (input, reasoning) =
                 (prompt.saturating_sub(cache_read + cache_write), tokens(of_output.reasoning_tokens));
-            *usage = Usage { input, output, cache_read, cache_write, reasoning, ..Usage::default() };
+            draft.usage = Usage { input, output, cache_read, cache_write, reasoning, ..Usage::default() };
+            draft.usage.reports_cache_reads = cached.is_some();
+            draft.usage.reports_cache_writes = of_input.cache_write_tokens.is_some();
+            self.charge.record(draft);
         }
     }
 }

@@ -62,7 +62,12 @@ impl<'a> Object<'a> {
     }
 }
 
-impl List<'_> {
+impl<'a> List<'a> {
+    /// Goes on with a list that `bytes` end in the middle of.
+    pub fn reopen(bytes: &'a mut Vec<u8>) -> Self {
+        Self(bytes)
+    }
+
     pub fn push(&mut self, value: impl Serialize) {
         encode(separate(self.0), value);
     }

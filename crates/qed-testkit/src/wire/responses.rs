@@ -29,6 +29,10 @@ impl Format for Responses {
         FIELDS
     }
 
+    fn tool_names<'a>(&self, body: &'a Value) -> Vec<&'a str> {
+        tools(body).map(|tool| string(&tool["name"])).collect()
+    }
+
     fn messages(&self, body: &Value) -> Vec<Message> {
         messages(body)
     }
@@ -62,11 +66,17 @@ fn summary(reasoning: &Value) -> String {
     message(Role::Assistant, &reasoning["summary"]).text
 }
 
+/// Those of the request, and those that come as an item of its input.
+fn tools(body: &Value) -> impl Iterator<Item = &Value> {
+    list(&body["input"]).iter().chain([body]).flat_map(|holder| list(&holder["tools"]))
+}
+
 pub(super) fn messages(body: &Value) -> Vec<Message> {
     let mut messages = Vec::from_iter(body["instructions"].as_str().map(|text| message(Role::System, &text.into())));
     for item in list(&body["input"]) {
         let assistant = Message { role: Role::Assistant, ..Message::default() };
         let next = match kind(item) {
+            "additional_tools" => continue,
             "function_call_output" => result(&item["call_id"], &item["output"]),
             "function_call" => Message { calls: vec![openai_call(&item["call_id"], item)], ..assistant },
             "reasoning" => {
@@ -93,7 +103,7 @@ pub(super) fn check(request: &Request, issued: &Issued) -> Verdict {
     check_effort(&body["reasoning"]["effort"])?;
     check_at_least(body, "max_output_tokens", 16)?;
     require!(string(&body["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is longer than 64 characters");
-    for tool in list(&body["tools"]) {
+    for tool in tools(body) {
         check_choice("a tool's type", &tool["type"], &["function"])?;
         check_schema(&tool["parameters"])?;
     }
@@ -123,6 +133,7 @@ fn check_item(item: &Value) -> Verdict {
             check_choice("a role", &item["role"], &["system", "developer", "user", "assistant"])?;
             ("msg", Some(&item["content"]))
         }
+        "additional_tools" => return check_choice("the role of additional tools", &item["role"], &["developer"]),
         "function_call" => ("fc", None),
         "function_call_output" => ("fc", Some(&item["output"])),
         "reasoning" => {

@@ -8,8 +8,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub(super) use self::request::{calls, content};
 use super::read::{self, OpenaiUsage, Text, parse};
-use super::{Outgoing, Prompt, Wire};
+use super::{Outgoing, Prompt, Wire, copilot, write};
 use crate::draft::{Draft, Kind};
 use crate::{Failure, JsonObject, rejection};
 
@@ -23,6 +24,9 @@ pub(super) struct Completions {
     calls: Vec<Started>,
     /// OpenRouter's signed reasoning.
     details: Vec<JsonObject>,
+    /// Copilot's, and the field in which its readable part came.
+    opaque: Option<String>,
+    reasoning_field: Option<&'static str>,
 }
 
 struct Started {
@@ -36,6 +40,7 @@ struct Started {
 struct Chunk<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
+    service_tier: Option<&'a RawValue>,
     #[serde(borrow)]
     choices: Option<Vec<Option<Choice<'a>>>>,
     usage: Option<Box<OpenaiUsage>>,
@@ -63,6 +68,7 @@ struct Change<'a> {
     reasoning: Option<&'a RawValue>,
     reasoning_text: Option<&'a RawValue>,
     reasoning_details: Option<&'a RawValue>,
+    reasoning_opaque: Option<&'a RawValue>,
     #[serde(borrow)]
     tool_calls: Option<Vec<Option<Fragment<'a>>>>,
 }
@@ -93,11 +99,13 @@ struct ContentPart<'a> {
     #[serde(borrow)]
     text: Text<'a>,
     thinking: Vec<ContentPart<'a>>,
+    signature: Text<'a>,
 }
 
 impl Wire for Completions {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing {
-        Outgoing { path: "/chat/completions".into(), body: request::body(prompt), ..Outgoing::default() }
+        let (headers, body) = (copilot::headers(prompt), request::body(prompt));
+        Outgoing { path: "/chat/completions".into(), headers, body, ..Outgoing::default() }
     }
 
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<(), Failure> {
@@ -109,11 +117,14 @@ impl Wire for Completions {
         }
         let chunk: Chunk<'_> = parse(data)?;
         if draft.message().response_id.is_none() {
-            draft.identify(&chunk.id.and_then(|id| parse::<Text<'_>>(id.get()).ok()).unwrap_or_default());
+            draft.identify(&text_of(chunk.id));
         }
         let choice = chunk.choices.as_ref().and_then(|choices| choices.first()?.as_ref());
         if let Some(usage) = chunk.usage.as_ref().or_else(|| choice?.usage.as_ref()) {
-            usage.record(&mut draft.usage);
+            usage.record(draft);
+        }
+        if chunk.usage.is_some() || choice.is_some_and(|choice| !choice.finish_reason.is_empty()) {
+            read::served_tier(&text_of(chunk.service_tier), draft);
         }
         if chunk.error.is_some() || choice.is_some_and(|choice| choice.error.is_some()) {
             return Err(rejection::in_stream(data));
@@ -129,10 +140,16 @@ impl Wire for Completions {
     }
 
     fn flush(&mut self, draft: &mut Draft) {
-        if !self.details.is_empty() {
-            let block = draft.thinking(ONLY);
-            draft.sign(block, &Value::from(std::mem::take(&mut self.details)).to_string(), true);
-        }
+        let signature = match self.opaque.take() {
+            _ if !self.details.is_empty() => Value::from(std::mem::take(&mut self.details)),
+            Some(opaque) => {
+                let field = self.reasoning_field.map(Value::from);
+                write::present([("field", field), ("reasoning_opaque", Some(opaque.into()))]).into()
+            }
+            None => return,
+        };
+        let block = draft.thinking(ONLY);
+        draft.sign(block, &signature.to_string(), true);
     }
 }
 
@@ -141,15 +158,19 @@ impl Completions {
         // Some servers send the same reasoning under two names.
         let fields = [change.reasoning_content, change.reasoning, change.reasoning_text];
         for (name, field) in REASONING_FIELDS.into_iter().zip(fields) {
-            if let Some(text) =
-                field.and_then(|field| parse::<Text<'_>>(field.get()).ok()).filter(|text| !text.is_empty())
-            {
+            if let Some(text) = field.map(|_| text_of(field)).filter(|text| !text.is_empty()) {
+                self.reasoning_field.get_or_insert(name);
                 let is_first = draft.find(Kind::Thinking, ONLY).is_none();
                 let block = draft.thinking(ONLY);
                 draft.sign(block, if is_first { name } else { "" }, true);
                 draft.append(block, &text);
                 break;
             }
+        }
+        if let Some(opaque) = change.reasoning_opaque.map(|field| text_of(Some(field))).filter(|text| !text.is_empty())
+        {
+            draft.thinking(ONLY);
+            self.opaque = Some(opaque.to_owned());
         }
         if let Some(details) = change.reasoning_details {
             draft.count(details.get().len());
@@ -227,19 +248,28 @@ impl Completions {
     }
 }
 
+/// Empty unless the field is a string.
+fn text_of(field: Option<&RawValue>) -> Text<'_> {
+    field.and_then(|field| parse(field.get()).ok()).unwrap_or_default()
+}
+
 fn add_content(json: &str, draft: &mut Draft) -> Result<(), Failure> {
-    let mut add = |text: &str, block: fn(&mut Draft, u64) -> usize| {
+    let add = |draft: &mut Draft, text: &str, block: fn(&mut Draft, u64) -> usize| {
         if !text.is_empty() {
             let index = block(draft, ONLY);
             draft.append(index, text);
         }
     };
     if !json.starts_with('[') {
-        return parse::<Text<'_>>(json).map(|text| add(&text, Draft::text));
+        return parse::<Text<'_>>(json).map(|text| add(draft, &text, Draft::text));
     }
     for part in parse::<Vec<ContentPart<'_>>>(json)? {
-        part.thinking.iter().for_each(|thought| add(&thought.text, Draft::thinking));
-        add(&part.text, Draft::text);
+        part.thinking.iter().for_each(|thought| add(draft, &thought.text, Draft::thinking));
+        if !part.signature.is_empty() {
+            let block = draft.thinking(ONLY);
+            draft.sign(block, &part.signature, true);
+        }
+        add(draft, &part.text, Draft::text);
     }
     Ok(())
 }

@@ -42,7 +42,7 @@ fn settings(prompt: &Prompt<'_>) -> JsonObject {
     };
     let (routing, gateway) = (&compat.open_router_routing, &compat.vercel_gateway_routing);
     let mut settings = write::present([
-        ("model", Some(json!(prompt.model.id))),
+        ("model", Some(json!(prompt.deployment()))),
         ("stream", Some(json!(true))),
         ("stream_options", compat.supports_usage_in_streaming.then(|| json!({"include_usage": true}))),
         ("store", compat.supports_store.then_some(json!(false))),
@@ -77,7 +77,12 @@ fn input(messages: &mut List<'_>, input: &Input<'_>, prompt: &Prompt<'_>, mut ma
 }
 
 /// A string where that will do, since not every server takes a list of parts.
-fn content(message: &mut Object<'_>, pieces: &[Piece<'_>], prompt: &Prompt<'_>, mark: Option<Value>) {
+pub(in crate::wire) fn content(
+    message: &mut Object<'_>,
+    pieces: &[Piece<'_>],
+    prompt: &Prompt<'_>,
+    mark: Option<Value>,
+) {
     let takes_marks = prompt.model.compat.cache_control_format.is_some();
     if !takes_marks && !pieces.iter().any(Piece::is_image) {
         message.put("content", Joined(pieces.iter().filter_map(Piece::as_text), "\n\n"));
@@ -114,7 +119,10 @@ fn reply(message: &mut Object<'_>, said: &[Said<'_>], prompt: &Prompt<'_>) {
     {
         message.put("reasoning_content", "");
     }
+    calls(message, said);
+}
 
+pub(in crate::wire) fn calls(message: &mut Object<'_>, said: &[Said<'_>]) {
     if said.iter().any(|said| said.as_call().is_some()) {
         let mut calls = message.list("tool_calls");
         for call in said.iter().filter_map(Said::as_call) {
@@ -129,7 +137,8 @@ fn reply(message: &mut Object<'_>, said: &[Said<'_>], prompt: &Prompt<'_>) {
     }
 }
 
-/// Sends reasoning back as its signature says: a list is `reasoning_details`, and a name is the field it came in.
+/// Sends reasoning back as its signature says: a list is `reasoning_details`, a name is the field it came in, and an
+/// object holds such a name beside Copilot's `reasoning_opaque`.
 fn reasoning<'a>(message: &mut Object<'_>, said: &[Said<'a>], sent_as_text: bool) -> Option<&'a str> {
     let thoughts = said.iter().filter_map(|said| match *said {
         Said::Reasoning { text, signature, .. } => Some((text, signature?)),
@@ -141,7 +150,11 @@ fn reasoning<'a>(message: &mut Object<'_>, said: &[Said<'a>], sent_as_text: bool
         message.put("reasoning_details", details);
         return None;
     }
-    let field = signatures.find(|signature| REASONING_FIELDS.contains(signature) && !sent_as_text)?;
+    let object = signatures.clone().rfind(|signature| signature.starts_with('{'));
+    let object: Value = object.and_then(|object| serde_json::from_str(object).ok()).unwrap_or_default();
+    message.put_some("reasoning_opaque", object["reasoning_opaque"].as_str());
+    let known = |name: &str| REASONING_FIELDS.into_iter().find(|field| *field == name && !sent_as_text);
+    let field = object["field"].as_str().and_then(known).or_else(|| signatures.find_map(known))?;
     message.put(field, Joined(thoughts.map(|(text, _)| text), "\n"));
     Some(field)
 }

@@ -8,11 +8,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+pub(super) use self::request::replay;
 use super::read::{self, OpenaiUsage, Text, parse};
 use super::write::{self, Joined};
-use super::{Outgoing, Prompt, Wire};
+use super::{Outgoing, Prompt, Wire, copilot};
 use crate::draft::{Draft, Kind};
-use crate::{Failure, rejection};
+use crate::{Failure, quota, rejection};
 
 #[derive(Default)]
 pub(super) struct Responses {
@@ -23,7 +24,8 @@ pub(super) struct Responses {
 
 impl Wire for Responses {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing {
-        Outgoing { path: "/responses".into(), body: request::body(prompt), ..Outgoing::default() }
+        let (headers, body) = (copilot::headers(prompt), request::body(prompt));
+        Outgoing { path: "/responses".into(), headers, body, ..Outgoing::default() }
     }
 
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<(), Failure> {
@@ -51,6 +53,10 @@ impl Wire for Responses {
                 draft.identify(&event.response.unwrap_or_default().id);
                 return Ok(());
             }
+            EventKind::Quota => {
+                note_quota(data, draft);
+                return Ok(());
+            }
             EventKind::Completed | EventKind::Incomplete | EventKind::Failed => {
                 return self.end(event.kind, &event.response.unwrap_or_default(), data, draft);
             }
@@ -76,7 +82,9 @@ enum EventKind {
     ItemDone,
     #[serde(rename = "response.created")]
     Created,
-    #[serde(rename = "response.completed")]
+    #[serde(rename = "codex.rate_limits")]
+    Quota,
+    #[serde(rename = "response.completed", alias = "response.done")]
     Completed,
     #[serde(rename = "response.incomplete")]
     Incomplete,
@@ -106,7 +114,9 @@ struct Response<'a> {
     status: Text<'a>,
     output: Option<Vec<Option<&'a RawValue>>>,
     usage: Option<OpenaiUsage>,
+    service_tier: Text<'a>,
     incomplete_details: Value,
+    provider_metadata: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -207,8 +217,11 @@ impl Responses {
         draft: &mut Draft,
     ) -> Result<(), Failure> {
         draft.identify(&response.id);
-        response.usage.iter().for_each(|usage| usage.record(&mut draft.usage));
+        response.usage.iter().for_each(|usage| usage.record(draft));
+        read::served_tier(&response.service_tier, draft);
+        read::gateway_cost(&response.provider_metadata, draft);
         if matches!(ending, EventKind::Failed) || matches!(&*response.status, "failed" | "cancelled") {
+            note_quota(data, draft);
             return Err(rejection::in_stream(data));
         }
         let streamed_nothing = draft.message().content.is_empty();
@@ -228,5 +241,12 @@ impl Responses {
         }
         draft.last_event();
         Ok(())
+    }
+}
+
+fn note_quota(event: &str, draft: &mut Draft) {
+    let windows = quota::in_event(&parse(event).unwrap_or_default());
+    if !windows.is_empty() {
+        draft.quota = windows;
     }
 }

@@ -4,25 +4,27 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Item;
-use crate::PromptCacheKeyMode;
 use crate::history::{Input, Piece, Said, Turn};
 use crate::wire::Prompt;
 use crate::wire::read::parse;
 use crate::wire::write::{self, Joined, List, Object, Quoted, data_url};
+use crate::{Api, PromptCacheKeyMode};
 
 /// The lowest `max_output_tokens` that the format takes.
 const MIN_OUTPUT_TOKENS: u64 = 16;
 const MAX_ITEM_ID: usize = 64;
+const REFUSED_ON_A_PLAN: [&str; 4] = ["max_output_tokens", "prompt_cache_retention", "temperature", "top_p"];
 
 pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
     let model = prompt.model;
     let limit = prompt.max_tokens().filter(|_| model.compat.supports_max_output_tokens);
     let reasoning = match prompt.effort().filter(|_| model.reasoning) {
         Some(effort) if prompt.thinks() => Some(json!({"effort": effort, "summary": "auto"})),
+        None if model.compat.copilot_headers => None,
         effort => model.reasoning.then(|| json!({"effort": effort.unwrap_or("none")})),
     };
     let mut settings = write::present([
-        ("model", Some(json!(model.id))),
+        ("model", Some(json!(prompt.deployment()))),
         ("stream", Some(json!(true))),
         ("store", Some(json!(false))),
         ("max_output_tokens", limit.map(|limit| json!(limit.max(MIN_OUTPUT_TOKENS)))),
@@ -30,30 +32,50 @@ pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
         ("include", model.reasoning.then(|| json!(["reasoning.encrypted_content"]))),
     ]);
     prompt.add_openai_settings(&mut settings, model.compat.prompt_cache_key_mode != PromptCacheKeyMode::Disabled);
+    if is_on_a_plan(prompt) {
+        settings.retain(|name, _| !REFUSED_ON_A_PLAN.contains(&name.as_str()));
+    }
     write::body(&settings, |body| conversation(body, prompt))
 }
 
+/// Whether a ChatGPT plan pays, at the Codex backend or by a login to OpenAI's own API.
+fn is_on_a_plan(prompt: &Prompt<'_>) -> bool {
+    prompt.model.api == Api::OpenaiCodexResponses
+        || (prompt.model.provider == "openai" && prompt.credentials.subscription)
+}
+
+/// `input` comes last, so that one request begins with all of the one before.
 fn conversation(body: &mut Object<'_>, prompt: &Prompt<'_>) {
-    let history = &prompt.history;
-    if !history.tools.is_empty() {
-        let mut tools = body.list("tools");
-        for tool in &history.tools {
-            let mut item = tools.object();
-            item.put("type", "function").put("name", &tool.name).put("description", &tool.description);
-            item.put("parameters", &tool.parameters);
-            // Left to its default, OpenAI makes the schema strict, and every optional argument required.
-            item.put_some("strict", prompt.model.compat.supports_strict_mode.then_some(false));
-        }
+    let (history, on_a_plan) = (&prompt.history, is_on_a_plan(prompt));
+    // OpenAI's own API takes a plan's tools only in a namespace, or as an item.
+    let tools_as_item = on_a_plan && prompt.model.api != Api::OpenaiCodexResponses;
+    if !history.tools.is_empty() && !tools_as_item {
+        tools(body, prompt);
     }
     let mut items = body.list("input");
+    if !history.tools.is_empty() && tools_as_item {
+        tools(items.object().put("type", "additional_tools").put("role", "developer"), prompt);
+    }
     if !history.system.is_empty() {
-        items.object().put("role", prompt.system_role()).put("content", &history.system);
+        let role = if on_a_plan { "developer" } else { prompt.system_role() };
+        items.object().put("role", role).put("content", &history.system);
     }
     for turn in &history.turns {
         match turn {
             Turn::Input(given) => input(&mut items, given),
-            Turn::Reply(said) => reply(&mut items, said),
+            Turn::Reply(said) => replay(&mut items, said),
         }
+    }
+}
+
+fn tools(holder: &mut Object<'_>, prompt: &Prompt<'_>) {
+    // Left to its default, OpenAI makes the schema strict, and every optional argument required.
+    let takes_strict = prompt.model.compat.supports_strict_mode || prompt.model.api != Api::OpenaiResponses;
+    let mut tools = holder.list("tools");
+    for tool in &prompt.history.tools {
+        let mut item = tools.object();
+        item.put("type", "function").put("name", &tool.name).put("description", &tool.description);
+        item.put("parameters", &tool.parameters).put_some("strict", takes_strict.then_some(false));
     }
 }
 
@@ -85,7 +107,7 @@ fn pieces(parts: &mut List<'_>, pieces: &[Piece<'_>]) {
 }
 
 /// An item that bears its id must come with the reasoning that led to it. Failing that, the reply goes without both.
-fn reply(items: &mut List<'_>, said: &[Said<'_>]) {
+pub(in crate::wire) fn replay(items: &mut List<'_>, said: &[Said<'_>]) {
     let said = Said::without_trailing_reasoning(said);
     let reasoning = said.iter().filter_map(|said| match said {
         Said::Reasoning { signature, .. } => Some(signature.and_then(self_contained)),
