@@ -14,14 +14,18 @@ use crate::{FileError, Lock, is_absent, text, write_atomic};
 /// Returns whether the file changed.
 pub fn edit_json(path: impl AsRef<Path>, key_path: &[&str], value: Option<Value>) -> Result<bool, FileError> {
     let path = path.as_ref();
-    let origin = || path.display().to_string();
-    let refuse = |message: &str| FileError::Content { origin: origin(), message: message.to_owned() };
-    let unwritable = |error| FileError::Write { origin: origin(), error };
     if value.is_none() && !path.exists() {
         return Ok(false);
     }
+    let lock = Lock::acquire(path).map_err(|error| FileError::Write { origin: path.display().to_string(), error })?;
+    edit_json_under(&lock, path, key_path, value)
+}
 
-    let _lock = Lock::acquire(path).map_err(unwritable)?;
+/// Like [`edit_json`], for a caller that holds the lock already.
+pub fn edit_json_under(_: &Lock, path: &Path, key_path: &[&str], value: Option<Value>) -> Result<bool, FileError> {
+    let origin = || path.display().to_string();
+    let refuse = |message: &str| FileError::Content { origin: origin(), message: message.to_owned() };
+    let unwritable = |error| FileError::Write { origin: origin(), error };
     let before = match text::decode(path) {
         Ok((text, false)) => text,
         Ok((_, true)) => return Err(refuse("it is not valid UTF-8, and saving would damage it")),

@@ -9,7 +9,7 @@ mod shares;
 mod text;
 mod write;
 
-pub use edit::edit_json;
+pub use edit::{edit_json, edit_json_under};
 pub use json::{FileError, Parsed, from_value, read_json};
 pub use lock::Lock;
 pub use nearest::nearest;

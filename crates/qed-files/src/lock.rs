@@ -4,10 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// The age at which pi, too, takes a lock's holder for dead.
 const STALE_AFTER: Duration = Duration::from_secs(10);
+/// The same, for a holder that may be waiting for a server.
+const LONG_STALE_AFTER: Duration = Duration::from_secs(30);
 /// Long enough to outlast the lock of a holder that has only just died.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(12);
 const POLL: Duration = Duration::from_millis(5);
@@ -30,18 +32,36 @@ impl Lock {
         }
         let started = Instant::now();
         loop {
-            match fs::create_dir(&directory) {
-                Ok(()) => return Ok(Self { directory }),
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-                Err(_) if started.elapsed() > GIVE_UP_AFTER => {
+            match Self::attempt(&directory, STALE_AFTER)? {
+                Some(lock) => return Ok(lock),
+                None if started.elapsed() > GIVE_UP_AFTER => {
                     let message = format!("another program holds {}", directory.display());
                     return Err(io::Error::new(ErrorKind::TimedOut, message));
                 }
-                Err(_) => {
-                    // A failure means that it was released meanwhile, or ends in the timeout above.
-                    let _ = clear_if_stale(&directory);
-                    thread::sleep(POLL);
-                }
+                None => thread::sleep(POLL),
+            }
+        }
+    }
+
+    /// Locks a file whose holders may keep it for seconds, as pi does `auth.json`. `None` while another has it.
+    pub fn try_acquire_for_long(file: impl AsRef<Path>) -> io::Result<Option<Self>> {
+        Self::attempt(&file.as_ref().with_added_extension("lock"), LONG_STALE_AFTER)
+    }
+
+    /// Shows that the holder is alive. Do so every few seconds.
+    pub fn touch(&self) {
+        // A lock that cannot be touched is still good until it goes stale.
+        let _ = File::open(&self.directory).and_then(|directory| directory.set_modified(SystemTime::now()));
+    }
+
+    fn attempt(directory: &Path, stale_after: Duration) -> io::Result<Option<Self>> {
+        match fs::create_dir(directory) {
+            Ok(()) => Ok(Some(Self { directory: directory.to_owned() })),
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            Err(_) => {
+                // A failure means that it was released meanwhile, or ends in the caller's timeout.
+                let _ = clear_if_stale(directory, stale_after);
+                Ok(None)
             }
         }
     }
@@ -54,11 +74,11 @@ impl Drop for Lock {
     }
 }
 
-fn clear_if_stale(directory: &Path) -> io::Result<()> {
+fn clear_if_stale(directory: &Path, stale_after: Duration) -> io::Result<()> {
     let is_stale = || -> io::Result<bool> {
         // A time far in the future, left by a clock that was set back, is as dead as one far in the past.
         let age = fs::metadata(directory)?.modified()?.elapsed().unwrap_or_else(|ahead| ahead.duration());
-        Ok(age > STALE_AFTER)
+        Ok(age > stale_after)
     };
     if is_stale()? {
         // Waiters take turns and look again, or a slow one would remove the lock that a quick one has just made.
@@ -73,8 +93,6 @@ fn clear_if_stale(directory: &Path) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
-
     use super::*;
 
     #[test]

@@ -105,7 +105,8 @@ fn collect_credentials(provider: &str, key: &str, value: &Value, found: &mut Vec
         // A command or a variable's name says where the key is.
         Value::String(text) if text.starts_with('!') || text.bytes().all(|b| b.is_ascii_uppercase() || b == b'_') => {}
         Value::String(text) => {
-            let secrets = if matches!(key, "access" | "refresh") { judge::declared } else { judge::found };
+            // A login's two tokens, and the private part of its DPoP key.
+            let secrets = if matches!(key, "access" | "refresh" | "d") { judge::declared } else { judge::found };
             let name = format!("{}.{key}", provider.replace(|c| !judge::is_name_char(c), "_"));
             found.extend(secrets(key, text).into_iter().map(|secret| Secret { name: name.clone(), ..secret }));
         }

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::ModelError;
 use super::provider::Provider;
 use super::vendors::KeyVariable;
-use crate::Authority;
+use super::{Api, ModelError, Registry};
+use crate::authority::{aws, federation, google};
+use crate::{Account, Authority, Flow, Proof, Renewing};
 
 #[derive(Clone, Default)]
 pub struct Credentials {
@@ -17,6 +18,8 @@ pub struct Credentials {
     pub bearer: bool,
     /// Has the last word on each request.
     pub authority: Option<Arc<dyn Authority>>,
+    /// A plan that the person is signed in to pays for the requests.
+    pub subscription: bool,
 }
 
 /// Headers carry secrets as often as keys do, so only their names show.
@@ -35,19 +38,44 @@ impl fmt::Debug for Credentials {
 #[derive(Clone, Copy)]
 enum Source<'a> {
     Flag(&'a str),
+    Login(&'a Renewing),
     AuthJson(&'a str),
     ModelsJson(&'a str),
     Variable(KeyVariable),
+    /// The credentials that a cloud's own tools would find, by their name in the table of vendors.
+    Ambient(&'static str),
 }
 
 impl fmt::Display for Source<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Flag(_) => "--api-key",
-            Self::AuthJson(_) => "auth.json",
+            Self::Login(_) | Self::AuthJson(_) => "auth.json",
             Self::ModelsJson(_) => "models.json",
             Self::Variable(variable) => variable.name,
+            Self::Ambient("aws") => "AWS credentials",
+            Self::Ambient("google") => "Google Cloud credentials",
+            Self::Ambient(_) => "workload identity federation",
         })
+    }
+}
+
+impl Registry {
+    /// Runs no command and asks no server.
+    pub fn accounts(&self) -> Vec<Account> {
+        self.providers().iter().map(Provider::account).collect()
+    }
+
+    /// The provider's key, if it has one that is not a login.
+    pub async fn key(&self, provider: &str) -> Result<Option<String>, ModelError> {
+        let Some(provider) = self.provider(provider) else { return Ok(None) };
+        provider.key(provider.source()).await
+    }
+
+    /// Whether `written`, as a provider's `key` in `auth.json`, would give a usable key, or else why not.
+    pub async fn try_key(&self, provider: &str, written: &str) -> Result<(), String> {
+        let environment = self.provider(provider).unwrap_or_default().environment();
+        environment.resolve(written).await.and_then(one_line).map(drop)
     }
 }
 
@@ -59,14 +87,46 @@ impl Provider<'_> {
 
     pub async fn credentials(&self, model: &str, flag: Option<&str>) -> Result<Credentials, ModelError> {
         let source = flag.filter(|key| !key.trim().is_empty()).map(Source::Flag).or_else(|| self.source());
-        let key = match source {
-            Some(source) => Some(self.key(source).await?),
-            None if self.needs_no_key() => None,
-            None => return Err(self.missing_key()),
+        let key = self.key(source).await?;
+        let authority = match source {
+            Some(Source::Login(login)) => Some(Arc::new(login.clone()) as _),
+            Some(Source::Ambient(name)) => self.ambient(name),
+            // It finds the region too, and a machine's role cannot be known of before it is asked for.
+            _ if self.api(model) == Some(Api::BedrockConverseStream.name()) => Some(aws::chain(self.environment())),
+            _ if self.id == "anthropic" => key.as_deref().and_then(federation::given),
+            _ => None,
         };
+        if source.is_none() && authority.is_none() && !self.needs_no_key() {
+            return Err(self.missing_key());
+        }
+        let subscription = matches!(source, Some(Source::Login(login)) if login.flow().is_subscription());
         let bearer = matches!(source, Some(Source::Variable(KeyVariable { bearer: true, .. })))
             || self.config.is_some_and(|config| config.auth_header);
-        Ok(Credentials { key, headers: self.headers(model).await?, bearer, authority: None })
+        Ok(Credentials { key, headers: self.headers(model).await?, bearer, authority, subscription })
+    }
+
+    fn api(&self, model: &str) -> Option<&str> {
+        let own = self.model_configs(model).find_map(|config| config.api.as_deref());
+        own.or_else(|| self.config?.api.as_deref()).or(self.vendor.map(|vendor| vendor.api))
+    }
+
+    fn account(&self) -> Account {
+        let is_addressed = self.config.is_some_and(|config| config.base_url.is_some());
+        let addresses = self.vendor.iter().filter(|_| !is_addressed).flat_map(|vendor| vendor.base_url.split('|'));
+        Account {
+            provider: self.id.to_owned(),
+            proof: match self.source() {
+                Some(Source::Login(login)) => Proof::Login(login.clone()),
+                Some(source) => Proof::Key(source.to_string()),
+                None if self.needs_no_key() => Proof::Needless,
+                None => Proof::Missing,
+            },
+            takes_key: self.vendor.is_none() || self.key_variables().next().is_some(),
+            is_local: self.is_local(),
+            has_foreign_login: self.has_foreign_login(),
+            unset_variables: (addresses.map(|address| self.environment().unset(address)).min_by_key(Vec::len))
+                .unwrap_or_default(),
+        }
     }
 
     /// The keys that the files give, which may still name a variable that is unset.
@@ -79,27 +139,44 @@ impl Provider<'_> {
 
     fn key_variables(&self) -> impl Iterator<Item = KeyVariable> {
         let local = self.server.and_then(|server| server.key_variable).map(|name| KeyVariable { name, bearer: false });
-        self.vendor.into_iter().flat_map(|vendor| vendor.key_variables()).chain(local)
+        let hosted = self.vendor.into_iter().flat_map(|vendor| vendor.key_variables());
+        hosted.chain(local).filter(|variable| variable.name.starts_with(|first: char| first.is_ascii_uppercase()))
+    }
+
+    fn ambient(&self, name: &str) -> Option<Arc<dyn Authority>> {
+        match name {
+            "aws" => aws::ambient(self.environment()),
+            "google" => google::ambient(self.environment()),
+            _ => federation::ambient(self.environment()),
+        }
     }
 
     fn source(&self) -> Option<Source<'_>> {
+        if let Some(login) = self.stored.and_then(|stored| stored.login.as_ref()) {
+            return Some(Source::Login(login));
+        }
         let environment = self.environment();
         let written = self.written_keys().find(|(_, key)| environment.can_resolve(key)).map(|(source, _)| source);
         let is_set = |variable: &KeyVariable| environment.get(variable.name).is_some();
-        written.or_else(|| self.key_variables().find(is_set).map(Source::Variable))
+        written.or_else(|| self.key_variables().find(is_set).map(Source::Variable)).or_else(|| {
+            let mut names = self.vendor?.key_variables().filter_map(|variable| variable.name.strip_prefix("ambient:"));
+            names.find(|name| self.ambient(name).is_some()).map(Source::Ambient)
+        })
     }
 
     fn needs_no_key(&self) -> bool {
-        (self.vendor.is_none() || self.is_local()) && self.written_keys().next().is_none() && !self.has_login()
+        (self.vendor.is_none() || self.is_local()) && self.written_keys().next().is_none() && !self.has_foreign_login()
     }
 
-    fn has_login(&self) -> bool {
-        self.stored.is_some_and(|stored| stored.is_login())
+    fn has_foreign_login(&self) -> bool {
+        self.stored.is_some_and(|stored| stored.is_login() && stored.login.is_none())
     }
 
-    async fn key(&self, source: Source<'_>) -> Result<String, ModelError> {
+    async fn key(&self, source: Option<Source<'_>>) -> Result<Option<String>, ModelError> {
+        let Some(source) = source else { return Ok(None) };
         let environment = self.environment();
         let key = match (source, self.stored) {
+            (Source::Login(_) | Source::Ambient(_), _) => return Ok(None),
             (Source::Flag(key), _) => Ok(key.to_owned()),
             (Source::Variable(variable), _) => Ok(environment.get(variable.name).unwrap_or_default()),
             (Source::AuthJson(key), Some(stored)) => {
@@ -107,7 +184,7 @@ impl Provider<'_> {
             }
             (Source::AuthJson(key) | Source::ModelsJson(key), _) => environment.resolve(key).await,
         };
-        key.and_then(one_line).map_err(|reason| self.unusable_key(source, &reason))
+        key.and_then(one_line).map(Some).map_err(|reason| self.unusable_key(source, &reason))
     }
 
     fn unusable_key(&self, source: Source<'_>, reason: &str) -> ModelError {
@@ -120,12 +197,18 @@ impl Provider<'_> {
         if let Some((source, reason)) = unset.next() {
             return self.unusable_key(source, &reason);
         }
-        let remedy = match self.key_variables().find(|variable| !variable.bearer) {
-            Some(variable) => format!("set {}", variable.name),
+        let id = self.id;
+        let remedy = match self
+            .key_variables()
+            .filter(|variable| !variable.bearer)
+            .min_by_key(|variable| variable.name.contains("OAUTH"))
+        {
+            Some(variable) => format!("run `qed /login {id}`, set {}", variable.name),
+            None if Flow::of(id).is_some() => format!("run `qed /login {id}`"),
             None => "give it an `apiKey` in models.json".to_owned(),
         };
-        let login = if self.has_login() { ", and its login in auth.json works only in pi" } else { "" };
-        ModelError::Setup(format!("there is no API key for {}{login}; {remedy} or pass --api-key", self.id))
+        let login = if self.has_foreign_login() { ", and its login in auth.json works only in pi" } else { "" };
+        ModelError::Setup(format!("there is no API key for {id}{login}; {remedy} or pass --api-key"))
     }
 
     async fn headers(&self, model: &str) -> Result<Vec<(String, String)>, ModelError> {

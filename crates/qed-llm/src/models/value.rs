@@ -36,6 +36,12 @@ impl Environment<'_> {
         Ok(expanded + rest)
     }
 
+    /// The variables that `template` names and nothing sets.
+    pub fn unset(self, template: &str) -> Vec<String> {
+        let names = template.split('$').skip(1).filter_map(leading_variable).map(|(name, _)| name);
+        names.filter(|name| self.get(name).is_none()).map(String::from).collect()
+    }
+
     /// Whether [`resolve`](Self::resolve) can succeed, as far as can be told without running a command.
     pub fn can_resolve(self, value: &str) -> bool {
         value.starts_with('!') || self.expand(value).is_ok()

@@ -1,1 +1,0 @@
-//! A login that is stored in `auth.json`.
