@@ -1,0 +1,14 @@
+//! The terminal being drawn on.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Look {
+    /// In cells.
+    pub width: usize,
+    pub height: usize,
+    /// Bold, dim and the like are used either way.
+    pub color: bool,
+    /// Paths below it are shown relative to it.
+    pub cwd: PathBuf,
+}
