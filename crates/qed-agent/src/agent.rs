@@ -13,6 +13,8 @@ const MIN_REPLY_TOKENS: u64 = 1024;
 pub struct Agent {
     pub tools: Vec<Arc<dyn Tool>>,
     pub hooks: Vec<Arc<dyn Hook>>,
+    /// Whether a malformed call gets every [`Repair`](crate::Repair), and its result says so.
+    pub repairs: bool,
 }
 
 /// Why the loop returned without a last word from the model.

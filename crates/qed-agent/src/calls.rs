@@ -9,7 +9,8 @@ use qed_llm::{Message, Part, ToolCall, ToolResultMessage, now_ms};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Admission, Agent, CallContext, Effect, Event, Permit, Run, Stop, Tool, ToolOutput, arguments};
+use crate::arguments::{self, Repaired};
+use crate::{Admission, Agent, CallContext, Effect, Event, Permit, Run, Stop, Tool, ToolOutput};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
@@ -21,6 +22,7 @@ struct Planned<'a> {
     call: ToolCall,
     /// Or why the call cannot run.
     tool: Result<&'a dyn Tool, String>,
+    repairs: Vec<Repaired>,
     effect: Option<Effect>,
     max_result_bytes: usize,
     done: CancellationToken,
@@ -55,23 +57,12 @@ impl Agent {
     }
 
     fn plan(&self, run: &Run<'_>, mut call: ToolCall, max_result_bytes: usize) -> Planned<'_> {
-        let tool = self.validate(&mut call);
-        let effect = tool.as_ref().ok().map(|tool| tool.effect(&call.arguments, &run.conversation.cwd));
-        Planned { call, tool, effect, max_result_bytes, done: CancellationToken::new() }
-    }
-
-    fn validate(&self, call: &mut ToolCall) -> Result<&dyn Tool, String> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.name() == call.name) else {
-            let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
-            let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-            return Err(format!("There is no tool named `{}`. The tools are: {names}.", call.name));
+        let (tool, repairs) = match arguments::conform(&mut call, &self.tools, self.repairs) {
+            Ok((tool, repairs)) => (Ok(tool), repairs),
+            Err(fault) => (Err(fault), Vec::new()),
         };
-        if let Some(reason) = &call.malformed {
-            return Err(format!("Not run: {reason}. Send the whole call again, with a JSON object as its arguments."));
-        }
-        tool.normalize(&mut call.arguments);
-        arguments::conform(&mut call.arguments, &tool.parameters()).map_err(|fault| format!("Not run: {fault}"))?;
-        Ok(tool.as_ref())
+        let effect = tool.as_ref().ok().map(|tool| tool.effect(&call.arguments, &run.conversation.cwd));
+        Planned { call, tool, repairs, effect, max_result_bytes, done: CancellationToken::new() }
     }
 
     async fn answer_in_turn(
@@ -104,6 +95,7 @@ impl Agent {
             }
             Err(refusal) => (ToolOutput::error(refusal), None),
         };
+        output.explain(&planned.repairs, &call.arguments);
         for hook in &self.hooks {
             hook.after_call(run, call, &mut output).await;
         }

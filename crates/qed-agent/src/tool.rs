@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::arguments::Repair;
 use crate::{Conversation, Effect, Person};
 
 #[async_trait]

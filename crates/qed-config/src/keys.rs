@@ -12,7 +12,8 @@ pub const GLOBAL_ONLY: [&str; 7] =
 const PI_ONLY: &str = "$schema autocompleteMaxVisible branchSummary cacheWarming codemode collapseChangelog deviceId \
     doubleEscapeAction editorPaddingX enableAnalytics enableInstallTelemetry extensionChangelogVersions extensions \
     externalEditor fullscreenCopyOnSelect fullscreenExitOutput fullscreenScrollbar fullscreenWheelScrollLines \
-    lastChangelogVersion markdown notices npmCommand outputPad packages quietStartup radiusIntroShown \
+    lastChangelogVersion markdown notices.cacheWarming notices.compactionCosts notices.reasoningDrops \
+    npmCommand outputPad packages quietStartup radiusIntroShown \
     retry.maxDelayMs retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \
     terminal theme themes trackingId treeFilterMode tuiMode warnings websocketConnectTimeoutMs websockets";
 

@@ -35,6 +35,7 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
     };
     remove_if("commandSafety", &|value| level(value) < Some(user.command_safety));
     remove_if("sandbox", &|value| level(value) < Some(user.sandbox));
+    remove_if("maxCost", &|value| user.max_cost.is_some_and(|cap| value.as_f64().is_none_or(|wanted| wanted > cap)));
     remove_if("sandboxPaths", &Value::is_null);
     if let Some(Value::Object(paths)) = project.get_mut("sandboxPaths") {
         paths.retain(|name, value| {

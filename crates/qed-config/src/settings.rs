@@ -46,7 +46,7 @@ sections! {
         service_tiers: BTreeMap<String, String> = BTreeMap::new(),
         /// By provider.
         oauth_client_ids: BTreeMap<String, String> = BTreeMap::new(),
-        /// US dollars.
+        #[serde(deserialize_with = "values::dollars")]
         max_cost: Option<f64> = None,
         tool_repair: ToolRepair = ToolRepair::default(),
         governor: Governor = Governor::default(),
@@ -109,6 +109,11 @@ sections! {
         toolkit: BTreeMap<String, ToolkitScript> = BTreeMap::new(),
 
         color: bool = true,
+        notices: Notices = Notices::default(),
+    }
+
+    Notices {
+        cache_misses: bool = false,
     }
 
     ToolRepair {

@@ -52,6 +52,13 @@ pub fn milliseconds_or_disabled<'de, D: Deserializer<'de>>(input: D) -> Result<u
     }
 }
 
+pub fn dollars<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    match Option::deserialize(input)? {
+        Some(dollars) if dollars <= 0.0 => Err(D::Error::custom(format!("expected dollars above 0, found {dollars}"))),
+        dollars => Ok(dollars),
+    }
+}
+
 pub fn lossy_path<S: Serializer>(path: &Option<PathBuf>, output: S) -> Result<S::Ok, S::Error> {
     path.as_ref().map(|path| path.to_string_lossy()).serialize(output)
 }

@@ -61,7 +61,7 @@ impl Harness {
             all_follow_ups_at_once: settings.follow_up_mode == Delivery::All,
         });
         let facts = Arc::new(Facts::new(settings.context.clone()));
-        let compactor = Arc::new(Compactor::new(settings.compaction.clone(), settings.retry.clone(), store));
+        let compactor = Arc::new(Compactor::new(settings, store));
         let recovery = Arc::new(Recovery::new(settings.retry.clone(), compactor.clone()));
 
         let mut all_hooks: Vec<Arc<dyn Hook>> = vec![recovery.clone()];
@@ -73,7 +73,7 @@ impl Harness {
 
         Self {
             conversation: Conversation::new(config.cwd.clone(), session, events, inbox, person),
-            agent: Agent { tools, hooks: all_hooks },
+            agent: Agent { tools, hooks: all_hooks, repairs: settings.tool_repair.enabled },
             on_demand,
             config,
             resources,
@@ -174,6 +174,9 @@ impl Harness {
         let patch = system_prompt::patch(&self.conversation.session(), &wanted);
         patch.map_or(Ok(()), |patch| run.say(Message::System(patch)))?;
         self.facts.refresh(&self.conversation).await?;
+        for hook in &self.agent.hooks {
+            hook.before_prompt(run).await?;
+        }
         if !content.is_empty() {
             run.say(Message::user(content))?;
         }

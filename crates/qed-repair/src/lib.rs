@@ -1,3 +1,10 @@
-//! What is learned about how each model calls tools.
+//! What is learned about how each model calls tools: its habitual mistakes, and the protocol that works for it.
 
-pub const COMMANDS: &[qed_agent::CommandSpec] = &[];
+mod coach;
+mod commands;
+mod health;
+mod probe;
+
+pub use coach::{Coach, Options};
+pub use commands::COMMANDS;
+pub use health::Protocol;

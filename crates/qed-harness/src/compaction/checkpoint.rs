@@ -77,7 +77,8 @@ impl Checkpoint {
     }
 
     fn add_result(&mut self, call: Option<&ToolCall>, result: &ToolResultMessage, store: &Store) -> io::Result<()> {
-        let argument = |name| call.and_then(|call| call.arguments.get(name)).and_then(Value::as_str);
+        let repaired = result.details.as_ref().and_then(|details| details["repairedArguments"].as_object());
+        let argument = |name| repaired.or(call.map(|call| &call.arguments))?.get(name)?.as_str();
         let path = argument("path").filter(|_| !result.is_error).map(str::to_owned);
         match result.tool_name.as_str() {
             "read" => self.read_files.extend(path),

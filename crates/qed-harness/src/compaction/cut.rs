@@ -7,6 +7,8 @@ use qed_session::ContextItem;
 pub struct Budget {
     /// A context larger than this is due for compaction.
     pub limit: u64,
+    /// What a context may reach for one request, with the results that the model has yet to see.
+    pub ceiling: u64,
     keep: u64,
     /// For results that the model has yet to see.
     unseen: u64,
@@ -16,7 +18,7 @@ impl Budget {
     /// The defaults suit large windows, so a small one gets the same in proportion.
     pub fn within(window: u64, reserve: u64, keep: u64) -> Self {
         let limit = window - reserve.min(window / 2);
-        Self { limit, keep: keep.min(limit / 3), unseen: window / 5 * 3 }
+        Self { limit, ceiling: limit.max(window / 8 * 7), keep: keep.min(limit / 3), unseen: window / 5 * 3 }
     }
 }
 

@@ -1,13 +1,16 @@
-//! Makes room in the context by putting a summary in place of its older part.
+//! Makes room in the context by swapping old results for references, or by putting a summary in place of its older
+//! part.
 
 mod checkpoint;
 mod cut;
+mod governor;
 mod summary;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use qed_agent::{CompactionReason, CompactionResult, Event, Hook, Run, Status, Stop, async_trait};
-use qed_config::{CompactionSettings, RetrySettings};
+use qed_config::{CompactionSettings, RetrySettings, Settings};
 use qed_llm::{Failure, Message, SystemMessage, estimate_tokens};
 use qed_session::{Compaction, ContextItem, EntryKind, Store};
 
@@ -17,6 +20,7 @@ pub use self::summary::Summarizer;
 
 pub struct Compactor {
     settings: CompactionSettings,
+    governs: bool,
     retry: RetrySettings,
     store: Store,
     /// A compaction near the limit has failed in this run. Only an overflow tries another.
@@ -24,8 +28,9 @@ pub struct Compactor {
 }
 
 impl Compactor {
-    pub fn new(settings: CompactionSettings, retry: RetrySettings, store: Store) -> Self {
-        Self { settings, retry, store, gave_up: AtomicBool::new(false) }
+    pub fn new(settings: &Settings, store: Store) -> Self {
+        let (governs, retry) = (settings.governor.enabled, settings.retry.clone());
+        Self { settings: settings.compaction.clone(), governs, retry, store, gave_up: AtomicBool::new(false) }
     }
 
     /// After the provider refused a request as too long, and perhaps named the size of its `window`.
@@ -82,7 +87,9 @@ impl Compactor {
         focus: &str,
     ) -> Result<CompactionResult, Stop> {
         let tokens_before = run.conversation.context_tokens();
-        let old: Vec<&Message> = context[..cut].iter().map(|item| &*item.message).collect();
+        let unswapped = |item| governor::unswapped(&run.conversation.session(), item);
+        let old: Vec<_> = context[..cut].iter().map(unswapped).collect();
+        let old: Vec<&Message> = old.iter().map(Arc::as_ref).collect();
         let previous = run.conversation.session().last_compaction().cloned();
 
         let earlier = previous.as_ref().map_or("", |previous| checkpoint::written_part(&previous.summary));
@@ -126,11 +133,15 @@ impl Hook for Compactor {
     }
 
     async fn before_request(&self, run: &Run<'_>) -> Result<(), Stop> {
-        let limit = self.budget(run).limit;
-        let due = self.settings.enabled
-            && !self.gave_up.load(Ordering::Relaxed)
-            && run.conversation.context_tokens() > limit
-            && fixed_tokens(run.conversation.session().context()) < limit;
+        let budget = self.budget(run);
+        if !self.settings.enabled || run.conversation.context_tokens() <= budget.limit {
+            return Ok(());
+        }
+        if self.governs && governor::swap(run.conversation, &budget, &self.store)? {
+            return Ok(());
+        }
+        let due =
+            !self.gave_up.load(Ordering::Relaxed) && fixed_tokens(run.conversation.session().context()) < budget.limit;
         // The request may still fit, and the event has told the user.
         if due && self.compact(run, CompactionReason::Threshold, "").await.is_err() {
             self.gave_up.store(true, Ordering::Relaxed);

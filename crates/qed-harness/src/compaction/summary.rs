@@ -53,7 +53,7 @@ impl<'a> Summarizer<'a> {
                 Err(Failure { kind: FailureKind::Overflow { .. }, .. }) if piece.len() > MIN_PIECE_BYTES => {
                     piece_bytes = piece.len() / 2;
                 }
-                Err(failure) => return Err(Stop::error(failure)),
+                Err(failure) => return Err(retry::stop(&failure)),
             }
             if rest.is_empty() {
                 return Ok((notes, self.usage));
@@ -65,9 +65,8 @@ impl<'a> Summarizer<'a> {
         let mut retries = Retries::default();
         let answer = loop {
             let answer = self.ask_once(question).await?;
-            let Some(retry) = answer.as_ref().err().and_then(|failure| retries.plan(self.retry, failure)) else {
-                break answer;
-            };
+            let Err(failure) = &answer else { break answer };
+            let Some(retry) = retries.next(self.retry, self.run, failure).await else { break answer };
             self.run.emit(Event::SummarizationRetryScheduled(retry.clone())).await;
             retry::pause(self.run, &retry).await?;
         };
@@ -78,7 +77,7 @@ impl<'a> Summarizer<'a> {
     }
 
     async fn ask_once(&mut self, question: &str) -> Result<Result<String, Failure>, Stop> {
-        let llm = self.run.llm();
+        let llm = self.run.llm().with_purpose("summary");
         let max_tokens = MAX_SUMMARY_TOKENS.min(llm.model().context_window / 5);
         Ok(self.run.consult(&llm, ROLE, question.to_owned(), max_tokens).await?.and_then(|reply| {
             self.usage += reply.usage;

@@ -1,0 +1,56 @@
+use super::parse::{Scanner, split};
+
+const LS: &str = r#"{"name": "ls", "arguments": {"path": "."}}"#;
+const READ: &str = r#"ls {"path":"."}"#;
+
+fn parsed(text: &str) -> (String, Vec<String>) {
+    let (prose, calls) = split(&text.replace("CALL", LS), |_| false);
+    (prose.replace(LS, "CALL"), calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect())
+}
+
+#[test]
+fn calls_are_read_in_the_forms_that_models_write() {
+    for (text, prose, calls) in [
+        ("Look.\n<tool_call>\nCALL\n</tool_call>\n", "Look.\n", &[READ][..]),
+        ("<tool_call>CALL</tool_call>\n<tool_call>CALL", "", &[READ, READ]),
+        ("<tool_call>[CALL, CALL]</tool_call>Then we see.", "Then we see.", &[READ, READ]),
+        ("CALL", "", &[READ]),
+        ("```json\nCALL\n```", "", &[READ]),
+        ("```xml\n<tool_call>CALL</tool_call>\n```", "", &[READ]),
+        ("<tool_call>\n```json\nCALL\n```\n</tool_call>", "", &[READ]),
+        (r#"<tool_call>{"name": "ls", "path": "."}</tool_call>"#, "", &[READ]),
+        (r#"<tool_call>{"name": "ls", "parameters": "{\"path\":\".\"}"}</tool_call>"#, "", &[READ]),
+        (r#"<tool_call>{"name": "w", "t": "</tool_call>"}</tool_call>"#, "", &[r#"w {"t":"</tool_call>"}"#]),
+        ("<tool_call>CALL</tool_call><tool_response>a</tool_response>Done <tool_call>CALL</tool_call>", "", &[READ]),
+        (r#"<tool_call>{"name": "ls", "arguments": {"pa"#, "", &[r#"ls {"name": "ls", "arguments": {"pa"#]),
+    ] {
+        assert_eq!(parsed(text), (prose.to_owned(), calls.iter().map(|call| call.to_string()).collect()), "{text}");
+    }
+}
+
+#[test]
+fn talk_of_a_call_is_prose() {
+    for text in [
+        "Write `<tool_call>CALL</tool_call>` to call it.",
+        "For example:\n```\n<tool_call>CALL</tool_call>\n```",
+        "It would be CALL",
+        r#"{"name": "my-package", "version": "1.0.0"}"#,
+        "[1] 1 < 2 <tool",
+    ] {
+        assert_eq!(parsed(text), (text.to_owned(), Vec::new()));
+    }
+}
+
+#[test]
+fn what_is_shown_while_streaming_is_the_start_of_the_prose() {
+    let pieces = ["<tool_call>", "</tool_call>", "<tool_response>", LS, "`", "```", "\n", "é", "word ", "<", "{", "\""];
+    let mut random = fastrand::Rng::with_seed(11);
+    for _ in 0..3000 {
+        let text: String = (0..random.usize(1..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let (mut scanner, (prose, _)) = (Scanner::default(), split(&text, |_| false));
+        let ends = (0..text.len()).filter(|end| text.is_char_boundary(*end) && random.bool()).chain([text.len()]);
+        let shown = ends.map(|end| scanner.prose(&text[..end])).max().unwrap();
+        assert_eq!(shown, Scanner::default().prose(&text), "{text:?}");
+        assert!(prose.starts_with(&text[..shown]), "{text:?}");
+    }
+}
