@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use jiff::{Timestamp, tz::TimeZone};
-use qed_agent::{Retry, Run, Stop};
+use qed_agent::{Approval, Decision, Retry, Run, Stop};
 use qed_config::RetrySettings;
 use qed_llm::{Failure, FailureKind};
 use tokio::time::{Instant, sleep};
@@ -47,9 +47,10 @@ impl Retries {
     async fn offer(&mut self, run: &Run<'_>, failure: &Failure) -> Option<Retry> {
         let FailureKind::Quota { resets_at: Some(reset) } = failure.kind else { return None };
         let error_message = stop(failure).reason;
-        let question =
-            run.conversation.person.confirm(format!("Wait for the quota, and then carry on? {error_message}"));
-        run.cancel.run_until_cancelled(question).await?.filter(|&yes| yes)?;
+        let subject = "Wait for the quota to reset, and then carry on?".into();
+        let question = Approval { subject, reasons: vec![error_message.clone()], ..Approval::default() };
+        let answer = run.cancel.run_until_cancelled(run.conversation.person.approve(question)).await?;
+        answer.filter(|decision| !matches!(decision, Decision::No { .. }))?;
         let wait = Duration::try_from(Timestamp::now().duration_until(reset)).unwrap_or_default() + AFTER_RESET;
         self.made += 1;
         let delay_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);

@@ -48,25 +48,21 @@ impl Http {
     /// A client for the origin of `url`. It hands back a redirect to any other origin unfollowed, because no list of
     /// headers to strip could cover every place where a provider wants its key.
     pub fn client(&self, url: impl AsRef<str>) -> Result<Client, Failure> {
-        let url = parse_url(url.as_ref())?;
-        self.client_through(self.proxy_for(&url)?, &url, false)
+        self.client_for(&parse_url(url.as_ref())?, false, false)
     }
 
     /// Like [`client`](Self::client), for a server on this machine that no proxy could reach.
     pub fn direct_client(&self, url: impl AsRef<str>) -> Result<Client, Failure> {
-        self.client_through(None, &parse_url(url.as_ref())?, false)
-    }
-
-    /// A client that keeps to HTTP/1.1, the only version in which a connection can be upgraded.
-    pub(crate) fn upgrading_client(&self, url: &Url, direct: bool) -> Result<Client, Failure> {
-        self.client_through(if direct { None } else { self.proxy_for(url)? }, url, true)
+        self.client_for(&parse_url(url.as_ref())?, true, false)
     }
 
     pub(crate) fn sockets(&self) -> &Sockets {
         &self.0.sockets
     }
 
-    fn client_through(&self, proxy: Option<Url>, url: &Url, upgrades: bool) -> Result<Client, Failure> {
+    /// One that `upgrades` keeps to HTTP/1.1, the only version in which a connection can become a WebSocket.
+    pub(crate) fn client_for(&self, url: &Url, direct: bool, upgrades: bool) -> Result<Client, Failure> {
+        let proxy = if direct { None } else { self.proxy_for(url)? };
         let tls = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
         let route = Route { proxy, tls, upgrades };
         let mut clients = self.0.clients.lock();

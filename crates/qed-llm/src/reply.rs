@@ -92,6 +92,7 @@ impl Reply {
     /// Hangs up, and keeps what has arrived.
     pub fn abort(mut self) -> AssistantMessage {
         if self.draft.message().stop_reason == StopReason::Pending {
+            self.draft.stop(StopReason::Aborted);
             self.draft.conclude(self.llm.model());
             self.draft.report(&self.llm);
         }
@@ -99,10 +100,12 @@ impl Reply {
     }
 
     async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<State, Failure> {
-        let (client, request) = request?.build_split();
+        let (mut client, request) = request?.build_split();
         let mut request = request.map_err(|error| self.llm.http.failure(&error, true))?;
         if let Some(authority) = &self.llm.credentials.authority {
             authority.authorize(&mut request, &self.llm.http).await?;
+            // It may have moved the request to another host, for which another proxy applies.
+            client = self.llm.http.client_for(request.url(), self.llm.is_on_this_machine(), false)?;
         }
         let (limit, llm, draft) = (self.idle_limit(), &self.llm, &mut self.draft);
         if Sockets::are_used_by(llm) {

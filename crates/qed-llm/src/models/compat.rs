@@ -87,6 +87,10 @@ quirks! {
     supports_mid_convo_effort: bool = false,
     /// The id of a call must be nine letters and digits.
     requires_short_tool_call_ids: bool = false,
+    /// Takes `prompt_cache_options` in place of `prompt_cache_retention`, and charges for what it writes to the cache.
+    supports_explicit_prompt_cache_mode: bool = false,
+    /// Messages takes `eager_input_streaming` on a tool, without which it holds each argument back until it is whole.
+    supports_eager_tool_input_streaming: bool = false,
     /// Bedrock takes back earlier reasoning.
     supports_reasoning_replay: bool = true,
     /// Whether Gemini takes a level or a budget in tokens. By default the model's id decides.

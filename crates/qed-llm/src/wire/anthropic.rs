@@ -115,6 +115,7 @@ fn conversation(body: &mut Object<'_>, prompt: &Prompt<'_>) {
             let marked = compat.supports_cache_control_on_tools && at + 1 == history.tools.len();
             let mut item = tools.object();
             item.put("name", &tool.name).put("description", &tool.description).put("input_schema", &tool.parameters);
+            item.put_some("eager_input_streaming", compat.supports_eager_tool_input_streaming.then_some(true));
             item.put_some("cache_control", prompt.cache_mark(None).filter(|_| marked));
         }
     }

@@ -13,7 +13,7 @@ mod read;
 mod responses;
 mod write;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::draft::Draft;
 use crate::history::History;
@@ -153,9 +153,9 @@ impl Prompt<'_> {
         let recent = index.is_none_or(|index| index + 3 >= self.history.turns.len());
         (self.cache != Cache::None && recent).then(|| {
             if self.keeps_cache_long() {
-                serde_json::json!({"type": "ephemeral", "ttl": "1h"})
+                json!({"type": "ephemeral", "ttl": "1h"})
             } else {
-                serde_json::json!({"type": "ephemeral"})
+                json!({"type": "ephemeral"})
             }
         })
     }
@@ -169,10 +169,15 @@ impl Prompt<'_> {
         settings.extend(self.tier.map(|tier| ("service_tier".into(), tier.into())));
         if takes_cache_key && self.cache != Cache::None && !self.cache_key.is_empty() {
             settings.insert("prompt_cache_key".into(), self.cache_key.into());
-            if self.keeps_cache_long() {
-                settings.insert("prompt_cache_retention".into(), "24h".into());
-            }
         }
+        let retention = match self.model.compat.supports_explicit_prompt_cache_mode {
+            // No breakpoint follows, so nothing is written.
+            true if self.cache == Cache::None => Some(("prompt_cache_options", json!({"mode": "explicit"}))),
+            _ if !self.keeps_cache_long() => None,
+            true => Some(("prompt_cache_options", json!({"ttl": "30m"}))),
+            false => Some(("prompt_cache_retention", json!("24h"))),
+        };
+        settings.extend(retention.filter(|_| takes_cache_key).map(|(name, value)| (name.into(), value)));
         settings.extend(self.model.sampling(self.thinking).map(|(name, value)| (name.clone(), value.clone())));
     }
 }

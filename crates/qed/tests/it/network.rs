@@ -31,7 +31,7 @@ fn answering(text: &'static str) -> Server {
 }
 
 /// Serves Chat Completions over TLS, directly or at the end of a `CONNECT`. Gives its address and its CA's certificate.
-fn tls_server() -> (String, String) {
+fn tls_server(protocols: &[&str]) -> (String, String) {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "Test CA");
@@ -41,7 +41,9 @@ fn tls_server() -> (String, String) {
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
     #[expect(deprecated, reason = "ring, the only provider built, has no post-quantum key exchange")]
     let builder = ServerConfig::builder();
-    let config = Arc::new(builder.with_no_client_auth().with_single_cert(vec![leaf.into()], key).unwrap());
+    let mut config = builder.with_no_client_auth().with_single_cert(vec![leaf.into()], key).unwrap();
+    config.alpn_protocols.extend(protocols.iter().map(|name| name.as_bytes().to_vec()));
+    let config = Arc::new(config);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let address = listener.local_addr().unwrap().to_string();
     // A client that does not trust the certificate hangs up, which is no fault of the server.
@@ -129,9 +131,10 @@ fn a_dead_proxy_is_named_without_its_password() {
 
 #[test]
 fn a_private_authority_is_trusted_once_it_is_named() {
-    let (world, (address, authority)) = (crate::world(), tls_server());
+    let (mut world, (address, authority)) = (crate::world(), tls_server(&[]));
+    world.set_env("NO_PROXY", &address);
     provider(&world, json!({"baseUrl": format!("https://{address}/v1")}));
-    world.write("~/certs/ca.pem", authority).write("~/other.pem", tls_server().1);
+    world.write("~/certs/ca.pem", authority).write("~/other.pem", tls_server(&[]).1);
     let trusting = |name, path| world.qed(&["--mode", "json", "go"]).env(name, world.path(path)).run();
 
     let refused = trusting("SSL_CERT_FILE", "~/other.pem").exits(1).stdout_lacks("auto_retry_start");
@@ -147,10 +150,45 @@ fn a_private_authority_is_trusted_once_it_is_named() {
 
 #[test]
 fn https_is_tunnelled_through_a_proxy() {
-    let (world, (proxy, authority), (_socket, address)) = (crate::world(), tls_server(), closed_port());
+    let (world, (proxy, authority), (_socket, address)) = (crate::world(), tls_server(&[]), closed_port());
     provider(world.write("~/ca.pem", authority), json!({"baseUrl": format!("https://{address}/v1")}));
     let qed = world.qed(&["-p", "go"]).env("HTTPS_PROXY", proxy).env("SSL_CERT_FILE", world.path("~/ca.pem"));
     qed.run().ok().prints("Secure.\n");
+}
+
+/// The server is no WebSocket server, so to hear its answer is to have got through.
+#[test]
+fn an_upgrade_takes_the_same_proxy_and_roots_and_declines_http2() {
+    let (world, (proxy, authority), (_socket, address)) =
+        (crate::world(), tls_server(&["h2", "http/1.1"]), closed_port());
+    world.write("~/ca.pem", authority).settings(json!({"transport": "websocket"}));
+    provider(&world, json!({"api": "openai-codex-responses", "baseUrl": format!("https://{address}")}));
+    let qed = world.qed(&["-p", "go"]).env("HTTPS_PROXY", proxy).env("SSL_CERT_FILE", world.path("~/ca.pem"));
+    qed.run().exits(1).stderr_has("did not open a WebSocket; set `transport`");
+}
+
+#[test]
+fn a_gateway_gets_the_key_only_in_its_own_header() {
+    for (_, world) in worlds() {
+        provider(&world, json!({"compat": {"keyHeader": "cf-aig-authorization"}}));
+        world.server.keyless();
+        world.play([Reply::text("Hi.")], &[]).ok();
+        let request = world.server.last_request();
+        assert_eq!((request.header("cf-aig-authorization"), request.key()), (Some("Bearer test-key"), None));
+    }
+}
+
+#[test]
+fn copilot_is_told_who_started_each_request_and_of_images() {
+    for (_, world) in worlds() {
+        provider(&world, json!({"compat": {"keyHeader": "authorization", "copilotHeaders": true}}));
+        world.model(json!({"input": ["text", "image"]})).write_image("dot.png");
+        world.play([Reply::tool("read", json!({"path": "dot.png"})), Reply::text("Hi.")], &[]).ok();
+        let requests = world.server.requests();
+        let told = |at: usize| ["x-initiator", "copilot-vision-request"].map(|name| requests[at].header(name));
+        assert_eq!([told(0), told(1)], [[Some("user"), None], [Some("agent"), Some("true")]]);
+        assert_eq!(requests[0].bearer(), Some("test-key"));
+    }
 }
 
 #[test]

@@ -84,15 +84,13 @@ fn absent_fields_nulls_and_unknown_events_are_passed_over() {
 }
 
 #[test]
-fn a_reply_that_ends_unfinished_is_asked_for_again_and_leaves_no_trace() {
-    for (wire, world) in worlds() {
-        let partial = || Reply::text("Half").call("write", write("ran"));
-        let dropped = partial().cut_after(usize::MAX);
-        let closed = partial().transform(move |body| before(&body, finish_marker(wire)));
-        let garbled = partial().transform(|body| body.replacen("Half\"", "Half", 1));
-        world.play([dropped, closed, garbled, Reply::text("Whole.")], &[]).ok().prints("Whole.\n");
+fn a_garbled_reply_is_asked_for_again_and_leaves_no_trace() {
+    for (_, world) in worlds() {
+        let garbled =
+            Reply::text("Half").call("write", write("ran")).transform(|body| body.replacen("Half\"", "Half", 1));
+        world.play([garbled, Reply::text("Whole.")], &[]).ok().prints("Whole.\n");
         let requests = world.server.requests();
-        assert_eq!(requests[3].messages(), requests[0].messages());
+        assert_eq!(requests[1].messages(), requests[0].messages());
         assert!(!world.exists("ran"));
     }
 }
@@ -154,7 +152,6 @@ fn an_error_after_a_good_status_is_the_providers_error() {
         for reply in [midway(error("invalid_request_error")), bare, named] {
             world.play([reply], &[]).exits(1).prints("").stderr_has("test: The model tripped");
         }
-        world.play([midway(error("server_error")), Reply::text("Up again.")], &[]).ok().prints("Up again.\n");
         world
             .play([Reply::text("Half").finish(Finish::Filtered)], &[])
             .exits(1)
@@ -192,36 +189,12 @@ fn the_wait_before_a_retry_can_be_cancelled() {
 }
 
 #[test]
-fn a_bad_key_or_spent_credit_stops_at_once_and_the_key_stays_hidden() {
-    for (_, world) in worlds() {
-        let run = world.play([Reply::error(401, "Wrong key: test-key\u{1b}[2J")], &[]).exits(1);
-        run.stderr_has("test: HTTP 401 Unauthorized: Wrong key").stderr_lacks("test-key").stderr_lacks("\u{1b}");
-        assert!(!world.read(world.session_file()).contains("test-key"));
-        let spent = Reply::error(429, "You exceeded your current quota, please check your plan and billing details.");
-        world.play([spent], &[]).exits(1).stderr_has("HTTP 429").stderr_has("current quota");
-    }
-}
-
-#[test]
 fn a_token_rate_limit_or_an_unexplained_refusal_is_no_overflow() {
     for (_, world) in worlds() {
         world.settings(json!({"compaction": {"keepRecentTokens": 1}}));
         let throttled = Reply::error(429, "Too many tokens per minute: reduce the length of the messages");
         let run = world.play([Reply::bash("echo hi"), throttled, Reply::raw("").status(400)], JSON).exits(1);
         run.stderr_has("HTTP 400").stdout_has("auto_retry_start").stdout_lacks("compaction_start");
-    }
-}
-
-#[test]
-fn each_token_is_counted_and_priced_once() {
-    for (wire, world) in worlds() {
-        world.model(json!({"cost": {"input": 1000, "output": 2000, "cacheRead": 100, "cacheWrite": 1250}}));
-        world.play([Reply::text("Hi.").usage(1000, 500).cached(3000, 200).reasoning_tokens(400)], &[]).ok();
-        let usage = &stored_replies(&world)[0]["usage"];
-        let counts = ["input", "output", "cacheRead", "cacheWrite", "totalTokens"].map(|name| &usage[name]);
-        assert_eq!(counts, [1000, 500, 3000, 200, 4700]);
-        assert!(wire == Wire::Anthropic || usage["reasoning"] == 400);
-        assert!((usage["cost"]["total"].as_f64().unwrap() - 2.55).abs() < 1e-9, "{usage}");
     }
 }
 
@@ -256,14 +229,6 @@ fn text_reasoning_and_a_call_in_one_delta_are_all_kept() {
     let replayed = &world.server.last_request().messages()[2];
     assert_eq!((&*replayed.text, &*replayed.thinking[0].0, replayed.calls.len()), ("Writing.", "Hm.", 1));
     assert!(world.exists("ran"));
-}
-
-#[test]
-fn calls_run_even_if_the_reply_says_only_that_it_stopped() {
-    for (_, world) in worlds() {
-        world.play([Reply::tool("write", write("ran")).finish(Finish::Stop), Reply::text("Done.")], &[]).ok();
-        assert!(world.exists("ran"));
-    }
 }
 
 #[test]
@@ -357,19 +322,35 @@ fn an_endless_reply_is_refused() {
 }
 
 #[test]
-fn deltas_add_up_to_the_message() {
-    for (_, world) in worlds() {
-        let reply = Reply::deltas(["On", " it."]).thinking("Hm.", "sig").call("write", write("a")).fragments(4);
-        let run = world.play([reply.dribble(64, Duration::ZERO), Reply::text("Done.")], JSON).ok();
-        let updates: Vec<_> =
-            run.events_of("message_update").iter().map(|e| e["assistantMessageEvent"].clone()).collect();
-        let of = |kind: String| updates.iter().filter(move |update| update["type"] == kind);
-        let expected = [("thinking", "Hm.", 1), ("text", "On it.Done.", 2), ("toolcall", &write("a").to_string(), 1)];
-        for (kind, whole, blocks) in expected {
-            let streamed: String =
-                of(format!("{kind}_delta")).map(|update| update["delta"].as_str().unwrap()).collect();
-            assert_eq!(streamed, whole);
-            assert_eq!((of(format!("{kind}_start")).count(), of(format!("{kind}_end")).count()), (blocks, blocks));
-        }
+fn a_stated_cost_is_taken_in_each_providers_form_unless_it_is_only_a_part() {
+    let chat = |mut usage: Value| {
+        usage["prompt_tokens"] = 5.into();
+        let choice = json!({"delta": {"content": "Hi."}, "finish_reason": "stop"});
+        events([json!({"choices": [choice], "usage": usage})])
+    };
+    let own_key = json!({"cost": 0.25, "is_byok": true, "cost_details": {"upstream_inference_cost": 2}});
+    let metadata = r#""type":"message_delta","provider_metadata":{"gateway":{"cost":"0.5"}}"#;
+    let vercel = Reply::text("Hi.").transform(|body| body.replace(r#""type":"message_delta""#, metadata));
+    for (wire, reply, dollars) in [
+        (Wire::Chat, chat(json!({"cost": 0.25, "cost_details": {"upstream_inference_cost": 2}})), 0.25),
+        (Wire::Chat, chat(own_key), 2.25),
+        (Wire::Chat, chat(json!({"cost": 0.25, "is_byok": true})), 0.0),
+        (Wire::Chat, chat(json!({"cost": {"total_cost": 3}})), 0.0),
+        (Wire::Chat, chat(json!({"cost_in_usd_ticks": 1_250_000_000})), 0.125),
+        (Wire::Anthropic, vercel, 0.5),
+    ] {
+        let world = crate::world().speaking(wire);
+        world.play([reply], &[]).ok();
+        assert_eq!(stored_replies(&world)[0]["usage"]["cost"]["total"].as_f64(), Some(dollars));
     }
+}
+
+#[test]
+fn copilots_opaque_reasoning_goes_back_with_its_text() {
+    let world = crate::world();
+    let thought = [json!({"reasoning_text": "Hm.", "reasoning_opaque": "old"}), json!({"reasoning_opaque": "new"})];
+    world.play([chunks(thought.into_iter().chain([json!({"content": "Hi."})]))], &[]).ok();
+    world.play([Reply::text("Bye.")], &["-c"]).ok();
+    let replayed = &world.server.last_request().body["messages"][2];
+    assert_eq!([&replayed["reasoning_text"], &replayed["reasoning_opaque"]], ["Hm.", "new"]);
 }

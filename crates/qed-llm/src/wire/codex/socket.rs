@@ -165,7 +165,7 @@ impl Socket {
         for name in ["content-type", "accept", "openai-beta"] {
             headers.remove(name);
         }
-        let client = llm.http.upgrading_client(request.url(), llm.is_on_this_machine())?;
+        let client = llm.http.client_for(request.url(), llm.is_on_this_machine(), true)?;
         let upgrade = (client.get(request.url().clone()).headers(headers))
             .header("openai-beta", "responses_websockets=2026-02-06")
             .header(header::CONNECTION, "Upgrade")

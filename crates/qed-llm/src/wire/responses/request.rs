@@ -13,10 +13,11 @@ use crate::{Api, PromptCacheKeyMode};
 /// The lowest `max_output_tokens` that the format takes.
 const MIN_OUTPUT_TOKENS: u64 = 16;
 const MAX_ITEM_ID: usize = 64;
-const REFUSED_ON_A_PLAN: [&str; 4] = ["max_output_tokens", "prompt_cache_retention", "temperature", "top_p"];
+const REFUSED_ON_A_PLAN: [&str; 5] =
+    ["max_output_tokens", "prompt_cache_options", "prompt_cache_retention", "temperature", "top_p"];
 
 pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
-    let model = prompt.model;
+    let (model, has_tools) = (prompt.model, !prompt.history.tools.is_empty());
     let limit = prompt.max_tokens().filter(|_| model.compat.supports_max_output_tokens);
     let reasoning = match prompt.effort().filter(|_| model.reasoning) {
         Some(effort) if prompt.thinks() => Some(json!({"effort": effort, "summary": "auto"})),
@@ -29,6 +30,7 @@ pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
         ("store", Some(json!(false))),
         ("max_output_tokens", limit.map(|limit| json!(limit.max(MIN_OUTPUT_TOKENS)))),
         ("reasoning", reasoning),
+        ("parallel_tool_calls", (model.api == Api::OpenaiCodexResponses && has_tools).then_some(json!(true))),
         ("include", model.reasoning.then(|| json!(["reasoning.encrypted_content"]))),
     ]);
     prompt.add_openai_settings(&mut settings, model.compat.prompt_cache_key_mode != PromptCacheKeyMode::Disabled);
