@@ -1,3 +1,16 @@
 //! Signs in to providers: keys, browser and device-code logins.
 
-pub const COMMANDS: &[qed_agent::CommandSpec] = &[];
+mod browser;
+mod callback;
+mod commands;
+mod desk;
+mod device;
+mod keys;
+mod setup;
+mod sign_in;
+mod standing;
+
+pub use commands::{COMMANDS, Logins};
+pub use desk::Desk;
+pub use sign_in::Method;
+pub use standing::{Check, Readiness, Subject};

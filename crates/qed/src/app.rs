@@ -38,7 +38,7 @@ pub async fn run(Invocation { flags, action }: Invocation) -> u8 {
             Action::Talk { words, style } => app.talk(words, style).await,
             Action::Command { spec, arguments } => app.command(spec, arguments).await,
             Action::Jobs { words, all } => app.jobs(&words, all),
-            Action::Auth(arguments) => auth::run(&arguments, &app.flags, &app.config()?, &console).await,
+            Action::Auth(arguments) => Ok(auth::run(&arguments, &app.flags, app.dirs, &console).await),
             Action::UpdateModels => Ok(console.report(&update::models(&app.config()?).await?, true)),
             Action::Verify { what } => {
                 let config = setup::settle_trust(&app.flags, app.config()?, &console)?;

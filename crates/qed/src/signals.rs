@@ -28,10 +28,13 @@ pub fn cancellation() -> io::Result<CancellationToken> {
         }
         cancel.cancel();
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            () = tokio::time::sleep(GRACE) => {}
-        }
+                   _ = interrupt.recv() => {}
+                   _ = terminate.recv() => {}
+                   () = async {
+        tokio::time::sleep(GRACE).await;
+        qed_llm::renewals_saved().await
+        } => {}
+               }
         crate::front::restore_terminal();
         qed_exec::stop_background();
         std::process::exit(Status::Cancelled.exit_code().into());

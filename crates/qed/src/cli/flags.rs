@@ -164,7 +164,7 @@ pub struct ModelFlags {
     pub base_url: Option<String>,
     /// standard, flex, priority or ultrafast, where the provider has it
     #[arg(long, value_name = "TIER")]
-    pub service_tier: Option<String>,
+    pub service_tier: Option<qed_llm::Tier>,
     /// List the models that can be used
     #[arg(long, value_name = "SEARCH", num_args = 0..=1)]
     pub list_models: Option<Option<String>>,

@@ -5,6 +5,7 @@ mod hidden;
 mod sentence;
 
 use std::ffi::OsString;
+use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
@@ -60,8 +61,16 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     }
     let spec_of = |word| SUBCOMMANDS.iter().find(|spec| spec.name == word).or(CommandSpec::find(commands, word));
     let named = arguments[..end].iter().enumerate().find_map(|(at, word)| Some((at, *spec_of(word.to_str()?)?)));
-    // Elsewhere, `--models` is the flag that narrows the choice of models.
-    if let Some((_, spec)) = named.filter(|(at, spec)| spec.name != "update" || *at == 1) {
+    // As words of a prompt, these two leave `--models` and `--api-key` their usual meaning.
+    let is_first_word = |at: usize| {
+        at == 1 || Flags::try_parse_from(&arguments[..=at]).is_ok_and(|flags| flags.words.len() == 1 && !flags.io.print)
+    };
+    let has_own_flags = |(at, spec): &(usize, CommandSpec)| match spec.name {
+        "update" => *at == 1,
+        "auth" => is_first_word(*at),
+        _ => true,
+    };
+    if let Some((_, spec)) = named.filter(has_own_flags) {
         let own = arguments.extract_if(..end, |argument| argument.to_str().is_some_and(|word| spec.takes_flag(word)));
         command_flags.extend(own.filter_map(|flag| flag.into_string().ok()));
     }
@@ -76,6 +85,13 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     let is_sentence = before_words.any(|argument| argument == "-p" || argument == "--print");
     let action = action(&mut flags, is_sentence, commands, command_flags)?;
     Ok(Invocation { flags, action })
+}
+
+/// Prints help or a usage error. In pi, a flag that `auth` does not know exits with 1.
+pub fn refuse(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    let is_auth = std::env::args_os().nth(1).is_some_and(|word| word == "auth");
+    ExitCode::from(if is_auth && error.use_stderr() { 1 } else { error.exit_code() as u8 })
 }
 
 /// After `-p`, words are a sentence even if the first one names a subcommand.

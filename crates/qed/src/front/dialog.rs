@@ -3,10 +3,11 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use qed_agent::{Answer, Approval, Choice, Decision, Question, Selection};
+use qed_agent::{Answer, Approval, Asked, Choice, Decision, Event, Question, Selection};
 use qed_tui::harmless;
+use tokio::sync::mpsc::Receiver;
 
-use super::console::write_all;
+use super::console::{look, write_all};
 use super::keyboard::{Keyboard, restore_terminal};
 
 pub struct Dialog {
@@ -14,8 +15,42 @@ pub struct Dialog {
     color: bool,
 }
 
+/// A front end for work that has no conversation: it shows notices and asks questions until the events end.
+pub async fn attend(mut events: Receiver<Event>, mut questions: Receiver<Asked>) {
+    loop {
+        tokio::select! {
+            biased;
+            event = events.recv() => match event {
+                Some(Event::Notice { message }) => say(&format!("{}\n", harmless(&message))),
+                Some(_) => {}
+                None => return,
+            },
+            Some(asked) = questions.recv() => {
+                put(asked, look(io::stderr().as_fd(), true).is_some_and(|look| look.color)).await;
+            }
+        }
+    }
+}
+
+/// Asks until there is an answer, or nobody waits for one any more.
+pub async fn put(Asked { question, mut reply }: Asked, color: bool) {
+    let answer = tokio::select! {
+        answer = ask(&question, color) => answer,
+        () = reply.closed() => None,
+    };
+    match answer {
+        Some(answer) => drop(reply.send(answer)),
+        // Ends the prompt's line.
+        None => say("\n"),
+    }
+}
+
+fn say(text: &str) {
+    let _ = write_all(io::stderr().as_fd(), text.as_bytes());
+}
+
 /// `None` if the terminal is gone or the person ends the input.
-pub async fn ask(question: &Question, color: bool) -> Option<Answer> {
+async fn ask(question: &Question, color: bool) -> Option<Answer> {
     let dialog = Dialog { keyboard: Keyboard::open()?, color };
     // What was typed before the question appeared is no answer to it.
     dialog.keyboard.discard_input().ok()?;

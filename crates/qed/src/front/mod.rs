@@ -19,6 +19,7 @@ use tokio::sync::mpsc::Receiver;
 
 pub use self::console::Console;
 use self::console::{Format, diagnostic, write_all};
+pub use self::dialog::attend;
 pub use self::keyboard::restore_terminal;
 use self::keyboard::{Keyboard, Typed};
 use self::view::{Pending, View};
@@ -199,15 +200,12 @@ impl Front {
         }
     }
 
-    async fn ask(&mut self, harness: &Harness, Asked { question, mut reply }: Asked, captured: bool) {
+    async fn ask(&mut self, harness: &Harness, asked: Asked, captured: bool) {
         self.view.clear_live_area();
         self.flush().await;
         restore_terminal();
         let color = console::look(io::stderr().as_fd(), harness.config.settings.color).is_some_and(|look| look.color);
-        tokio::select! {
-            answer = dialog::ask(&question, color) => drop(answer.map(|answer| reply.send(answer))),
-            () = reply.closed() => {}
-        }
+        dialog::put(asked, color).await;
         if let Some(keyboard) = self.keyboard.as_ref().filter(|_| captured) {
             let _ = keyboard.capture();
         }

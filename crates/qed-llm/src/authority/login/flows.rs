@@ -35,10 +35,20 @@ pub enum ClientId {
 
 #[derive(Clone, Copy)]
 pub enum Start {
-    /// Authorisation code with PKCE. Port 0 is any.
-    Browser { url: &'static str, host: &'static str, port: u16, path: &'static str },
+    /// Authorisation code with PKCE.
+    Browser(Browser),
     /// Device code (RFC 8628).
     Device { url: &'static str },
+}
+
+/// The page to sign in on, and where it sends the browser back to.
+#[derive(Clone, Copy)]
+pub struct Browser {
+    pub url: &'static str,
+    pub host: &'static str,
+    /// 0 is any.
+    pub port: u16,
+    pub path: &'static str,
 }
 
 /// What the token endpoint hands out.
@@ -74,12 +84,12 @@ static FLOWS: [Flow; 9] = [
         provider: "openai",
         account: "ChatGPT",
         client: ClientId::IssuedThrough("dynamic_agent_client"),
-        start: Start::Browser {
+        start: Start::Browser(Browser {
             url: "https://auth.openai.com/api/accounts/authorize",
             host: "127.0.0.1",
             port: 1455,
             path: "/auth/callback",
-        },
+        }),
         scope: "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct",
         resource: Some("https://api.openai.com/v1"),
         token_url: "https://auth.openai.com/api/accounts/oauth/token",
@@ -89,12 +99,12 @@ static FLOWS: [Flow; 9] = [
     Flow {
         provider: "openai-codex",
         account: "ChatGPT (Codex)",
-        start: Start::Browser {
+        start: Start::Browser(Browser {
             url: "https://auth.openai.com/oauth/authorize",
             host: "localhost",
             port: 1455,
             path: "/auth/callback",
-        },
+        }),
         scope: "openid profile email offline_access",
         parameters: &[("id_token_add_organizations", "true"), ("originator", "qed")],
         token_url: "https://auth.openai.com/oauth/token",
@@ -104,7 +114,12 @@ static FLOWS: [Flow; 9] = [
         provider: "openrouter",
         account: "OpenRouter",
         client: ClientId::Needless,
-        start: Start::Browser { url: "https://openrouter.ai/auth", host: "localhost", port: 0, path: "/callback" },
+        start: Start::Browser(Browser {
+            url: "https://openrouter.ai/auth",
+            host: "localhost",
+            port: 0,
+            path: "/callback",
+        }),
         token_url: "https://openrouter.ai/api/v1/auth/keys",
         grant: Grant::Key,
         ..PLAIN
@@ -113,12 +128,12 @@ static FLOWS: [Flow; 9] = [
         provider: "google-ai-ultra",
         account: "Google AI Ultra",
         client: ClientId::SettingWithSecret,
-        start: Start::Browser {
+        start: Start::Browser(Browser {
             url: "https://accounts.google.com/o/oauth2/v2/auth",
             host: "127.0.0.1",
             port: 0,
             path: "/oauth2callback",
-        },
+        }),
         scope: "openid email profile https://www.googleapis.com/auth/generative-language.peruserquota",
         notice: Some(
             "On this plan Google may keep and read what you send and receive: \

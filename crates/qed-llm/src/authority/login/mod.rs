@@ -18,7 +18,7 @@ pub use self::exchange::Refusal;
 use self::exchange::{Exchange, expiry, now, token};
 pub use self::file::AuthFile;
 use self::flows::Grant;
-pub use self::flows::{ClientId, Flow, Start};
+pub use self::flows::{Browser, ClientId, Flow, Start};
 pub use self::renewal::{Renewing, renewals_saved};
 use crate::models::Variables;
 use crate::{Failure, Http, http};
@@ -82,7 +82,7 @@ impl Login {
     pub fn url(&self, address: &str) -> Result<Url, Failure> {
         let github = self.entry["enterpriseUrl"].as_str().unwrap_or("github.com");
         let url = http::parse_url(&address.replace("{github}", github))?;
-        match self.entry["gateway"].as_str() {
+        match self.entry["gateway"].as_str().map(String::from).or_else(|| self.flow.other_origin()) {
             Some(origin) => http::parse_url(&format!("{origin}{}", url.path())),
             None => Ok(url),
         }

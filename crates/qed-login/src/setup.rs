@@ -1,0 +1,110 @@
+//! `/setup`: a provider, its address, its key and a model. Each step is saved as it ends.
+
+use qed_agent::{CommandError, Report};
+use qed_llm::{Account, Model, Proof, Wanted};
+use serde_json::json;
+
+use crate::Method;
+use crate::desk::{Desk, Result};
+
+impl Desk {
+    /// Every step, or only `step`. With a `value`, nothing is asked.
+    pub(crate) async fn setup(&self, step: Option<&str>, value: Option<&str>) -> Result<Report> {
+        match (step.map(|step| step.to_ascii_lowercase().replace('-', "_")).as_deref(), value) {
+            (None, _) => self.set_up_all().await,
+            (Some("provider"), _) => {
+                let Account { provider, .. } = self.choose_provider(value).await?;
+                Ok(Report::text(format!("New sessions start with {provider}"), json!({"provider": provider})))
+            }
+            (Some("key"), None) => self.login(Some(&self.usual().await?.provider), Method::Key).await,
+            (Some("key"), Some(_)) => {
+                Err(CommandError::Usage("a key does not belong in the shell's history; run `qed /setup key`".into()))
+            }
+            (Some("model"), Some(name)) => self.save_model(None, name).await,
+            (Some("model"), None) => self.choose_model(&self.usual().await?.provider).await,
+            (Some("base_url"), _) => self.choose_address(&self.usual().await?.provider, value).await,
+            _ => Err(CommandError::Arguments),
+        }
+    }
+
+    async fn set_up_all(&self) -> Result<Report> {
+        let Account { provider, proof, is_local, .. } = self.choose_provider(None).await?;
+        if is_local {
+            self.choose_address(&provider, None).await?;
+        }
+        if matches!(proof, Proof::Missing) {
+            self.login(Some(&provider), Method::Ask).await?;
+        }
+        self.choose_model(&provider).await
+    }
+
+    /// The default provider, which is chosen now if there is none.
+    async fn usual(&self) -> Result<Account> {
+        match &self.settings.default_provider {
+            Some(provider) => self.account(provider),
+            None => self.choose_provider(None).await,
+        }
+    }
+
+    async fn choose_provider(&self, given: Option<&str>) -> Result<Account> {
+        let account = match given {
+            Some(name) => self.account_known_as(name)?,
+            None => self.account_known_as(&self.pick_provider().await?)?,
+        };
+        if self.settings.default_provider.as_ref() != Some(&account.provider) {
+            self.set(&["defaultModel"], None)?;
+            self.set(&["defaultProvider"], Some(&account.provider))?;
+        }
+        Ok(account)
+    }
+
+    async fn choose_address(&self, provider: &str, given: Option<&str>) -> Result<Report> {
+        let address = match given {
+            Some(address) => address.to_owned(),
+            None => self.line(format!("Base URL of {provider} (Enter keeps it, `default` resets it):")).await?,
+        };
+        let (text, address) = match address.as_str() {
+            "" => return Ok(Report::text("Nothing changed", json!({"provider": provider}))),
+            "default" => (format!("{provider} is back at its usual address"), None),
+            url if reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) => {
+                (format!("Saved the address of {provider} in models.json"), Some(url))
+            }
+            _ => return Err(CommandError::Usage("a base URL starts with http:// or https://".into())),
+        };
+        let file = self.dirs.agent.join("models.json");
+        let edit = |key: &[&str], value| qed_files::edit_json(&file, key, value).map_err(CommandError::failed);
+        edit(&["providers", provider, "baseUrl"], address.map(Into::into))?;
+        // pi refuses an entry that says nothing.
+        let models = qed_files::read_json::<serde_json::Value>(&file).map_err(CommandError::failed)?;
+        if models.is_some_and(|models| models.value["providers"][provider] == json!({})) {
+            edit(&["providers", provider], None)?;
+        }
+        Ok(Report::text(text, json!({"provider": provider, "baseUrl": address})))
+    }
+
+    async fn choose_model(&self, provider: &str) -> Result<Report> {
+        let models = self.registry()?.available(Some(&format!("{provider}/")), &self.http).await;
+        let options = models.into_iter().filter(|model| model.provider == provider).map(|model| (model.id, model.name));
+        self.save_model(Some(provider), &self.pick("Which model?", options.collect()).await?).await
+    }
+
+    async fn save_model(&self, provider: Option<&str>, name: &str) -> Result<Report> {
+        let registry = self.registry()?;
+        let at = |provider: Option<&str>| Wanted {
+            provider: provider.map(String::from),
+            model: Some(name.to_owned()),
+            ..Wanted::default()
+        };
+        // A bare name is the default provider's; only `PROVIDER/ID` leads to another.
+        let names_provider = name.split_once('/').is_some_and(|(first, _)| self.account(first).is_ok());
+        let provider = provider.or(self.settings.default_provider.as_deref().filter(|_| !names_provider));
+        let choice = registry.choose(&at(provider), &self.http).await.map_err(CommandError::failed)?;
+        let Model { provider, id, warnings, .. } = choice.model;
+        for warning in warnings {
+            self.tell(warning).await;
+        }
+        self.set(&["defaultProvider"], Some(&provider))?;
+        self.set(&["defaultModel"], Some(&id))?;
+        Ok(Report::text(format!("New sessions start with {provider}/{id}"), json!({"provider": provider, "model": id})))
+    }
+}
