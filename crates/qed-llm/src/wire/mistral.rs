@@ -21,14 +21,16 @@ impl Wire for Mistral {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing {
         let model = prompt.model;
         let cache_key = Some(prompt.cache_key).filter(|key| prompt.cache != Cache::None && !key.is_empty());
-        // Models that name no levels are the older ones, which have only a switch.
-        let has_levels = model.reasoning && !model.thinking_map.is_empty();
+        // The dated Magistral models have only a switch. Later ones take a level, and all of them have `high`.
+        let has_levels = !model.thinking_map.is_empty();
+        let has_switch = !has_levels && model.id.starts_with("magistral") && !model.id.ends_with("latest");
+        let effort = if has_levels { prompt.effort() } else { (prompt.thinks() && !has_switch).then_some("high") };
         let mut settings = write::present([
             ("model", Some(json!(model.id))),
             ("stream", Some(json!(true))),
             ("max_tokens", prompt.max_tokens().map(Value::from)),
-            ("reasoning_effort", prompt.effort().filter(|_| has_levels).map(Value::from)),
-            ("prompt_mode", (prompt.thinks() && !has_levels).then(|| json!("reasoning"))),
+            ("reasoning_effort", effort.filter(|_| model.reasoning).map(Value::from)),
+            ("prompt_mode", (prompt.thinks() && has_switch).then(|| json!("reasoning"))),
             ("prompt_cache_key", cache_key.map(Value::from)),
             ("service_tier", prompt.tier.map(Value::from)),
         ]);
