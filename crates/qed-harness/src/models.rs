@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use qed_agent::{CommandError, Conversation, Report};
 use qed_config::{Config, Settings};
-use qed_llm::{Choice, Http, Llm, Meter, Model, ModelError, Options, Registry, Thinking, Transport, Wanted};
+use qed_llm::{
+    Choice, Http, Llm, Meter, Model, ModelError, Options, Prices, Rates, Refreshed, Registry, Thinking, Tier,
+    Transport, Wanted,
+};
 use qed_session::EntryKind;
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[derive(Clone, Default)]
 pub struct ModelFlags {
@@ -15,6 +18,7 @@ pub struct ModelFlags {
     /// Patterns, as in `--models`.
     pub scope: Vec<String>,
     pub thinking: Option<Thinking>,
+    pub tier: Option<Tier>,
     pub meter: Option<Arc<dyn Meter>>,
 }
 
@@ -28,6 +32,7 @@ pub struct Models<'a> {
 impl<'a> Models<'a> {
     pub fn load(config: &'a Config) -> Result<Self, CommandError> {
         let registry = Registry::load(&config.dirs.agent).map_err(refusal)?;
+        let registry = registry.keeping(&config.dirs.state, qed_config::is_offline());
         Ok(Self {
             settings: &config.settings,
             registry,
@@ -44,7 +49,22 @@ impl<'a> Models<'a> {
         self.registry.warnings()
     }
 
-    /// The models that can be used now.
+    /// The models with credentials, at once: by the providers' last answers, and without those of local servers.
+    pub fn known(&self) -> Vec<Model> {
+        self.registry.known(None)
+    }
+
+    /// The models that can be used now. This waits for the providers, so show [`known`](Self::known) meanwhile.
+    pub async fn available(&self) -> Vec<Model> {
+        self.registry.available(None, &self.http).await
+    }
+
+    /// Asks models.dev and the hosted providers anew, and says what came of each.
+    pub async fn refresh(&self) -> Result<Vec<Refreshed>, CommandError> {
+        self.registry.refresh(&self.http).await.map_err(refusal)
+    }
+
+    /// The [available](Self::available) models that match `search`.
     pub async fn listing(&self, search: Option<&str>) -> Result<Report, CommandError> {
         let models = self.registry.available(search, &self.http).await;
         if models.is_empty() {
@@ -66,6 +86,7 @@ impl<'a> Models<'a> {
             json!({
                 "provider": model.provider, "id": model.id, "name": model.name, "contextWindow": model.context_window,
                 "maxTokens": model.max_tokens, "reasoning": model.reasoning, "images": model.images, "local": model.local,
+                "api": model.api, "plan": model.plan, "cost": model.prices.as_ref().map(cost),
             })
         };
         let header = ["provider", "model", "context", "max-out", "thinking", "images"];
@@ -99,6 +120,11 @@ impl<'a> Models<'a> {
             .and_then(|level| level.parse().ok());
         let thinking = model.clamp(flags.thinking.or(thinking).or(saved_thinking).or(configured).unwrap_or_default());
         let credentials = self.registry.credentials(&model, flags.wanted.api_key.as_deref()).await.map_err(refusal)?;
+        let saved_tier = self.settings.service_tiers.get(&model.provider);
+        let (tier, notice) = Tier::choose(&model, flags.tier, saved_tier).map_err(CommandError::Usage)?;
+        if let Some(notice) = notice {
+            conversation.events.warn(notice).await;
+        }
 
         let mut session = conversation.session();
         let (provider, model_id) = (model.provider.clone(), model.id.clone());
@@ -108,7 +134,9 @@ impl<'a> Models<'a> {
         if saved_thinking != Some(thinking) {
             session.append(EntryKind::ThinkingLevelChange { thinking_level: thinking })?;
         }
-        Ok((Llm::new(model, credentials, self.http.clone(), self.options()), thinking))
+        let mut llm = Llm::new(model, credentials, self.http.clone(), self.options());
+        llm.tier = tier;
+        Ok((llm, thinking))
     }
 
     async fn choose(
@@ -169,6 +197,19 @@ impl<'a> Models<'a> {
             meter: self.meter.clone(),
         }
     }
+}
+
+/// As `models.json` spells it.
+fn cost(prices: &Prices) -> Value {
+    let rates = |rates: &Rates| json!({"input": rates.input, "output": rates.output, "cacheRead": rates.cache_read, "cacheWrite": rates.cache_write});
+    let tier = |(above, tier): (&u64, &Rates)| {
+        let mut tier = rates(tier);
+        tier["inputTokensAbove"] = json!(above);
+        tier
+    };
+    let mut cost = rates(&prices.base);
+    cost["tiers"] = prices.tiers.iter().map(tier).collect();
+    cost
 }
 
 fn refusal(error: ModelError) -> CommandError {

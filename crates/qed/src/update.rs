@@ -2,7 +2,23 @@
 
 use qed_agent::{CommandError, Report};
 use qed_config::Config;
+use qed_harness::Models;
+use qed_llm::Refreshed;
+use serde_json::json;
 
-pub async fn models(_: &Config) -> Result<Report, CommandError> {
-    Err(CommandError::Arguments)
+/// Fails if any source does, but what the others said is kept.
+pub async fn models(config: &Config) -> Result<Report, CommandError> {
+    let sources = Models::load(config)?.refresh().await?;
+    let line = |Refreshed { source, models }: &Refreshed| match models {
+        Ok(1) => format!("{source}: 1 model"),
+        Ok(count) => format!("{source}: {count} models"),
+        Err(reason) => format!("{source}: not refreshed: {reason}"),
+    };
+    let text = Vec::from_iter(sources.iter().map(line)).join("\n");
+    let counts =
+        sources.into_iter().map(|Refreshed { source, models }| Some(json!({"source": source, "models": models.ok()?})));
+    match counts.collect() {
+        Some(counts) => Ok(Report::text(text, counts)),
+        None => Err(CommandError::failed(text)),
+    }
 }

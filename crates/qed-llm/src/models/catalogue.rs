@@ -1,104 +1,139 @@
-//! What models.dev says of hosted models. `scripts/update_catalogue.py` writes the table.
+//! What models.dev says of hosted models: the snapshot that is built in, beneath the last download.
 
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use jiff::civil::Date;
+use reqwest::StatusCode;
+use reqwest::header::{ETAG, IF_NONE_MATCH};
+
+use super::listing::{Listing, Listings, are_namesakes};
 use super::table::Table;
-use super::{Model, Prices, Rates};
-use crate::Thinking;
+use super::{models_dev, probe};
+use crate::Http;
 
-const CATALOGUE: Table<9> = Table(include_str!("../../data/catalogue.tsv"));
+const SNAPSHOT: Listings<'_> = Table(include_str!("../../data/catalogue.tsv"));
+const FILE: &str = "catalogue.tsv";
+const ADDRESS_VARIABLE: &str = "QED_MODELS_DEV_URL";
+const ADDRESS: &str = "https://models.dev/api.json";
+const FRESH_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// A row, of which only the chosen model's is ever parsed.
-#[derive(Clone, Copy)]
-pub(super) struct Listing {
-    pub id: &'static str,
-    pub name: &'static str,
-    context: &'static str,
-    output: &'static str,
-    abilities: &'static str,
-    levels: &'static str,
-    /// Empty for the provider's usual format.
-    pub api: &'static str,
-    prices: &'static str,
+/// The heading of a table is the date of its data and the ETag that they came with.
+#[derive(Default)]
+pub(super) struct Catalogue {
+    /// Where downloads are kept.
+    directory: Option<PathBuf>,
+    /// Neither models.dev nor a hosted provider may be asked.
+    pub offline: bool,
+    kept: OnceLock<String>,
+    fetched: OnceLock<String>,
 }
 
-pub(super) fn listings(source: &str) -> impl Iterator<Item = Listing> {
-    CATALOGUE.section(source).map(Listing::from_row)
+impl Catalogue {
+    pub fn new(directory: PathBuf, offline: bool) -> Self {
+        Self { directory: Some(directory), offline, ..Self::default() }
+    }
+
+    /// The models of one of models.dev's providers.
+    pub fn listings(&self, source: &str) -> impl Iterator<Item = Listing<'_>> {
+        let table = [self.download(), SNAPSHOT].into_iter().find(|table| table.has(source));
+        table.into_iter().flat_map(move |table| table.section(source)).map(Listing::from_row)
+    }
+
+    /// The same model at any provider. Of several, the one that promises least is the likeliest to hold.
+    pub fn namesake(&self, id: &str) -> Option<Listing<'_>> {
+        [self.download(), SNAPSHOT].into_iter().find_map(|table| {
+            let namesakes = table.rows().map(Listing::from_row).filter(|listing| are_namesakes(listing.id, id));
+            namesakes.min_by_key(|listing| listing.context.parse::<u64>().ok())
+        })
+    }
+
+    /// Empty if there is none, or if this build's snapshot is newer.
+    fn download(&self) -> Listings<'_> {
+        let table = Table(self.fetched.get().unwrap_or_else(|| self.kept.get_or_init(|| self.read(FILE))));
+        if date_and_etag(table).0 >= date_and_etag(SNAPSHOT).0 { table } else { Table("") }
+    }
+
+    /// A kept table. One that is missing or cut short is empty.
+    pub fn read(&self, name: &str) -> String {
+        let text = self.directory.as_ref().and_then(|directory| fs::read_to_string(directory.join(name)).ok());
+        text.filter(|text| text.ends_with('\n')).unwrap_or_default()
+    }
+
+    pub fn keep(&self, name: &str, table: &str) -> Result<(), String> {
+        let Some(path) = self.directory.as_ref().map(|directory| directory.join(name)) else { return Ok(()) };
+        qed_files::write_private(&path, table.as_bytes())
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))
+    }
+
+    pub fn was_kept_within(&self, name: &str, span: Duration) -> bool {
+        let age = |directory: &PathBuf| directory.join(name).metadata().ok()?.modified().ok()?.elapsed().ok();
+        self.directory.as_ref().and_then(age).is_some_and(|age| age < span)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.download().0.is_empty() || !self.was_kept_within(FILE, FRESH_FOR)
+    }
+
+    /// Asks models.dev for what changed. Returns the number of models, or why the catalogue stays as it was.
+    pub async fn refresh(&self, http: &Http, timeout: Duration) -> Result<usize, String> {
+        let address = std::env::var(ADDRESS_VARIABLE).ok().filter(|address| !address.trim().is_empty());
+        let address = address.as_deref().unwrap_or(ADDRESS);
+        let client = http.client(address).map_err(|failure| format!("{ADDRESS_VARIABLE}: {failure}"))?;
+        let mut request = client.get(address).timeout(timeout);
+        let (_, known) = date_and_etag(self.download());
+        if !known.is_empty() {
+            request = request.header(IF_NONE_MATCH, known);
+        }
+        let response = request.send().await.map_err(|error| http.failure(&error, false).message)?;
+        if response.status() == StatusCode::NOT_MODIFIED && !known.is_empty() {
+            self.directory.iter().for_each(|directory| mark_fresh(&directory.join(FILE)));
+            return Ok(self.download().rows().count());
+        }
+        let etag = response.headers().get(ETAG).and_then(|etag| etag.to_str().ok()).unwrap_or_default().to_owned();
+        let body = probe::body(response).await?;
+        let converted = tokio::task::spawn_blocking(move || models_dev::convert(&body)).await;
+
+        let mut table = format!("# {} {etag}\n{}", jiff::Timestamp::now().strftime("%F"), models_dev::LEGEND);
+        for (source, rows) in converted.map_err(|error| error.to_string())?? {
+            // A provider that the download lacks keeps what is known of it.
+            if rows.is_empty() {
+                table.extend(self.listings(source).map(|listing| listing.to_string()));
+            }
+            table.extend(rows);
+        }
+        let (kept, count) = (self.keep(FILE, &table), Listings::rows(Table(&table)).count());
+        self.fetched.get_or_init(|| table);
+        kept.map(|()| count)
+    }
 }
 
-impl Listing {
-    fn from_row([_, id, name, context, output, abilities, levels, api, prices]: [&'static str; 9]) -> Self {
-        Self { id, name, context, output, abilities, levels, api, prices }
-    }
+fn date_and_etag(table: Listings<'_>) -> (Option<Date>, &str) {
+    let (date, etag) = table.heading().split_once(' ').unwrap_or((table.heading(), ""));
+    (date.parse().ok(), etag)
+}
 
-    /// Gives `model` these limits and abilities, and if it is this very model, the name and prices too.
-    pub fn describe(&self, model: &mut Model) {
-        let can = |ability| self.abilities.split(',').any(|listed| listed == ability);
-        model.reasoning = can("reasoning");
-        model.images = can("images");
-        model.compat.requires_reasoning_content_on_assistant_messages |= can("replay");
-        model.context_window = self.context.parse().unwrap_or(model.context_window);
-        model.max_tokens = self.output.parse().ok();
-        if !self.levels.is_empty() {
-            let word = |level| self.levels.split(',').find(|word| word.parse() == Ok(level));
-            // "off" is no effort but a switch, which each wire format spells in its own way.
-            let efforts = Thinking::ALL.into_iter().filter(|&level| word(level) != Some("off"));
-            model.thinking_map = efforts.map(|level| (level, word(level).map(str::to_owned))).collect();
-        }
-        if model.id == self.id {
-            self.name.clone_into(&mut model.name);
-            model.prices = self.parse_prices();
-        }
-    }
-
-    fn parse_prices(&self) -> Option<Prices> {
-        let mut tiers = self.prices.split(' ').map(|tier| {
-            let (above, rates) = tier.split_once(',')?;
-            let rates: Vec<f64> = rates.split(',').map_while(|rate| rate.parse().ok()).collect();
-            let [input, output, cache_read, cache_write] = rates.try_into().ok()?;
-            Some((above.parse().ok()?, Rates { input, output, cache_read, cache_write }))
-        });
-        let (_, base) = tiers.next()??;
-        Some(Prices { base, tiers: tiers.collect::<Option<_>>()? })
-    }
+/// Failing costs only another conditional request.
+fn mark_fresh(path: &Path) {
+    File::open(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Api, Usage};
-
-    fn described(id: &str, row: &'static str) -> Model {
-        let mut model = Model::new("p", id, Api::OpenaiResponses, "");
-        Listing::from_row(Table(row).rows().next().unwrap()).describe(&mut model);
-        model
-    }
+    use crate::Api;
 
     #[test]
-    fn every_row_parses_and_can_be_found() {
-        for row in CATALOGUE.rows() {
-            let listing = listings(row[0]).find(|listing| listing.id == row[1]).unwrap();
+    fn every_row_of_the_snapshot_parses_and_can_be_found() {
+        let catalogue = Catalogue::default();
+        assert!(date_and_etag(SNAPSHOT).0.is_some());
+        for row in SNAPSHOT.rows() {
+            let listing = catalogue.listings(row[0]).find(|listing| listing.id == row[1]).unwrap();
             assert!(listing.context.parse::<u64>().unwrap() > 0, "{row:?}");
             assert_eq!(listing.parse_prices().is_none(), listing.prices.is_empty(), "{row:?}");
             assert!(listing.api.is_empty() || Api::named(listing.api).is_some(), "{row:?}");
         }
-    }
-
-    #[test]
-    fn a_level_that_the_model_lacks_becomes_the_next_up_or_else_the_highest() {
-        use Thinking::*;
-        let clamped = |row| Thinking::ALL.map(|level| described("m", row).clamp(level));
-        assert_eq!(clamped("p\tm\tM\t9\t\treasoning\tlow,high"), [Low, Low, Low, High, High, High, High]);
-        assert_eq!(clamped("p\tm\tM\t9\t\treasoning\toff,high,max"), [Off, High, High, High, High, Max, Max]);
-        assert_eq!(clamped("p\tm\tM\t9\t\treasoning"), [Off, Minimal, Low, Medium, High, High, High]);
-        assert_eq!(clamped("p\tm\tM\t9"), [Off; 7]);
-        assert_eq!(described("m", "p\tm\tM\t9\t\treasoning\tnone,low").thinking_map[&Off].as_deref(), Some("none"));
-    }
-
-    #[test]
-    fn a_tier_prices_the_whole_of_a_longer_request_and_a_relative_has_no_price() {
-        let row = "p\tm\tM\t9\t\t\t\t\t0,1,2,0.5,4 2000000,10,20,5,40";
-        let usage = Usage { input: 1_000_000, output: 1_000_000, cache_read: 1_000_000, ..Usage::default() };
-        assert_eq!(described("m", row).cost(&usage).total, 3.5);
-        assert_eq!(described("m", row).cost(&Usage { cache_write: 1_000_000, ..usage }).total, 75.0);
-        assert_eq!(described("m-2", row).prices, None);
     }
 }

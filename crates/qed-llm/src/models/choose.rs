@@ -5,6 +5,7 @@ use futures_util::future::join_all;
 use super::error::suggestion;
 use super::matching::{self, Entry, Matches};
 use super::provider::{BY_URL, Provider};
+use super::registry::BRIEF;
 use super::{Model, ModelError, Registry};
 use crate::{Http, Thinking};
 
@@ -78,7 +79,8 @@ impl Registry {
     }
 }
 
-/// Looks in `models.json`, then the catalogue, then local servers, and stops at an exact id that can be used.
+/// Looks in `models.json`, then the catalogue, then local servers, and stops at an exact id that can be used. Hosted
+/// providers are asked only about a name that means nothing so far.
 async fn pick(name: &str, providers: &mut [Provider<'_>], has_key: bool, http: &Http) -> Result<Pick, ModelError> {
     let named = named_provider(name, providers).map(|(provider, _)| std::slice::from_ref(provider));
     for (pool, with_catalogue) in [(&*providers, false), (named.unwrap_or_default(), true), (providers, true)] {
@@ -95,29 +97,44 @@ async fn pick(name: &str, providers: &mut [Provider<'_>], has_key: bool, http: &
     let asked = providers.iter_mut().filter(|provider| named_server.is_none_or(|id| id == provider.id));
     join_all(asked.map(|provider| provider.ask(http))).await;
 
+    if let Some(pick) = best_listed(name, providers) {
+        return pick;
+    }
+
+    // `--api-key` may go only to the provider that it is for.
+    let only =
+        owner(name, providers).filter(|(owner, _)| has_key || owner.has_credentials()).map(|(owner, _)| owner.id);
+    let asked = providers.iter_mut().filter(|provider| only.map_or(!has_key, |id| id == provider.id));
+    join_all(asked.filter(|provider| !provider.was_asked_lately()).map(|provider| provider.ask_host(http, BRIEF)))
+        .await;
+    best_listed(name, providers).unwrap_or_else(|| {
+        let (owner, rest) = owner(name, providers).ok_or_else(|| not_found(name, &entries(providers, true)))?;
+        let (id, thinking) = matching::split_level(rest);
+        Ok(Pick { provider: owner.id.to_owned(), id: id.to_owned(), thinking, listed: false })
+    })
+}
+
+fn best_listed(name: &str, providers: &[Provider<'_>]) -> Option<Result<Pick, ModelError>> {
     let entries = entries(providers, true);
-    let owner = named_provider(name, providers).or(match &*providers {
-        [only] => Some((only, name)),
-        _ => None,
-    });
     // A model that is newer than the catalogue must not be mistaken for one at a gateway that cannot be used.
     let is_plausible = |matches: &Matches<'_>| {
-        owner.is_none_or(|(owner, _)| {
+        owner(name, providers).is_none_or(|(owner, _)| {
             let at_owner = |entry: &Entry<'_>| entry.provider == owner.id && (matches.exact || owner.id != BY_URL);
             matches.entries.iter().any(|entry| at_owner(entry) || entry.usable && matches.exact)
         })
     };
-    match (matching::best(name, &entries).filter(is_plausible), owner) {
-        (Some(matches), _) => match matches.entries.as_slice() {
-            [entry] => Ok(Pick::listed(entry, matches.thinking)),
-            several => Err(ambiguous(name, several)),
-        },
-        (None, Some((owner, rest))) => {
-            let (id, thinking) = matching::split_level(rest);
-            Ok(Pick { provider: owner.id.to_owned(), id: id.to_owned(), thinking, listed: false })
-        }
-        (None, None) => Err(not_found(name, &entries)),
-    }
+    matching::best(name, &entries).filter(is_plausible).map(|matches| match matches.entries.as_slice() {
+        [entry] => Ok(Pick::listed(entry, matches.thinking)),
+        several => Err(ambiguous(name, several)),
+    })
+}
+
+/// The one provider that `name` can be meant for, and the name of the model there.
+fn owner<'p, 'r, 'n>(name: &'n str, providers: &'p [Provider<'r>]) -> Option<(&'p Provider<'r>, &'n str)> {
+    named_provider(name, providers).or(match providers {
+        [only] => Some((only, name)),
+        _ => None,
+    })
 }
 
 impl Pick {
@@ -142,7 +159,7 @@ fn ambiguous(name: &str, entries: &[Entry<'_>]) -> ModelError {
 }
 
 fn not_found(name: &str, entries: &[Entry<'_>]) -> ModelError {
-    let usable = || entries.iter().filter(|entry| entry.usable);
+    let usable = || entries.iter().filter(|entry| entry.usable && entry.offered);
     let references: Vec<_> = usable().map(Entry::reference).collect();
     let advice = suggestion(name, usable().map(|entry| entry.id).chain(references.iter().map(String::as_str)));
     let hint = "--list-models shows what can be used, and PROVIDER/ID names a model that is not listed";

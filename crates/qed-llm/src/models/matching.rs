@@ -11,6 +11,8 @@ pub(super) struct Entry<'a> {
     pub name: &'a str,
     /// Its provider has credentials.
     pub usable: bool,
+    /// False for a model of the catalogue that its provider does not list. Only its whole id then finds it.
+    pub offered: bool,
 }
 
 impl Entry<'_> {
@@ -35,6 +37,7 @@ struct Fit<'a> {
     exact: bool,
     /// `openai/gpt-5` is also an id at gateways, but it means OpenAI first.
     provider_named: bool,
+    offered: bool,
     same_case: bool,
     undated: bool,
     /// The last in a family is usually the newest.
@@ -62,7 +65,7 @@ fn fit<'a>(name: &str, entry: &Entry<'a>) -> Option<Fit<'a>> {
     // Ollama adds this tag to a name that has none.
     let is_id =
         |name: &str| [entry.id, entry.id.trim_end_matches(":latest")].iter().any(|id| id.eq_ignore_ascii_case(name));
-    let is_part = |name: &str| contains(entry.id, name) || contains(entry.name, name);
+    let is_part = |name: &str| entry.offered && (contains(entry.id, name) || contains(entry.name, name));
     let after_provider = strip_provider(name, entry.provider);
     let (exact, provider_named) = match after_provider {
         Some(rest) if is_id(rest) => (true, true),
@@ -76,6 +79,7 @@ fn fit<'a>(name: &str, entry: &Entry<'a>) -> Option<Fit<'a>> {
         usable: entry.usable,
         exact,
         provider_named,
+        offered: entry.offered,
         same_case: name.ends_with(entry.id),
         undated: !is_dated(entry.id),
         id: entry.id,
@@ -85,6 +89,11 @@ fn fit<'a>(name: &str, entry: &Entry<'a>) -> Option<Fit<'a>> {
 /// Ends in `-20250929` or `-2025-09-29`.
 fn is_dated(id: &str) -> bool {
     id.bytes().rev().take_while(|byte| byte.is_ascii_digit() || *byte == b'-').filter(u8::is_ascii_digit).count() >= 8
+}
+
+/// The alias of an id that ends in `-20250929`.
+pub(super) fn undated(id: &str) -> Option<&str> {
+    id.rsplit_once('-').filter(|(_, date)| is_dated(date)).map(|(alias, _)| alias)
 }
 
 pub(super) fn split_level(name: &str) -> (&str, Option<Thinking>) {
@@ -111,7 +120,7 @@ mod tests {
     fn chosen(name: &str, models: &[&str]) -> String {
         let entries = models.iter().map(|model| {
             let (provider, id) = model.trim_start_matches('*').split_once('/').unwrap();
-            Entry { provider, id, name: id, usable: model.starts_with('*') }
+            Entry { provider, id, name: id, usable: model.starts_with('*'), offered: true }
         });
         let Some(matches) = best(name, &entries.collect::<Vec<_>>()) else { return String::new() };
         let words = matches.entries.iter().map(Entry::reference).chain(matches.thinking.map(|level| level.to_string()));

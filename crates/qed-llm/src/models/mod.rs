@@ -8,8 +8,11 @@ mod config;
 mod credentials;
 mod error;
 mod keys;
+mod listing;
 mod matching;
 mod model;
+mod models_dev;
+mod offered;
 mod ollama;
 mod probe;
 mod provider;
@@ -24,5 +27,5 @@ pub use compat::{CacheControlFormat, Compat, MaxTokensField, PromptCacheKeyMode,
 pub use credentials::Credentials;
 pub use error::ModelError;
 pub use model::{Api, Model, Prices, Rates};
-pub use registry::Registry;
+pub use registry::{Refreshed, Registry};
 pub(crate) use value::Environment as Variables;

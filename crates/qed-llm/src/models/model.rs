@@ -86,8 +86,8 @@ pub struct Model {
     pub text_tools: bool,
     /// What the user should hear before a run with this model.
     pub warnings: Vec<String>,
-    pub(super) sampling: Map<String, Value>,
-    pub(super) sampling_by_level: BTreeMap<Thinking, Map<String, Value>>,
+    pub(crate) sampling: Map<String, Value>,
+    pub(crate) sampling_by_level: BTreeMap<Thinking, Map<String, Value>>,
 }
 
 impl Model {

@@ -1,31 +1,35 @@
-//! Questions to a server about its models. Whatever goes wrong with one, the answer is `None`.
+//! Questions to a server about its models.
 
 use std::time::Duration;
 
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, RequestBuilder};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName};
+use reqwest::{Client, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Credentials, Model};
-use crate::{Http, Thinking};
+use crate::{Http, Thinking, http};
 
 /// A closed port refuses at once, so this is only spent on a server that hangs.
 pub(super) const QUICK: Duration = Duration::from_secs(2);
-const MAX_ANSWER_BYTES: usize = 16 << 20;
+/// Many times the size of models.dev.
+const MAX_ANSWER_MIB: usize = 64;
 
 pub(super) struct Probe {
+    http: Http,
     client: Client,
+    local: bool,
     /// Of the server's OpenAI-compatible API.
     pub base_url: String,
     credentials: Credentials,
 }
 
 impl Probe {
-    pub fn new(http: &Http, base_url: &str, local: bool, credentials: &Credentials) -> Option<Self> {
+    pub fn new(http: &Http, base_url: &str, local: bool, credentials: &Credentials) -> Result<Self, String> {
         let base_url = base_url.trim().trim_end_matches('/').to_owned();
         let client = if local { http.direct_client(&base_url) } else { http.client(&base_url) };
-        Some(Self { client: client.ok()?, base_url, credentials: credentials.clone() })
+        let client = client.map_err(|failure| failure.message)?;
+        Ok(Self { http: http.clone(), client, local, base_url, credentials: credentials.clone() })
     }
 
     /// The URL of `path` in the server's own API, which lies beside `/v1`.
@@ -34,31 +38,55 @@ impl Probe {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, url: String) -> Option<T> {
-        self.send(self.client.get(url).timeout(QUICK)).await
+        self.send(self.client.get(url).timeout(QUICK)).await.ok()
     }
 
     pub async fn post<T: DeserializeOwned>(&self, url: String, body: Value, timeout: Duration) -> Option<T> {
         let request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string());
-        self.send(request.timeout(timeout)).await
+        self.send(request.timeout(timeout)).await.ok()
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Option<T> {
-        if let Some(key) = &self.credentials.key {
+    /// Like [`get`](Self::get), but waits as long as its caller does, and says what went wrong.
+    pub async fn fetch(&self, url: Url) -> Result<Value, String> {
+        self.send(self.client.get(url)).await
+    }
+
+    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, String> {
+        let Credentials { key, headers, authority, .. } = &self.credentials;
+        if let Some(key) = key {
             request = request.bearer_auth(key);
         }
-        for (name, value) in &self.credentials.headers {
-            request = request.header(name, value);
+        let mut replacements = HeaderMap::new();
+        for (name, value) in headers {
+            let header = HeaderName::try_from(name).ok().zip(value.parse().ok());
+            let (name, value) = header.ok_or_else(|| format!("HTTP does not allow the header `{name}`"))?;
+            replacements.insert(name, value);
         }
-        let mut response = request.send().await.ok()?.error_for_status().ok()?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.ok()? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_ANSWER_BYTES {
-                return None;
-            }
+        let unreached = |error| self.http.failure(&error, self.local).message;
+        let mut request = request.headers(replacements).build().map_err(unreached)?;
+        if let Some(authority) = authority {
+            authority.authorize(&mut request, &self.http).await.map_err(|failure| failure.message)?;
         }
-        serde_json::from_slice(&body).ok()
+        let body = body(self.client.execute(request).await.map_err(unreached)?).await?;
+        serde_json::from_slice(&body).map_err(|error| format!("the answer is no list of models: {error}"))
     }
+}
+
+/// The whole body of a success. That of a refusal is not shown, since it may repeat the key.
+pub(super) async fn body(mut response: Response) -> Result<Vec<u8>, String> {
+    let host = http::host_and_port(response.url());
+    if !response.status().is_success() {
+        return Err(format!("{host} answered {}", response.status()));
+    }
+    let broken = |error| format!("the answer from {host} broke off: {}", http::root_cause(&error));
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_ANSWER_MIB << 20 {
+            return Err(format!("the answer from {host} is larger than {MAX_ANSWER_MIB} MiB"));
+        }
+    }
+    Ok(body)
 }
 
 /// A chat model as its server describes it.

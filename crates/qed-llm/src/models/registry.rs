@@ -1,12 +1,14 @@
 //! Every provider and model that qed can reach.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use globset::GlobBuilder;
 use indexmap::IndexMap;
 
 use super::auth::{self, Stored};
+use super::catalogue::Catalogue;
 use super::choose::Choice;
 use super::config::Config;
 use super::matching::{self, Entry};
@@ -16,10 +18,23 @@ use super::vendors::Vendor;
 use super::{Credentials, Model, ModelError};
 use crate::{Http, Thinking};
 
+/// How long a download may take when nobody asked for it, and when somebody did.
+pub(super) const BRIEF: Duration = Duration::from_secs(5);
+const PATIENT: Duration = Duration::from_secs(60);
+
+/// What came of asking one source for its models.
+pub struct Refreshed {
+    /// `models.dev`, or a provider.
+    pub source: String,
+    /// How many it has, or why its last answer stands.
+    pub models: Result<usize, String>,
+}
+
 pub struct Registry {
     models_json: PathBuf,
     config: Config,
     stored: IndexMap<String, Stored>,
+    catalogue: Catalogue,
     warnings: Vec<String>,
 }
 
@@ -31,7 +46,13 @@ impl Registry {
         let config = Config::load(&models_json, &mut warnings)?;
         let stored = auth::load(&agent_dir.join("auth.json"), &mut warnings)?;
         servers::check_list(&mut warnings);
-        Ok(Self { models_json, config, stored, warnings })
+        Ok(Self { models_json, config, stored, catalogue: Catalogue::default(), warnings })
+    }
+
+    /// Keeps what models.dev and hosted providers say in `state_dir`. When `offline`, it only reads what is there.
+    #[must_use]
+    pub fn keeping(self, state_dir: &Path, offline: bool) -> Self {
+        Self { catalogue: Catalogue::new(state_dir.join("models"), offline), ..self }
     }
 
     /// What was passed over while loading.
@@ -60,7 +81,7 @@ impl Registry {
         if patterns.is_empty() {
             return Vec::new();
         }
-        let providers: Vec<_> = self.providers().into_iter().filter(Provider::has_credentials).collect();
+        let providers = self.usable_providers();
         let entries: Vec<_> = providers.iter().flat_map(|provider| provider.entries(true)).collect();
         let mut choices = IndexMap::new();
         for pattern in patterns {
@@ -73,21 +94,40 @@ impl Registry {
         choices.into_values().flatten().collect()
     }
 
+    /// Like [`available`](Self::available), but asks nobody: it goes by the last answers, and misses local servers.
+    pub fn known(&self, search: Option<&str>) -> Vec<Model> {
+        models_of(&self.usable_providers(), search)
+    }
+
     /// The models that could be used now, and whose provider, id or name holds each word of `search`.
+    ///
+    /// It asks every provider, and models.dev if the catalogue is stale. Where that fails, the last answer stands.
     pub async fn available(&self, search: Option<&str>, http: &Http) -> Vec<Model> {
-        let mut providers: Vec<_> = self.providers().into_iter().filter(Provider::has_credentials).collect();
-        join_all(providers.iter_mut().map(|provider| provider.ask(http))).await;
-        let is_sought = |entry: &Entry<'_>| {
-            let text = format!("{} {}", entry.reference(), entry.name);
-            search.unwrap_or_default().split_whitespace().all(|word| matching::contains(&text, word))
+        let mut providers = self.usable_providers();
+        let asked = join_all(providers.iter_mut().map(|provider| async {
+            provider.ask(http).await;
+            provider.ask_host(http, BRIEF).await
+        }));
+        let refreshed = async {
+            if !self.catalogue.offline && self.catalogue.is_stale() {
+                self.catalogue.refresh(http, BRIEF).await.ok();
+            }
         };
-        let mut models = Vec::new();
-        for provider in &providers {
-            let sought = provider.entries(true).into_iter().filter(is_sought);
-            models.extend(sought.filter_map(|entry| provider.model(entry.id).ok()));
+        join(asked, refreshed).await;
+        models_of(&providers, search)
+    }
+
+    /// Asks models.dev and every hosted provider that has credentials and a list, however fresh their last answers.
+    pub async fn refresh(&self, http: &Http) -> Result<Vec<Refreshed>, ModelError> {
+        if self.catalogue.offline {
+            return Err(ModelError::Setup("cannot refresh the models under --offline or PI_OFFLINE".to_owned()));
         }
-        models.sort_by(|one, other| (&one.provider, &one.id).cmp(&(&other.provider, &other.id)));
-        models
+        let asked = join_all(self.usable_providers().into_iter().map(|mut provider| async move {
+            Some(Refreshed { source: provider.id.to_owned(), models: provider.ask_host(http, PATIENT).await? })
+        }));
+        let (models, lists) = join(self.catalogue.refresh(http, PATIENT), asked).await;
+        let catalogue = Refreshed { source: "models.dev".to_owned(), models };
+        Ok([catalogue].into_iter().chain(lists.into_iter().flatten()).collect())
     }
 
     /// A model for a user who named none: from `models.json`, else by a key, else from a local server.
@@ -97,12 +137,19 @@ impl Registry {
             provider.has_credentials() && provider.default_model().is_some_and(|id| provider.model(id).is_ok())
         };
         let is_configured = |provider: &Provider<'_>| provider.configured().next().is_some();
+        let is_last = |provider: &Provider<'_>| {
+            provider.config.is_none() && provider.vendor.is_some_and(|vendor| vendor.is("last"))
+        };
+        providers.sort_by_key(is_last);
         let mut found = providers.iter().position(|provider| is_configured(provider) && is_ready(provider));
-        found = found.or_else(|| providers.iter().position(is_ready));
+        found = found.or_else(|| providers.iter().position(|provider| !is_last(provider) && is_ready(provider)));
         if found.is_none() {
             join_all(providers.iter_mut().map(|provider| provider.ask(http))).await;
             // What is wrong with a provider that the user set up says more than general advice does.
-            found = providers.iter().position(is_ready).or_else(|| providers.iter().position(is_configured));
+            let is_set_up = |provider: &Provider<'_>| {
+                is_configured(provider) || provider.vendor.is_some() && provider.has_credentials()
+            };
+            found = providers.iter().position(is_ready).or_else(|| providers.iter().position(is_set_up));
         }
         if let Some(index) = found {
             return providers[index].prepare_default(http).await;
@@ -116,7 +163,7 @@ impl Registry {
             None => "no model is set up".to_owned(),
         };
         ModelError::Setup(format!(
-            "{problem}: set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY,\n\
+            "{problem}: run `qed /setup`, or set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY,\n\
              or start Ollama, LM Studio, llama.cpp or vLLM with a chat model,\n\
              or name another server with --base-url or in {}",
             self.models_json.display()
@@ -131,6 +178,10 @@ impl Registry {
         let untouched = built_in.filter(|(id, _)| !self.configured().any(|other| other.eq_ignore_ascii_case(id)));
         providers.extend(untouched.map(|(id, vendor)| self.assemble(id, vendor)));
         providers
+    }
+
+    fn usable_providers(&self) -> Vec<Provider<'_>> {
+        self.providers().into_iter().filter(Provider::has_credentials).collect()
     }
 
     pub(super) fn provider(&self, id: &str) -> Option<Provider<'_>> {
@@ -152,9 +203,24 @@ impl Registry {
             server: SERVERS.iter().find(|server| is_it(server.id)),
             config: self.config.providers.get(id),
             stored: self.stored.iter().find(|(other, _)| is_it(other)).map(|(_, stored)| stored),
+            catalogue: Some(&self.catalogue),
             ..Provider::default()
         }
     }
+}
+
+fn models_of(providers: &[Provider<'_>], search: Option<&str>) -> Vec<Model> {
+    let is_sought = |entry: &Entry<'_>| {
+        let text = format!("{} {}", entry.reference(), entry.name);
+        entry.offered && search.unwrap_or_default().split_whitespace().all(|word| matching::contains(&text, word))
+    };
+    let mut models = Vec::new();
+    for provider in providers {
+        let sought = provider.entries(true).into_iter().filter(is_sought);
+        models.extend(sought.filter_map(|entry| provider.model(entry.id).ok()));
+    }
+    models.sort_by(|one, other| (&one.provider, &one.id).cmp(&(&other.provider, &other.id)));
+    models
 }
 
 /// The providers and ids that one pattern means. An id such as `m[1m]` is no glob.
@@ -174,7 +240,7 @@ fn in_scope<'a>(
     }
     let glob = GlobBuilder::new(pattern).case_insensitive(true).build().map(|glob| glob.compile_matcher());
     let fits = |entry: &&Entry<'a>| {
-        glob.as_ref().is_ok_and(|glob| glob.is_match(entry.id) || glob.is_match(entry.reference()))
+        entry.offered && glob.as_ref().is_ok_and(|glob| glob.is_match(entry.id) || glob.is_match(entry.reference()))
     };
     (entries.iter().filter(fits).map(name).collect(), thinking)
 }

@@ -1,10 +1,12 @@
-//! The hosted providers that need only a key.
+//! The hosted providers that are built in.
 
 use super::compat::CompatPatch;
 use super::table::Table;
+use super::value::Environment;
 use super::{Api, CacheControlFormat, Model};
+use crate::Thinking;
 
-const VENDORS: Table<7> = Table(include_str!("../../data/vendors.tsv"));
+const VENDORS: Table<'_, 8> = Table(include_str!("../../data/vendors.tsv"));
 
 /// One provider's endpoint for one wire format.
 #[derive(Clone, Copy)]
@@ -18,6 +20,8 @@ pub(super) struct Vendor {
     pub source: &'static str,
     pub default_model: &'static str,
     compat: &'static str,
+    /// `vendors.tsv` explains them.
+    traits: &'static str,
 }
 
 /// An environment variable that may hold a key.
@@ -41,8 +45,31 @@ impl Vendor {
         VENDORS.section(&id.to_ascii_lowercase()).next().map(Self::from_row)
     }
 
-    fn from_row([id, api, base_url, variables, source, default_model, compat]: [&'static str; 7]) -> Self {
-        Self { id, api, base_url, variables, source, default_model, compat }
+    fn from_row([id, api, base_url, variables, source, default_model, compat, traits]: [&'static str; 8]) -> Self {
+        Self { id, api, base_url, variables, source, default_model, compat, traits }
+    }
+
+    pub fn address(self, environment: Environment<'_>) -> Result<String, String> {
+        self.base_url.split('|').map(|url| environment.expand(url)).reduce(Result::or).unwrap_or(Ok(String::new()))
+    }
+
+    pub fn is(self, quality: &str) -> bool {
+        self.traits.split(' ').any(|word| word == quality)
+    }
+
+    pub fn setting(self, name: &str) -> Option<&'static str> {
+        self.traits.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// Whether it has this one of the catalogue's models.
+    pub fn carries(self, id: &str) -> bool {
+        self.setting("only").is_none_or(|starts| starts_with_any(id, starts))
+    }
+
+    /// The wire format that the id of a model calls for here, if it calls for one.
+    pub fn api_for(self, id: &str) -> Option<&'static str> {
+        let claims = |row: &Self| row.setting("ids").is_some_and(|starts| starts_with_any(id, starts));
+        VENDORS.section(self.id).map(Self::from_row).find(claims).map(|row| row.api)
     }
 
     /// The same provider's endpoint for `api`, if it has one.
@@ -51,22 +78,41 @@ impl Vendor {
     }
 
     pub fn key_variables(self) -> impl Iterator<Item = KeyVariable> {
-        self.variables.split(',').map(|entry| match entry.strip_prefix("bearer:") {
+        self.variables.split_terminator(',').map(|entry| match entry.strip_prefix("bearer:") {
             Some(name) => KeyVariable { name, bearer: true },
             None => KeyVariable { name: entry, bearer: false },
         })
     }
 
     pub fn apply_quirks(self, model: &mut Model) {
-        serde_json::from_str::<CompatPatch>(self.compat).unwrap_or_default().apply(&mut model.compat);
+        let compat = self.speaking(model.api.name()).unwrap_or(self).compat;
+        serde_json::from_str::<CompatPatch>(compat).unwrap_or_default().apply(&mut model.compat);
+        model.plan = self.is("plan");
+        // A plan's models are listed at zero, but they are not free.
+        model.prices.take_if(|prices| self.is("borrowed") || model.plan && *prices == Default::default());
         // Going by the id also serves models that are newer than the catalogue.
         if let Some(version) = claude_version(&model.id) {
-            model.compat.force_adaptive_thinking = model.api == Api::AnthropicMessages && version >= (4, 6);
+            let is_native = matches!(model.api, Api::AnthropicMessages | Api::BedrockConverseStream);
+            model.compat.force_adaptive_thinking = is_native && version >= (4, 6);
             let binds_reasoning_since = if model.id.contains("opus") { (5, 0) } else { (5, 1) };
-            model.compat.supports_mid_convo_effort = self.id == "anthropic" && version >= binds_reasoning_since;
+            model.compat.supports_mid_convo_effort =
+                matches!(self.id, "anthropic" | "amazon-bedrock") && version >= binds_reasoning_since;
             model.compat.cache_control_format = (self.id == "openrouter").then_some(CacheControlFormat::Anthropic);
         }
+        model.compat.supports_reasoning_replay &=
+            model.api != Api::BedrockConverseStream || !model.id.contains("kimi-k3");
+        model.compat.supports_explicit_prompt_cache_mode =
+            self.id == "openai" && starts_with_any(&model.id, "gpt-5.6,gpt-6");
+        // Gemini 2 was the last that could stop thinking.
+        let is_google = matches!(model.api, Api::GoogleGenerativeAi | Api::GoogleVertex | Api::GoogleInteractions);
+        if is_google && !model.id.starts_with("gemini-2") {
+            model.thinking_map.insert(Thinking::Off, None);
+        }
     }
+}
+
+fn starts_with_any(id: &str, starts: &str) -> bool {
+    starts.split(',').any(|start| id.get(..start.len()).is_some_and(|id| id.eq_ignore_ascii_case(start)))
 }
 
 /// A Claude that names no version is an alias for the latest.
@@ -78,19 +124,22 @@ fn claude_version(id: &str) -> Option<(u8, u8)> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::catalogue;
+    use super::super::catalogue::Catalogue;
     use super::*;
 
     #[test]
     fn every_row_is_sound() {
         for vendor in VENDORS.rows().map(Vendor::from_row) {
             assert!(Api::named(vendor.api).is_some(), "{}", vendor.id);
-            assert!(vendor.base_url.starts_with("https://"), "{}", vendor.id);
-            assert!(vendor.key_variables().any(|variable| !variable.bearer), "{}", vendor.id);
+            let address = vendor.base_url.rsplit('|').next().unwrap();
+            assert!(address.starts_with("https://") || vendor.id == "azure", "{}", vendor.id);
+            let names = ["", "plan", "borrowed", "last", "only", "ids", "list"];
+            assert!(vendor.traits.split(' ').all(|word| names.contains(&word.split('=').next().unwrap())));
             let compat = qed_files::from_value::<CompatPatch>(vendor.compat.parse().unwrap(), vendor.id).unwrap();
             assert_eq!(compat.unknown, [""; 0], "{}", vendor.id);
-            let listed = catalogue::listings(vendor.source).any(|listing| listing.id == vendor.default_model);
-            assert!(listed || vendor.source == "-", "the catalogue lacks the default model of {}", vendor.id);
+            let listed = Catalogue::default().listings(vendor.source).any(|listing| listing.id == vendor.default_model);
+            let has_own_source = vendor.source != "-" && !vendor.is("borrowed");
+            assert!(listed || !has_own_source, "the catalogue lacks the default model of {}", vendor.id);
         }
     }
 

@@ -101,7 +101,13 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
     };
     let setup = Setup {
         sessions: crate::session::sessions(flags, &config),
-        model: ModelFlags { wanted, scope: model.models.clone(), thinking: model.thinking, meter },
+        model: ModelFlags {
+            wanted,
+            scope: model.models.clone(),
+            thinking: model.thinking,
+            tier: model.service_tier,
+            meter,
+        },
         prompt: prompt_flags(flags)?,
         tools: tools::selected(tools, flags, &config, console)?,
         on_demand,

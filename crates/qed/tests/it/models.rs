@@ -102,10 +102,10 @@ fn a_misspelt_key_is_named_when_it_is_why_the_model_is_missing() {
 #[test]
 fn a_provider_with_another_api_fails_only_when_chosen() {
     let world = world();
-    let provider = json!({"api": "google-generative-ai", "baseUrl": world.server.url(), "models": [{"id": "g"}]});
+    let provider = json!({"api": "carrier-pigeon", "baseUrl": world.server.url(), "models": [{"id": "g"}]});
     world.merge_json(MODELS, json!({"providers": {"other": provider}}));
     prompt(&world, &[]).run().ok().quiet();
-    refused(&world, &["--model", "other/g"]).exits(1).stderr_has("google-generative-ai").stderr_has("openai-responses");
+    refused(&world, &["--model", "other/g"]).exits(1).stderr_has("carrier-pigeon").stderr_has("openai-responses");
 }
 
 #[test]
