@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use qed_llm::Usage;
+use qed_llm::{Failure, FailureKind, Usage};
 use qed_session::SessionError;
 use serde::{Deserialize, Serialize};
 
@@ -110,6 +110,12 @@ impl Stop {
 impl From<SessionError> for Stop {
     fn from(error: SessionError) -> Self {
         Self::error(error)
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        if failure.kind == FailureKind::Limit { Self::limit(failure) } else { Self::error(failure) }
     }
 }
 

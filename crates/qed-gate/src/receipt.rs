@@ -28,6 +28,7 @@ pub struct Receipt {
     pub proposed: Vec<Evidence>,
     pub changes: Vec<Change>,
     /// Absent when no model was involved.
+    #[serde(serialize_with = "reported")]
     pub usage: Option<Usage>,
 }
 
@@ -105,11 +106,11 @@ impl Receipt {
     }
 }
 
+fn reported<S: serde::Serializer>(usage: &Option<Usage>, serializer: S) -> Result<S::Ok, S::Error> {
+    usage.map(|usage| usage.reported()).serialize(serializer)
+}
+
 fn cost(usage: &Usage) -> String {
     let tokens = usage.context_tokens();
-    if usage.cost.total > 0.0 {
-        format!("${:.4}, {tokens} tokens", usage.cost.total)
-    } else {
-        format!("{tokens} tokens")
-    }
+    usage.spend().told().map_or(format!("{tokens} tokens"), |spend| format!("{spend}, {tokens} tokens"))
 }

@@ -69,7 +69,8 @@ impl Auditor {
             "can_be_undone": case.undoable,
         });
         for _ in 0..ATTEMPTS {
-            let reply = run.consult(&llm, ROLE, question.to_string(), MAX_ANSWER_TOKENS).await?.map_err(Stop::error)?;
+            let reply =
+                run.consult(&llm.with_purpose("audit"), ROLE, question.to_string(), MAX_ANSWER_TOKENS).await??;
             let text = reply.text();
             let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
             if let Some(finding) = object.and_then(|object| serde_json::from_str(object).ok()) {

@@ -73,7 +73,7 @@ fn totals(page: &mut Html, entries: &[Entry]) {
         ("From cache", usage.cache_read),
         ("Tokens out", usage.output),
     ];
-    let cost = (usage.cost.total > 0.0).then(|| ("Cost", format!("${:.4}", usage.cost.total)));
+    let cost = usage.spend().told().map(|spend| ("Cost", spend));
     definitions(page, "totals", counts.into_iter().map(|(name, number)| (name, count(number))).chain(cost));
 }
 

@@ -203,13 +203,18 @@ impl Miss {
 
 impl fmt::Display for Miss {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.cause, &self.first_difference) {
-            (Change::Message, Some(Difference { message, role })) => write!(out, "message {message} ({role}) differed"),
-            (Change::Expired, _) => write!(out, "nothing differed, so the provider's cache had expired"),
-            (Change::System, _) => write!(out, "the system prompt changed"),
-            (Change::Thinking, _) => write!(out, "the thinking level changed"),
-            (other, _) => write!(out, "the {} changed", format!("{other:?}").to_lowercase()),
-        }?;
+        let cause = match self.cause {
+            Change::Provider => Some("the provider changed"),
+            Change::Model => Some("the model changed"),
+            Change::Tools => Some("the tools changed"),
+            Change::System => Some("the system prompt changed"),
+            Change::Thinking => Some("the thinking level changed"),
+            Change::Expired => Some("nothing differed, so the provider's cache had expired"),
+            Change::Initial | Change::Message => None,
+        };
+        let differed = |Difference { message, role }: &Difference| format!("message {message} ({role}) differed");
+        let difference = self.first_difference.as_ref().map(differed);
+        out.write_str(&Vec::from_iter(cause.into_iter().chain(difference.as_deref())).join(", and "))?;
         self.tokens.map_or(Ok(()), |tokens| write!(out, "; {tokens} tokens were not read from the cache"))?;
         self.cost.map_or(Ok(()), |dollars| write!(out, ", at {}", Spend { dollars, ..Spend::default() }))
     }

@@ -100,7 +100,7 @@ impl Llm {
             purpose: self.purpose.unwrap_or(if request.cache { "turn" } else { "side" }),
             // A request on the side is not worth a premium, and should not wait in a queue.
             tier: self.tier.map(|tier| if request.cache { tier } else { Tier::Standard }),
-            prepaid: self.model.plan,
+            prepaid: self.model.plan || self.credentials.subscription,
             long_cache: cache == Cache::Long,
             ..Ticket::default()
         };
@@ -175,10 +175,11 @@ impl Llm {
         if let Some(name) = &self.model.compat.session_header {
             set(name, session_id, false)?;
         }
-        match (&self.credentials.key, outgoing.key_header) {
-            (Some(key), Some(name)) if !self.credentials.bearer => set(name, key, true)?,
-            (Some(key), _) => set("authorization", &format!("Bearer {key}"), true)?,
-            (None, _) => {}
+        if let Some(key) = &self.credentials.key {
+            let usual = outgoing.key_header.filter(|_| !self.credentials.bearer);
+            let name = self.model.compat.key_header.as_deref().or(usual).unwrap_or("authorization");
+            let scheme = if name.to_ascii_lowercase().ends_with("authorization") { "Bearer " } else { "" };
+            set(name, &format!("{scheme}{key}"), true)?;
         }
         for (name, value) in &self.credentials.headers {
             set(name, value, true)?;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 /// Each token is counted once: `input` leaves out what was cached, and `output` includes reasoning.
@@ -17,6 +17,7 @@ pub struct Usage {
     pub reasoning: u64,
     pub total_tokens: u64,
     /// Of the requests that have a price.
+    #[serde(deserialize_with = "unless_null")]
     pub cost: Cost,
     #[serde(skip_serializing_if = "is_zero")]
     pub contract_requests: u64,
@@ -27,6 +28,10 @@ pub struct Usage {
     pub reports_cache_reads: bool,
     #[serde(skip)]
     pub reports_cache_writes: bool,
+}
+
+fn unless_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Cost, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -23,7 +23,7 @@ pub fn session(Call { harness, .. }: Call<'_>) -> Answer {
     let (name, thinking) = (session.name(), session.thinking());
     let model = session.model().map(|(provider, id)| format!("{provider}/{id}"));
     let file = session.path().filter(|path| path.exists()).map(|path| path.display().to_string());
-    let Usage { input, output, cache_read, cache_write, cost, .. } = usage;
+    let Usage { input, output, cache_read, cache_write, .. } = usage;
     let facts = [
         ("id", Some(session.id().to_owned())),
         ("name", name.clone()),
@@ -34,12 +34,12 @@ pub fn session(Call { harness, .. }: Call<'_>) -> Answer {
         ("messages", Some(format!("{prompts} prompts, {replies} replies, {calls} tool calls"))),
         ("context", Some(format!("{context_tokens} tokens"))),
         ("tokens", Some(format!("{input} in, {output} out, {cache_read} from cache, {cache_write} to cache"))),
-        ("cost", (cost.total > 0.0).then(|| format!("${:.4} where the price is known", cost.total))),
+        ("cost", usage.spend().told()),
     ];
     let data = json!({
         "id": session.id(), "name": name, "file": file, "cwd": session.cwd().to_string_lossy(),
         "model": model, "thinking": thinking, "prompts": prompts, "replies": replies, "tool_calls": calls,
-        "context_tokens": context_tokens, "usage": usage,
+        "context_tokens": context_tokens, "usage": usage.reported(), "contextCache": session.context_cache()?,
     });
     Ok(Report::facts(facts.into_iter().filter_map(|(label, fact)| Some((label, fact?))), data))
 }

@@ -1,18 +1,26 @@
-//! The last request that a model answered, which is a function of the session like any other.
+//! Earlier requests, which are a function of the session like the next one.
 
-use std::sync::Arc;
+use std::cell::Cell;
 
 use memchr::memmem::Finder;
-use qed_llm::{AssistantMessage, Message};
+use qed_llm::{AssistantMessage, ContextCache, Exchange, Message};
 
 use super::Session;
 use crate::{Entry, EntryKind, SessionError, line};
 
 impl Session {
-    /// The messages of the last request that was answered in full, on any branch, followed by its reply.
-    pub fn last_exchange(&self) -> Result<Option<Vec<Arc<Message>>>, SessionError> {
+    /// How the last request stood to the one before it.
+    pub fn context_cache(&self) -> Result<Option<ContextCache>, SessionError> {
+        let previous = self.exchange(1)?;
+        Ok(self.exchange(0)?.and_then(|last| last.compared_to(previous.as_ref())))
+    }
+
+    /// The request that was answered in full `back` such requests before the last, on any branch.
+    pub fn exchange(&self, back: usize) -> Result<Option<Exchange>, SessionError> {
+        let passed = Cell::new(0);
         let is_reply = |entry: &Entry| {
             entry.kind.as_message().and_then(Message::as_assistant).is_some_and(AssistantMessage::is_complete)
+                && passed.replace(passed.get() + 1) == back
         };
         let search = || {
             let needle = Finder::new("\"assistant\"");
@@ -31,6 +39,6 @@ impl Session {
                 &earlier.items
             }
         };
-        Ok(Some(items.iter().map(|item| item.message.clone()).collect()))
+        Ok(Some(Exchange::new(items.iter().map(|item| item.message.clone()).collect(), None)))
     }
 }

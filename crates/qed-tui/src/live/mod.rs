@@ -188,14 +188,14 @@ impl Live {
     }
 
     fn summary(&self) -> String {
-        let Usage { input, output, cache_read, cache_write, cost, .. } = self.usage;
+        let Usage { input, output, cache_read, cache_write, .. } = self.usage;
         let sent = input + cache_read + cache_write;
         let parts = [
             Some(units::duration(self.started.elapsed())),
             Some(units::counted(self.turns, "turn")),
             (sent + output > 0).then(|| format!("{} in, {} out", units::tokens(sent), units::tokens(output))),
             (cache_read > 0).then(|| format!("{}% cached", cache_read * 100 / sent)),
-            (cost.total > 0.0).then(|| units::dollars(cost.total)),
+            self.usage.spend().told(),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }

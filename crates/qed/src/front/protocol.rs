@@ -19,7 +19,7 @@ pub fn result(outcome: &Outcome, session_id: Option<&str>, exit_code: u8, out: &
     let Outcome { status, verdict, text, error, turns, usage, receipt } = outcome;
     let mut record = json!({
         "type": "result", "status": status, "verdict": verdict, "text": text, "error": error,
-        "session_id": session_id, "turns": turns, "usage": usage, "exit_code": exit_code,
+        "session_id": session_id, "turns": turns, "usage": usage.reported(), "exit_code": exit_code,
     });
     if let Some(receipt) = receipt {
         record["receipt"] = receipt.data.clone();
