@@ -19,11 +19,12 @@ const NOT_COMPARED: &[&str] = &[
 ];
 
 /// How many deltas and tool updates there are depends on timing, so a run of deltas counts once and updates do not.
+/// `context_cache` is qed's own.
 fn events(agent: Agent, wire: Wire, replies: &[Reply]) -> Vec<Value> {
     let world = world().speaking(wire);
     world.model(json!({"reasoning": true})).server.script(replies.to_vec());
     let mut events = agent(&world, &["--mode", "json", "-p", "go"]).run().ok().events();
-    events.retain(|event| event["type"] != "tool_execution_update");
+    events.retain(|event| event["type"] != "tool_execution_update" && event["type"] != "context_cache");
     events.dedup_by(|next, first| kind(first).ends_with("_delta") && kind(next) == kind(first));
     // pi prints a reply's start with whatever has streamed in by then.
     for start in events.iter_mut().filter(|event| kind(event) == "message_start assistant") {

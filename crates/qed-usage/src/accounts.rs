@@ -1,0 +1,86 @@
+//! The meter that every request goes through.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use qed_agent::{Hook, Outcome, Run, Status, async_trait};
+use qed_llm::{Allowance, Bill, CostStatus, Failure, Meter, Model, Request, Ticket, Usage};
+
+use crate::budget::Budget;
+use crate::ledger::{Ledger, Line, VERSION};
+use crate::quotas::Quotas;
+
+/// Also a hook, which ends each run's accounts, and the command `/usage`.
+#[derive(Debug)]
+pub struct Accounts {
+    pub ledger: Arc<Ledger>,
+    pub(crate) quotas: Quotas,
+    budget: Option<Mutex<Budget>>,
+    /// Why a line was not saved, until the user has heard it.
+    trouble: Mutex<Option<std::io::Error>>,
+}
+
+impl Accounts {
+    /// `max_cost` is in US dollars, for all the requests that go through this meter.
+    pub fn new(ledger: Ledger, max_cost: Option<f64>) -> Self {
+        let (quotas, budget) = (Quotas::beside(&ledger), max_cost.map(|limit| Mutex::new(Budget::new(limit))));
+        Self { ledger: Arc::new(ledger), quotas, budget, trouble: Mutex::default() }
+    }
+}
+
+impl Meter for Accounts {
+    fn admit(&self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure> {
+        self.budget.as_ref().map_or(Ok(Allowance::default()), |budget| budget.lock().admit(model, request, ticket))
+    }
+
+    fn record(&self, bill: &Bill<'_>) {
+        let Bill { ticket, reply, status, served_tier, quota } = *bill;
+        if let Some(budget) = &self.budget {
+            budget.lock().record(bill);
+        }
+        self.quotas.note(&reply.provider, quota);
+        let Some(cost_status) = status else { return };
+        let Usage { input, output, cache_read, cache_write, reasoning, cost, .. } = reply.usage;
+        let line = Line {
+            v: VERSION,
+            time: Timestamp::now(),
+            session: ticket.session_id.as_str().into(),
+            provider: reply.provider.as_str().into(),
+            model: reply.model.as_str().into(),
+            purpose: ticket.purpose.into(),
+            stop_reason: reply.stop_reason,
+            input,
+            output,
+            cache_read,
+            cache_write,
+            reasoning,
+            requested_tier: ticket.tier,
+            served_tier: served_tier.map(Into::into),
+            cost_status,
+            cost: (!matches!(cost_status, CostStatus::Contract | CostStatus::Unknown)).then_some(cost.total),
+        };
+        if let Err(error) = self.ledger.append(&line) {
+            *self.trouble.lock() = Some(error);
+        }
+    }
+}
+
+#[async_trait]
+impl Hook for Accounts {
+    async fn after_run(&self, run: &Run<'_>, outcome: &mut Outcome) {
+        let cut = self.budget.as_ref().and_then(|budget| budget.lock().take_cut());
+        if let (Some(reason), Status::Limit) = (cut, outcome.status) {
+            outcome.error = Some(reason);
+        }
+        let (events, trouble) = (&run.conversation.events, self.trouble.lock().take());
+        if let Some(error) = trouble {
+            events.warn(format!("cannot record the cost in {}: {error}", self.ledger.dir().display())).await;
+        }
+        if self.ledger.saves()
+            && let Err(error) = self.quotas.save().await
+        {
+            events.warn(error.to_string()).await;
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The limit on cost: no request starts unless the most that it can cost still fits.
+
+use std::sync::Arc;
+
+use qed_llm::{
+    Allowance, Bill, CostStatus, Failure, Message, Model, Request, Spend, StopReason, Ticket, estimate_tokens,
+};
+
+/// A reply with less room than this is not worth its prompt.
+const USEFUL_TOKENS: u64 = 1024;
+/// The most that is asked of a model whose own limit is not known, since a server refuses more than it can give.
+const SAFE_TOKENS: u64 = 16_384;
+
+#[derive(Debug)]
+pub(crate) struct Budget {
+    limit: f64,
+    spent: f64,
+    /// For the requests in flight.
+    held: f64,
+    /// The last reply ran into an output limit that was lowered for the budget's sake.
+    cut_short: bool,
+}
+
+impl Budget {
+    pub fn new(limit: f64) -> Self {
+        Self { limit, spent: 0.0, held: 0.0, cut_short: false }
+    }
+
+    pub fn admit(&mut self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure> {
+        let room = request.max_tokens.unwrap_or(u64::MAX);
+        // A limit is sent only to a model that is known to have one.
+        let unaided = model.max_tokens.map_or(model.context_window, |limit| limit.min(room));
+        let mut ceiling = ticket.ceiling(model, prompt_tokens(request.messages), unaided).ok_or_else(|| {
+            let (name, tier) = (model.reference(), ticket.tier.map(|tier| format!(" at the {tier} tier")));
+            Failure::limit(match tier.filter(|_| model.prices.is_some()) {
+                Some(tier) => format!("--max-cost cannot be kept: {name} has no known price{tier}"),
+                None => {
+                    format!("--max-cost cannot be kept: {name} has no known price; give it a `cost` in models.json")
+                }
+            })
+        })?;
+        let left = (self.limit - self.spent - self.held).max(0.0);
+        let mut max_tokens = None;
+        if ceiling.total() > left {
+            let wanted = model.max_tokens.unwrap_or(SAFE_TOKENS).min(room);
+            let affordable = ((left - ceiling.prompt) / ceiling.output_token) as u64;
+            ceiling.output_tokens = affordable.max(USEFUL_TOKENS).min(wanted);
+            if affordable < ceiling.output_tokens {
+                let next = dollars(ceiling.total());
+                return Err(Failure::limit(format!("{}, and the next request could cost {next}", self.reached())));
+            }
+            max_tokens = Some(ceiling.output_tokens);
+        }
+        self.held += ceiling.total();
+        Ok(Allowance { max_tokens, ceiling })
+    }
+
+    pub fn record(&mut self, Bill { ticket, reply, status, .. }: &Bill<'_>) {
+        let Allowance { max_tokens, mut ceiling } = ticket.allowance;
+        self.held -= ceiling.total();
+        self.cut_short = max_tokens.is_some() && reply.stop_reason == StopReason::Length;
+        self.spent += match status {
+            Some(CostStatus::Unknown) => {
+                ceiling.output_tokens = reply.usage.output.max(generous(&Message::Assistant((*reply).clone())));
+                ceiling.total()
+            }
+            _ => reply.usage.cost.total,
+        };
+    }
+
+    /// Why the last reply was cut off, if that was the budget's doing.
+    pub fn take_cut(&mut self) -> Option<String> {
+        std::mem::take(&mut self.cut_short).then(|| format!("{}, and the answer was cut off to fit", self.reached()))
+    }
+
+    fn reached(&self) -> String {
+        format!("stopped at the cost limit of {} (--max-cost): {} is spent", dollars(self.limit), dollars(self.spent))
+    }
+}
+
+fn dollars(dollars: f64) -> Spend {
+    Spend { dollars, ..Spend::default() }
+}
+
+/// The provider's last count, unless a compaction came after it, and a guess for the rest.
+fn prompt_tokens(messages: &[Arc<Message>]) -> u64 {
+    let compacted = messages.iter().find_map(|message| match &**message {
+        Message::CompactionSummary(summary) => Some(summary.timestamp),
+        _ => None,
+    });
+    let mut guessed = 0;
+    for message in messages.iter().rev() {
+        match message.as_assistant() {
+            Some(reply) if reply.usage.prompt_tokens() > 0 && Some(reply.timestamp) >= compacted => {
+                return reply.usage.context_tokens() + guessed;
+            }
+            _ => guessed += generous(message),
+        }
+    }
+    guessed
+}
+
+/// Code and JSON take more tokens than the prose that the estimate is made for.
+fn generous(message: &Message) -> u64 {
+    estimate_tokens(message) * 3 / 2
+}
