@@ -19,6 +19,7 @@ pub struct Retries {
 }
 
 impl Retries {
+    /// The retry to make after `failure`, if any.
     pub async fn next(&mut self, settings: &RetrySettings, run: &Run<'_>, failure: &Failure) -> Option<Retry> {
         match self.plan(settings, failure) {
             None => self.offer(run, failure).await,
@@ -27,7 +28,7 @@ impl Retries {
     }
 
     /// Waits as long as the provider asks, or else twice as long each time, and never past the cap.
-    pub fn plan(&mut self, settings: &RetrySettings, failure: &Failure) -> Option<Retry> {
+    fn plan(&mut self, settings: &RetrySettings, failure: &Failure) -> Option<Retry> {
         let FailureKind::Transient { wait } = failure.kind else { return None };
         if !settings.enabled || self.made >= settings.max_retries {
             return None;

@@ -105,6 +105,25 @@ fn a_socket_that_breaks_after_output_fails_the_reply_and_the_retry_takes_http() 
     }
 }
 
+#[test]
+fn quota_windows_are_read_from_headers_events_and_refusals() {
+    let window = json!({"used_percent": 42, "window_minutes": 300, "reset_at": FAR_OFF});
+    let event = json!({"type": "codex.rate_limits", "rate_limits": {"primary": window, "secondary": null}});
+    let headed = |reply: Reply| {
+        reply.header("x-codex-primary-used-percent", "42").header("x-codex-primary-window-minutes", "300")
+    };
+    for (transport, reply) in [
+        ("sse", headed(done())),
+        ("sse", headed(spent(FAR_OFF))),
+        ("auto", done().transform(move |body| format!("data: {event}\n\n{body}"))),
+        ("auto", headed(spent(FAR_OFF))),
+    ] {
+        let world = codex(transport);
+        world.play([reply], &[]);
+        world.run(&["usage", "all"]).ok().stdout_has("test 5h").stdout_has("42%");
+    }
+}
+
 fn spent(resets_at: u64) -> Reply {
     refusal(429, json!({"type": "usage_limit_reached", "message": "The limit is reached", "resets_at": resets_at}))
 }

@@ -1,5 +1,7 @@
 //! Reads what a server says when it will not answer, and decides what can be done about it.
 
+mod wording;
+
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -9,6 +11,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use self::wording::{BEFORE_WINDOW, LIFTS_SOON, LONG_PERIODS, NO_ACCESS, OVERFLOW, PASSING, SPENT, THROTTLED};
 use crate::{Credentials, Failure, FailureKind, Model, http, quota};
 
 /// How much of an error's body is read.
@@ -18,92 +21,6 @@ const MAX_MESSAGE: usize = 1000;
 const MIN_SECRET: usize = 7;
 /// A limit that lifts sooner than this is waited out like any other passing trouble.
 const LONG_WAIT: Duration = Duration::from_secs(300);
-
-// Providers agree on no code for these, so their wording decides. All phrases are in lower case, `_` as a space.
-
-/// A limit that lifts by itself, whatever else the message says about quotas or tokens.
-const LIFTS_SOON: &[&str] = &["per min", "perminute", "try again in", "retry in"];
-/// An allowance that is renewed after hours or days.
-const SPENT: &[&str] = &["usage limit", "usagelimit", "allowance", "per day", "per-day", "per month", "weekly limit"];
-/// The same, in the id of one of Google's quotas. Its advice to retry in some seconds is then wrong.
-const LONG_PERIODS: &[&str] = &["PerDay", "Week", "Month", "Per30Days"];
-const NO_ACCESS: &[&str] = &[
-    "insufficient quota",
-    "insufficient credit",
-    "insufficient balance",
-    "insufficient funds",
-    "credit balance",
-    "out of credit",
-    "available credits",
-    "exceeded your current quota",
-    "billing hard limit",
-    "billing not active",
-    "billing details",
-    "budget exceeded",
-    "budget has been exceeded",
-    "spending limit",
-    "usage not included",
-    "invalid api key",
-    "incorrect api key",
-    "authentication error",
-];
-const THROTTLED: &[&str] = &["rate limit", "too many requests", "throttl", "resource exhausted"];
-const OVERFLOW: &[&str] = &[
-    "context length",
-    "context window",
-    "context size",
-    "context limit",
-    "maximum model length",
-    "maximum prompt length",
-    "maximum allowed input length",
-    "range of input length",
-    "prompt is too long",
-    "prompt too long",
-    "prompt exceeds max length",
-    "input is too long",
-    "input token count",
-    "input tokens exceed",
-    "prompt token count",
-    "model token limit",
-    "reduce the length of the messages",
-    "request too large",
-    "too many input tokens",
-    "too large for model with",
-];
-/// What stands just before the size of the window in an overflow's message.
-const BEFORE_WINDOW: &[&str] = &[
-    "maximum context length is ",
-    "maximum context length of ",
-    "maximum model length of ",
-    "maximum prompt length is ",
-    "context length of only ",
-    "context length is only ",
-    "context length (",
-    "context size (",
-    "limit of ",
-    "tokens allowed (",
-    "tokens allowed ",
-    "only supports up to ",
-    "too large for model with ",
-    " > ",
-];
-/// Marks an error that came without a status as the server's own passing trouble.
-const PASSING: &[&str] = &[
-    "overloaded",
-    "server error",
-    "internal error",
-    "api error",
-    "unavailable",
-    "timeout",
-    "timed out",
-    "deadline exceeded",
-    "upstream",
-    "network error",
-    "connection",
-    "disconnected",
-    "capacity",
-    "try again",
-];
 
 /// A response whose status is not a success.
 pub(crate) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Failure {
