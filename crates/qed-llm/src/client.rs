@@ -122,7 +122,6 @@ impl Llm {
         let prompt = Prompt {
             model,
             credentials: &self.credentials,
-            options: &self.options,
             session_id: request.session_id,
             tier: ticket.tier.and_then(|tier| tier.word(model)),
             history: History::new(messages, model, model.images && !self.options.block_images),

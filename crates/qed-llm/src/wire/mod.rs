@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use crate::draft::Draft;
 use crate::history::History;
 use crate::sse::Event;
-use crate::{Api, Credentials, Failure, JsonObject, Model, Options, Thinking};
+use crate::{Api, Credentials, Failure, JsonObject, Model, Thinking};
 
 /// What a thinking budget leaves for the answer, at least.
 const ANSWER_TOKENS: u64 = 1024;
@@ -70,7 +70,6 @@ pub enum Transport {
 pub(crate) struct Prompt<'a> {
     pub model: &'a Model,
     pub credentials: &'a Credentials,
-    pub options: &'a Options,
     pub session_id: &'a str,
     /// The provider's word for the service tier, if one is to be sent.
     pub tier: Option<&'static str>,
