@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use qed_agent::{CommandError, Report};
-use qed_llm::{Account, Proof, Wanted};
+use qed_llm::{Account, Proof, Registry, Wanted};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -40,8 +40,8 @@ pub struct Check {
 }
 
 impl Desk {
-    pub fn list(&self) -> Result<Report> {
-        let accounts = self.registry()?.accounts();
+    pub async fn list(&self) -> Result<Report> {
+        let accounts = self.inspect().await?.accounts();
         let entries = self.file.entries().map_err(CommandError::failed)?;
         let mut rows = Vec::new();
         for Account { provider, proof, has_foreign_login, .. } in &accounts {
@@ -73,12 +73,12 @@ impl Desk {
         })
     }
 
-    /// Says why as a notice, if it is invalid. Without `refreshes`, nothing is renewed or written.
+    /// Says why as a notice, if it is invalid. Without `refreshes`, a login is taken as it is.
     pub async fn check(&self, subject: Subject<'_>, refreshes: bool, reveals: bool) -> Check {
         let provider = subject.provider.or(subject.model).unwrap_or_default().to_owned();
         let mut check = Check { status: Readiness::Ready, provider, auth_type: None, reason: None, credentials: None };
         let lack = async {
-            self.registry()?;
+            self.inspect().await?;
             let account = match self.account_of(subject).await {
                 Err(_) if subject.model.is_none() => return Ok(Some("provider_not_found")),
                 found => found?,
@@ -127,6 +127,15 @@ impl Desk {
                 Err(CommandError::failed(format!("qed has no login for {provider}{whose}")))
             }
         }
+    }
+
+    /// Also tells of what was passed over in the files, which may be why a provider is not ready.
+    async fn inspect(&self) -> Result<Registry> {
+        let registry = self.registry()?;
+        for warning in registry.warnings() {
+            self.tell(warning).await;
+        }
+        Ok(registry)
     }
 
     async fn key_of(&self, provider: &str) -> Result<Option<String>> {

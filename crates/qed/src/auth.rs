@@ -76,7 +76,7 @@ async fn answer(desk: &Desk, arguments: &Arguments, flags: &Flags) -> Result<(Re
             desk.login(Some(provider), Method::Account { opens_browser: given.is_empty() }).await?
         }
         (["logout", provider], []) => desk.logout(Some(provider)).await?,
-        (["list"], []) => desk.list()?,
+        (["list"], []) => desk.list().await?,
         (["check"], _) if given.iter().all(|flag| ["--credentials", "--no-refresh"].contains(flag)) => {
             let check = desk.check(subject()?, !arguments.has("--no-refresh"), arguments.has("--credentials")).await;
             let data = json!(check);

@@ -262,6 +262,17 @@ fn chatgpt_registers_a_client_once_and_only_the_right_state_ends_the_wait() {
 }
 
 #[test]
+fn the_browser_outlives_qed() {
+    let world = world();
+    serve_device(&world, XAI_DEVICE, 600, vec![tokens()]);
+    let wait = "for _ in $(seq 600); do [ -e ~/ended ] && exec touch ~/alive; sleep 0.1; done";
+    world.fake_program("browser", wait);
+    terminal(&world, &["auth", "login", "xai"]).wait().ok();
+    world.write("~/ended", "");
+    eventually("the browser still runs", || world.exists("~/alive"));
+}
+
+#[test]
 fn the_redirect_can_be_pasted_from_another_machine() {
     let world = world();
     let issuer = Issuer::serve(&world, "/api/v1/auth/keys", "");
@@ -567,6 +578,9 @@ fn check_and_the_print_commands_answer_as_pi_does() {
     }
     world.run(&["auth", "--help"]).ok().stdout_has("print-bearer-token");
     world.run(&["auth", "is", "broken"]).exits(1).stderr_has("qed ask");
+    world.merge_json(AUTH, json!({"xai": {"type": " OAuth"}, "meta": {"kye": "k"}}));
+    world.run(&["auth", "check", "--provider", "xai"]).ok();
+    world.run(&["auth", "check", "--provider", "meta"]).exits(1).stderr_has("kye");
     world.write(AUTH, "[").run(&["auth", "check", "--provider", "test"]).exits(2).prints("invalid\n");
 }
 

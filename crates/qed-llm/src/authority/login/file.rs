@@ -87,7 +87,14 @@ impl AuthFile {
     fn read(&self) -> Result<Option<Map<String, Value>>, FileError> {
         // Serde's own error would quote the value, which may be a key.
         match qed_files::read_json::<Value>(&self.0)?.map(|file| file.value) {
-            Some(Value::Object(entries)) => Ok(Some(entries)),
+            Some(Value::Object(mut entries)) => {
+                for kind in entries.values_mut().filter_map(|entry| entry.get_mut("type")) {
+                    if let Value::String(kind) = kind {
+                        *kind = kind.trim().to_ascii_lowercase();
+                    }
+                }
+                Ok(Some(entries))
+            }
             Some(_) => Err(FileError::Content {
                 origin: self.0.display().to_string(),
                 message: "expected an object with an entry for each provider".to_owned(),
