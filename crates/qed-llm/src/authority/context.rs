@@ -6,7 +6,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv};
+use ring::rand::SystemRandom;
+use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use ring::{digest, hmac};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::pem::PemObject;
 
 use crate::models::Variables;
 use crate::{Failure, Http};
@@ -101,6 +105,15 @@ impl CryptoProvider for Ring {
 
     fn hmac_sha256(&self, key: &[u8], input: &[u8]) -> Result<[u8; 32]> {
         sized(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input))
+    }
+
+    fn rsa_pkcs1v15_sha256_sign(&self, pem: &[u8], message: &[u8]) -> Result<Vec<u8>> {
+        let unusable = || Error::credential_invalid("the private key is not an RSA key in PKCS #8 PEM");
+        let der = PrivatePkcs8KeyDer::from_pem_slice(pem).map_err(|_| unusable())?;
+        let key = RsaKeyPair::from_pkcs8(der.secret_pkcs8_der()).map_err(|_| unusable())?;
+        let mut signature = vec![0; key.public().modulus_len()];
+        key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message, &mut signature).map_err(|_| unusable())?;
+        Ok(signature)
     }
 }
 
