@@ -15,6 +15,7 @@ pub const NO_ACCESS: &[&str] = &[
     "credit balance",
     "out of credit",
     "available credits",
+    "credits are depleted",
     "exceeded your current quota",
     "billing hard limit",
     "billing not active",
