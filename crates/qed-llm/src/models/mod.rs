@@ -23,7 +23,7 @@ mod value;
 mod vendors;
 
 pub use choose::{Choice, Wanted};
-pub use compat::{CacheControlFormat, Compat, MaxTokensField, PromptCacheKeyMode, ThinkingFormat};
+pub use compat::{CacheControlFormat, Compat, MaxTokensField, PromptCacheKeyMode, ThinkingConfig, ThinkingFormat};
 pub use credentials::Credentials;
 pub use error::ModelError;
 pub use model::{Api, Model, Prices, Rates};

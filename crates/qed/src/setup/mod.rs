@@ -89,10 +89,11 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
         resize_images: settings.images.auto_resize,
         sandbox: safety.sandbox.clone(),
         secrets: safety.secrets.clone(),
-        programs: tools::programs(flags, &config),
+        programs: tools::programs(&config),
     });
     let Plugins { tools: more_tools, on_demand, hooks, commands, meter } = plugins::plugins(flags, &config, safety)?;
     tools.extend(more_tools);
+    let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
     let wanted = Wanted {
         provider: model.provider.clone(),
         model: model.model.clone(),
@@ -110,6 +111,7 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
         },
         prompt: prompt_flags(flags)?,
         tools: tools::selected(tools, flags, &config, console)?,
+        shell,
         on_demand,
         hooks,
         config,

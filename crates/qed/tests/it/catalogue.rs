@@ -54,9 +54,11 @@ fn every_built_in_provider_completes_a_turn_in_each_of_its_formats_given_only_it
     let mut world = world();
     world.sh("rm ~/.pi/agent/settings.json");
     world.server.keyless().allow_fields(&["thinking", "reasoning", "enable_thinking"]);
-    let (environment, mut previous) = (world.env.clone(), "");
+    let environment = world.env.clone();
     for row in VENDORS.lines().filter(|line| !line.starts_with('#')) {
-        let [provider, api, _, variables, ..] = Vec::from_iter(row.split('\t'))[..] else { panic!("{row}") };
+        let [provider, api, _, variables, _, default, ..] = Vec::from_iter(row.split('\t'))[..] else {
+            panic!("{row}")
+        };
         let wire = Wire::ALL.into_iter().find(|wire| wire.api() == api).expect("a format of the kit");
         let key = world.endpoint(wire)["apiKey"].as_str().expect("a key").to_owned();
         world.env.clone_from(&environment);
@@ -67,12 +69,11 @@ fn every_built_in_provider_completes_a_turn_in_each_of_its_formats_given_only_it
             None => drop(world.merge_json(MODELS, json!({"providers": {provider: {"apiKey": key}}}))),
         }
         let mut flags = vec!["--set", "transport=sse", "--provider", provider];
-        let model;
-        if std::mem::replace(&mut previous, provider) == provider {
-            let mut models = listed(&world, &[]).into_iter();
-            let found = models.find(|(_, model)| model["provider"] == provider && model["api"] == api);
-            model = found.map_or_else(|| "gemini-new".to_owned(), |(id, _)| id);
-            flags.extend(["--model", &model]);
+        let models = listed(&world, &[]);
+        if models[default]["api"] != api {
+            // Only OpenCode Go has a format in which the snapshot lists no model.
+            let found = models.iter().find(|(_, model)| model["provider"] == provider && model["api"] == api);
+            flags.extend(["--model", found.map_or("gemini-new", |(id, _)| id)]);
         }
         talk(&world, &flags);
 
@@ -164,8 +165,15 @@ fn each_format_s_list_is_read_to_its_last_page() {
     let together =
         |_: &Request| json!([{"id": "new", "context_length": 7000}, {"id": "other"}, {"id": "x", "type": "image"}]);
     let radius = |_: &Request| json!({"models": [{"id": "new", "contextWindow": 7000}, {"id": "other"}, 7]});
-    let lists: [(_, _, _, _, _, fn(&Request) -> Value); 6] = [
-        ("anthropic", Wire::Anthropic, "ANTHROPIC_API_KEY", "/v1/models", "x-api-key", anthropic),
+    let lists = [
+        (
+            "anthropic",
+            Wire::Anthropic,
+            "ANTHROPIC_API_KEY",
+            "/v1/models",
+            "x-api-key",
+            anthropic as fn(&Request) -> Value,
+        ),
         ("google", Wire::Gemini, "GEMINI_API_KEY", "/models", "x-goog-api-key", gemini),
         ("mistral", Wire::Mistral, "MISTRAL_API_KEY", "/v1/models", "authorization", mistral),
         ("openrouter", Wire::Chat, "OPENROUTER_API_KEY", "/models/user", "authorization", openrouter),
