@@ -1,4 +1,4 @@
-//! Bedrock: AWS's credentials, regions, and what each maker's models are sent. And Mistral's own API.
+//! Bedrock, with AWS's credentials and regions; and what is particular to Mistral and to pi's own format.
 //!
 //! The server verifies each signature, so a run that succeeds had the secret and token of the key that it names.
 
@@ -278,6 +278,36 @@ fn calls_stay_acceptable_with_an_empty_key_and_without_tools() {
 }
 
 #[test]
+fn encrypted_reasoning_goes_back_as_the_same_bytes() {
+    let world = with_token(json!({"id": "openai.gpt-x", "reasoning": true}));
+    let delta = |index, delta| ("contentBlockDelta", json!({"contentBlockIndex": index, "delta": delta}));
+    let piece = |base64| delta(0, json!({"reasoningContent": {"redactedContent": base64}}));
+    let (text, stop) = (delta(1, json!({"text": "Hi."})), ("messageStop", json!({"stopReason": "end_turn"})));
+    let reply = Reply::frames(&[piece("YQ=="), ("somethingNew", json!([1])), piece("YmM="), text, stop]);
+    world.play([reply], &[]).ok().prints("Hi.\n");
+    world.play([Reply::text("Yes.")], &["--continue"]).ok();
+    let replayed = &world.server.last_request().body["messages"][1]["content"][0];
+    assert_eq!(*replayed, json!({"reasoningContent": {"redactedContent": "YWJj"}}));
+}
+
+#[test]
+fn an_exception_in_the_stream_is_retried_unless_the_request_is_at_fault() {
+    let world = with_token(json!({"id": CLAUDE}));
+    let passing = [
+        Reply::frames(&[("throttlingException", json!({"message": "Too many tokens."}))]),
+        Reply::frames(&[("modelStreamErrorException", json!({"originalMessage": "Lost."}))]),
+        Reply::text("Half").finish(Finish::Other("malformed_tool_use")),
+    ];
+    world.play(passing.into_iter().chain([Reply::text("Whole.")]), &[]).ok().prints("Whole.\n");
+    let invalid = Reply::frames(&[("validationException", json!({"message": "No such field."}))]);
+    world.play([invalid], &[]).exits(1).stderr_has("validationException: No such field.");
+    world
+        .play([Reply::raw("<title>Sign in to the network</title>")], &[])
+        .exits(1)
+        .stderr_has("Sign in to the network");
+}
+
+#[test]
 fn a_filtered_reply_keeps_its_usage() {
     let world = with_token(json!({"id": CLAUDE}));
     world.play([Reply::text("No").finish(Finish::Filtered).usage(70, 2)], &[]).exits(1).stderr_has("content_filtered");
@@ -298,4 +328,25 @@ fn mistral_gets_a_level_of_thinking_unless_the_model_has_only_a_switch() {
         let body = &world.server.last_request().body;
         assert_eq!((body["reasoning_effort"].as_str(), body["prompt_mode"].as_str()), (effort, mode));
     }
+}
+
+#[test]
+fn a_pi_gateway_has_the_last_word_on_each_block() {
+    let world = crate::world().speaking(Wire::PiMessages);
+    let call = json!({"arguments": {"path": "README.md"}, "thoughtSignature": "seal"});
+    let events = [
+        json!({"type": "thinking_start", "contentIndex": 0}),
+        json!({"type": "thinking_end", "contentIndex": 0, "content": "", "contentSignature": "blob", "redacted": true}),
+        json!({"type": "toolcall_start", "contentIndex": 1, "id": "a", "toolName": "read"}),
+        json!({"type": "toolcall_delta", "contentIndex": 1, "delta": "{\"path\": \"REA"}),
+        json!({"type": "toolcall_end", "contentIndex": 1, "toolCall": call}),
+        json!({"type": "done", "reason": "toolUse", "usage": {"input": 1, "output": 1}}),
+    ];
+    let reply = Reply::raw(String::from_iter(events.map(|event| format!("data: {event}\n\n"))));
+    world.server.vouch_for("m", "", "blob");
+    world.play([reply, Reply::text("Done.")], &[]).ok();
+    let request = world.server.last_request();
+    let blocks = &request.body["context"]["messages"][2]["content"];
+    assert_eq!((&blocks[0]["redacted"], &blocks[1]["thoughtSignature"]), (&json!(true), &json!("seal")));
+    assert!(request.results()[0].contains("A project for tests."));
 }

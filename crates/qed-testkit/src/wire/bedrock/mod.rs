@@ -112,7 +112,7 @@ impl Format for Bedrock {
     }
 
     fn render_failure(&self, stream: &mut Stream, message: &str) {
-        frame(stream, "exception", "internalServerException", &json!({"message": message}));
+        stream.write(&frame("internalServerException", &json!({"message": message})));
     }
 
     fn refuse(&self, refusal: &Refusal) -> Reply {
@@ -254,16 +254,20 @@ fn render_block(stream: &mut Stream, index: usize, part: &Part) {
 /// Bedrock pads each event, so that its length tells nothing.
 fn event(stream: &mut Stream, name: &str, mut payload: Value) {
     payload["p"] = "abcdefgh".into();
-    frame(stream, "event", name, &payload);
+    stream.write(&frame(name, &payload));
 }
 
-fn frame(stream: &mut Stream, kind: &str, name: &str, payload: &Value) {
-    stream.write(&event_frame(kind, name, payload));
+impl Reply {
+    /// A raw reply from Bedrock: each event's or exception's name, and its payload.
+    pub fn frames(events: &[(&str, Value)]) -> Self {
+        Self::raw(Vec::from_iter(events.iter().flat_map(|(name, payload)| frame(name, payload))))
+    }
 }
 
-/// One frame of AWS's event stream. `kind` is `event` or `exception`.
-pub fn event_frame(kind: &str, name: &str, payload: &Value) -> Vec<u8> {
+/// One frame of AWS's event stream.
+fn frame(name: &str, payload: &Value) -> Vec<u8> {
     const STRING: u8 = 7;
+    let kind = if name.ends_with("Exception") { "exception" } else { "event" };
     let mut headers = Vec::new();
     for (key, value) in
         [(&*format!(":{kind}-type"), name), (":content-type", "application/json"), (":message-type", kind)]
