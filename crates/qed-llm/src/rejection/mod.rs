@@ -11,7 +11,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use self::wording::{BEFORE_WINDOW, LIFTS_SOON, LONG_PERIODS, NO_ACCESS, OVERFLOW, PASSING, SPENT, THROTTLED};
+use self::wording::{BEFORE_WINDOW, LIFTS_SOON, LONG_PERIODS, MONTHLY, NO_ACCESS, OVERFLOW, PASSING, SPENT, THROTTLED};
 use crate::{Credentials, Failure, FailureKind, Model, http, quota};
 
 /// How much of an error's body is read.
@@ -127,7 +127,8 @@ impl Complaint {
             .or_else(|| after(Duration::from_secs(error["resets_in_seconds"].as_u64()?)));
         let resets_at = (named_reset.or_else(|| after(wait.filter(|&wait| wait >= LONG_WAIT)?)))
             .or_else(|| Timestamp::from_millisecond(last_window?.try_into().ok()?).ok());
-        let is_brief = named_reset.is_none() && wait.map_or(says(LIFTS_SOON), |wait| wait < LONG_WAIT);
+        let is_brief =
+            named_reset.is_none() && !says(MONTHLY) && wait.map_or(says(LIFTS_SOON), |wait| wait < LONG_WAIT);
         let is_long = |id: &str| LONG_PERIODS.iter().any(|period| id.contains(period));
 
         let transient = FailureKind::Transient { wait };

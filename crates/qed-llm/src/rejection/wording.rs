@@ -5,7 +5,9 @@ pub const LIFTS_SOON: &[&str] = &["per min", "perminute", "try again in", "retry
 /// An allowance that is renewed after hours or days.
 pub const SPENT: &[&str] =
     &["usage limit", "usagelimit", "allowance", "per day", "per-day", "per month", "weekly limit"];
-/// The same, in the id of one of Google's quotas. Its advice to retry in some seconds is then wrong.
+/// Google asks for a short wait even then.
+pub const MONTHLY: &[&str] = &["your monthly", "per month"];
+/// A long period, in the id of one of Google's quotas. Its advice to retry in some seconds is then wrong.
 pub const LONG_PERIODS: &[&str] = &["PerDay", "Week", "Month", "Per30Days"];
 pub const NO_ACCESS: &[&str] = &[
     "insufficient quota",
