@@ -88,11 +88,15 @@ impl Provider<'_> {
     pub async fn credentials(&self, model: &str, flag: Option<&str>) -> Result<Credentials, ModelError> {
         let source = flag.filter(|key| !key.trim().is_empty()).map(Source::Flag).or_else(|| self.source());
         let key = self.key(source).await?;
+        let speaks = |api: Api| self.api(model) == Some(api.name());
         let authority = match source {
             Some(Source::Login(login)) => Some(Arc::new(login.clone()) as _),
             Some(Source::Ambient(name)) => self.ambient(name),
             // It finds the region too, and a machine's role cannot be known of before it is asked for.
-            _ if self.api(model) == Some(Api::BedrockConverseStream.name()) => Some(aws::chain(self.environment())),
+            _ if speaks(Api::BedrockConverseStream) => Some(aws::chain(self.environment())),
+            _ if speaks(Api::GoogleVertex) && key.as_deref().is_none_or(google::is_placeholder) => {
+                Some(google::chain(self.environment()))
+            }
             _ if self.id == "anthropic" => key.as_deref().and_then(federation::given),
             _ => None,
         };
