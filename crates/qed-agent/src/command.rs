@@ -40,6 +40,23 @@ pub struct CommandSpec {
     pub needs: Needs,
 }
 
+/// Something that can follow a `/`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offered {
+    pub name: String,
+    pub usage: String,
+    pub summary: String,
+    pub kind: OfferKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OfferKind {
+    Command,
+    Template,
+    Skill,
+}
+
 /// What a command does with the session. Only one that writes has to wait for another process to let go of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs {

@@ -5,17 +5,23 @@ use serde_json::Value;
 use crate::Settings;
 
 /// Keys that a project may not set, since they decide what is trusted, what may run and where requests go.
-pub const GLOBAL_ONLY: [&str; 7] =
-    ["defaultProjectTrust", "httpProxy", "auditor", "runProcess", "toolkit", "undo", "oauthClientIds"];
+pub const GLOBAL_ONLY: [&str; 8] = [
+    "defaultProjectTrust",
+    "httpProxy",
+    "auditor",
+    "runProcess",
+    "toolkit",
+    "undo",
+    "oauthClientIds",
+    "externalEditor",
+];
 
 /// Keys that pi reads or writes, now or in an earlier version, and qed has no use for.
-const PI_ONLY: &str = "$schema autocompleteMaxVisible branchSummary cacheWarming codemode collapseChangelog deviceId \
-    doubleEscapeAction editorPaddingX enableAnalytics enableInstallTelemetry extensionChangelogVersions extensions \
-    externalEditor fullscreenCopyOnSelect fullscreenExitOutput fullscreenScrollbar fullscreenWheelScrollLines \
-    lastChangelogVersion markdown notices.cacheWarming notices.compactionCosts notices.reasoningDrops \
-    npmCommand outputPad packages quietStartup radiusIntroShown \
-    retry.maxDelayMs retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \
-    terminal theme themes trackingId treeFilterMode tuiMode warnings websocketConnectTimeoutMs websockets";
+const PI_ONLY: &str = "$schema branchSummary cacheWarming codemode collapseChangelog deviceId enableAnalytics \
+    enableInstallTelemetry extensionChangelogVersions extensions lastChangelogVersion markdown notices.cacheWarming \
+    notices.compactionCosts notices.reasoningDrops npmCommand packages radiusIntroShown retry.maxDelayMs \
+    retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \
+    terminal.clearOnShrink trackingId warnings websocketConnectTimeoutMs websockets";
 
 pub fn is_pis(key: &str) -> bool {
     PI_ONLY.split(' ').any(|known| known == key)

@@ -5,6 +5,7 @@
 
 mod config;
 mod dirs;
+mod display;
 mod error;
 mod keys;
 mod layer;
@@ -17,6 +18,7 @@ mod values;
 
 pub use config::{Config, Scope, Setting};
 pub use dirs::Dirs;
+pub use display::*;
 pub use error::ConfigError;
 pub use layer::Source;
 pub use resources::{Instructions, ResourceFlags, Resources, Skill, Template};

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CommandSafety, SandboxLevel, values};
+use crate::display::*;
+use crate::{CommandSafety, SandboxLevel, keys, values};
 
 const MIB: u64 = 1 << 20;
 
@@ -39,7 +40,6 @@ sections! {
         model_thinking_levels: BTreeMap<String, String> = BTreeMap::new(),
         thinking_budgets: ThinkingBudgets = ThinkingBudgets::default(),
         enabled_models: Vec<String> = Vec::new(),
-        hide_thinking_block: bool = false,
         #[serde(deserialize_with = "values::any_case")]
         transport: Transport = Transport::Auto,
         /// By provider.
@@ -108,8 +108,55 @@ sections! {
         /// By name.
         toolkit: BTreeMap<String, ToolkitScript> = BTreeMap::new(),
 
-        color: bool = true,
         notices: Notices = Notices::default(),
+
+        color: bool = true,
+        /// A name, or `LIGHT/DARK`.
+        theme: String = "system".into(),
+        themes: Vec<String> = Vec::new(),
+        #[serde(deserialize_with = "values::any_case")]
+        tui_mode: TuiMode = TuiMode::Fullscreen,
+        quiet_startup: QuietStartup = QuietStartup::No,
+        borders: bool = true,
+        hide_thinking_block: bool = false,
+        #[serde(deserialize_with = "values::any_case")]
+        tool_call_display: ToolCallDisplay = ToolCallDisplay::Auto,
+        #[serde(deserialize_with = "values::any_case")]
+        read_only_command_display: ReportDisplay = ReportDisplay::Auto,
+        tool_output_display_lines: usize = 5,
+        turn_summary: bool = true,
+        output_pad: usize = 1,
+        editor_padding_x: usize = 0,
+        autocomplete_max_visible: usize = 8,
+        external_editor: Option<String> = None,
+        #[serde(deserialize_with = "values::any_case")]
+        double_escape_action: DoubleEscape = DoubleEscape::Tree,
+        #[serde(deserialize_with = "values::any_case")]
+        tree_filter_mode: TreeFilter = TreeFilter::Default,
+        #[serde(deserialize_with = "values::any_case")]
+        fullscreen_exit_output: ExitOutput = ExitOutput::Transcript,
+        #[serde(deserialize_with = "values::any_case")]
+        fullscreen_scrollbar: Scrollbar = Scrollbar::Auto,
+        fullscreen_copy_on_select: bool = true,
+        fullscreen_wheel_scroll_lines: Auto<usize> = Auto::Auto,
+        terminal: TerminalSettings = TerminalSettings::default(),
+        notify: Notify = Notify::default(),
+    }
+
+    TerminalSettings {
+        show_images: bool = true,
+        image_width_cells: usize = 60,
+        images: Auto<ImageProtocol> = Auto::Auto,
+        hyperlinks: Auto<bool> = Auto::Auto,
+        true_color: Auto<bool> = Auto::Auto,
+        show_terminal_progress: bool = false,
+    }
+
+    Notify {
+        enabled: bool = true,
+        /// How long a run must have taken for its end to be news.
+        #[serde(with = "values::seconds")]
+        after: Duration = Duration::from_secs(15),
     }
 
     Notices {
@@ -270,6 +317,13 @@ pub enum ContextFiles {
 }
 
 impl Settings {
+    /// Whether a conversation runs the same with `other`, however it is shown.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        // Those that only change the display are declared from `color` on.
+        let running = |settings| keys::flatten(settings).into_iter().take_while(|(key, _)| key != "color");
+        running(self).eq(running(other))
+    }
+
     /// How long a server may stay silent, or `None` for ever.
     pub fn idle_timeout(&self) -> Option<Duration> {
         (self.http_idle_timeout_ms > 0).then(|| Duration::from_millis(self.http_idle_timeout_ms))

@@ -3,7 +3,10 @@
 //! Everything here turns a width into [`Line`]s. A line names the roles of its colours, and a [`Theme`] fills them in
 //! when it is painted.
 
+pub mod ansi;
+pub mod code;
 mod columns;
+pub mod diff;
 mod harmless;
 mod line;
 mod look;

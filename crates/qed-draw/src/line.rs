@@ -83,6 +83,11 @@ impl Line {
         self.cut(width).padded(width, Align::Left).restyled(fill)
     }
 
+    /// Makes each web address in it a link.
+    pub fn linkified(self) -> Self {
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty()
     }

@@ -27,11 +27,6 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
-pub fn dollars(amount: f64) -> String {
-    let decimals = if amount < 0.1 { 4 } else { 2 };
-    format!("${amount:.decimals$}")
-}
-
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -45,6 +40,5 @@ mod tests {
         let times = [999, 1000, 9999, 59_999, 61_000, 3_660_000].map(|millis| duration(Duration::from_millis(millis)));
         assert_eq!(times, ["999ms", "1.0s", "9.9s", "59s", "1m 01s", "1h 01m"]);
         assert_eq!([999, 1000, 99_999, 999_999].map(tokens), ["999", "1.0k", "100k", "1.0M"]);
-        assert_eq!([0.00123, 1.5].map(dollars), ["$0.0012", "$1.50"]);
     }
 }

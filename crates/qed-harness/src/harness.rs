@@ -29,9 +29,20 @@ pub struct Setup {
     pub model: ModelFlags,
     pub prompt: PromptFlags,
     pub tools: Vec<Arc<dyn Tool>>,
+    /// The `bash` tool, whether or not the model has it.
+    pub shell: Arc<dyn Tool>,
     pub on_demand: ToolsOnDemand,
     pub hooks: Vec<Arc<dyn Hook>>,
     pub commands: Commands,
+}
+
+/// What a command has made out of date in the harness that it ran in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reload {
+    Settings,
+    Everything,
+    /// Everything, and in the directory of the session that was switched to.
+    Session,
 }
 
 pub struct Harness {
@@ -41,6 +52,10 @@ pub struct Harness {
     pub commands: Commands,
     pub(crate) sessions: Sessions,
     pub(crate) compactor: Arc<Compactor>,
+    pub(crate) shell: Arc<dyn Tool>,
+    pub(crate) reload: parking_lot::Mutex<Option<Reload>>,
+    /// Held for as long as a prompt is at work.
+    running: Mutex<()>,
     agent: Agent,
     on_demand: ToolsOnDemand,
     facts: Arc<Facts>,
@@ -52,8 +67,20 @@ pub struct Harness {
 
 impl Harness {
     pub fn new(setup: Setup, events: Events, person: Person) -> Self {
-        let Setup { config, resources, sessions, session, store, model, prompt, tools, on_demand, hooks, commands } =
-            setup;
+        let Setup {
+            config,
+            resources,
+            sessions,
+            session,
+            store,
+            model,
+            prompt,
+            tools,
+            shell,
+            on_demand,
+            hooks,
+            commands,
+        } = setup;
         let settings = &config.settings;
         let inbox = Inbox::new(Timing {
             steering_interrupts: settings.steering_interrupts,
@@ -75,6 +102,9 @@ impl Harness {
             conversation: Conversation::new(config.cwd.clone(), session, events, inbox, person),
             agent: Agent { tools, hooks: all_hooks, repairs: settings.tool_repair.enabled },
             on_demand,
+            shell,
+            reload: Default::default(),
+            running: Mutex::default(),
             config,
             resources,
             commands,
@@ -95,6 +125,7 @@ impl Harness {
     }
 
     pub(crate) async fn carry_out(&self, run: Run<'_>, content: Vec<Part>) -> Outcome {
+        let _running = self.running.lock().await;
         let mut outcome = Outcome::default();
         let ending = tokio::select! {
             biased;
@@ -127,6 +158,25 @@ impl Harness {
         self.conversation.session().sync()?;
         let Body::Prompt(prompt) = report.body else { return Ok(report) };
         Ok(self.prompt(vec![Part::text(prompt)], cancel).await?.into())
+    }
+
+    pub fn take_reload(&self) -> Option<Reload> {
+        self.reload.lock().take()
+    }
+
+    /// Takes over from a harness that was made with older settings.
+    pub fn succeed(&mut self, earlier: &Self) {
+        std::mem::swap(&mut *self.conversation.session(), &mut *earlier.conversation.session());
+        self.model_flags = ModelFlags { meter: self.model_flags.meter.take(), ..earlier.model_flags.clone() };
+    }
+
+    /// Fails while a prompt is at work, for a command that would take the session from under it.
+    pub(crate) fn require_idle(&self) -> Result<(), CommandError> {
+        if self.is_running() { Err(CommandError::failed("a prompt is at work; cancel it first")) } else { Ok(()) }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.try_lock().is_err()
     }
 
     /// Whether the session ended on a question that can now be asked again. With nobody there, the next prompt is

@@ -10,9 +10,10 @@ mod limits;
 mod models;
 mod retry;
 mod settle;
+mod shell;
 mod system_prompt;
 
 pub use commands::{Commands, session_table, settings_refusal};
-pub use harness::{Harness, Setup, ToolsOnDemand};
+pub use harness::{Harness, Reload, Setup, ToolsOnDemand};
 pub use models::{ModelFlags, Models};
 pub use system_prompt::PromptFlags;

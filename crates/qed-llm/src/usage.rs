@@ -58,7 +58,7 @@ impl Cost {
 }
 
 /// What some requests cost, told so that a cost which is not known never passes for none.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     pub dollars: f64,
     pub contract_requests: u64,

@@ -130,7 +130,7 @@ fn item(entry: &Entry, message: Arc<Message>) -> ContextItem {
     ContextItem { entry_id: entry.id.clone(), message }
 }
 
-fn message_of(entry: &Entry) -> Option<Arc<Message>> {
+pub fn message_of(entry: &Entry) -> Option<Arc<Message>> {
     let made = match &entry.kind {
         EntryKind::Message { message } if !matches!(**message, Message::Unknown) => return Some(Arc::clone(message)),
         EntryKind::CustomMessage { custom_type, content, display, details } => Message::Custom(CustomMessage {

@@ -20,7 +20,7 @@ pub use context::ContextItem;
 pub use entry::{Compaction, Entry, EntryKind, Replacement};
 pub use error::SessionError;
 pub use header::Header;
-pub use session::Session;
+pub use session::{Page, Session};
 pub use sessions::{Sessions, Summary};
 pub use store::{Store, StoreRef, StoreWriter, Stored};
 pub use terminals::Terminals;

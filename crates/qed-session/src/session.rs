@@ -2,6 +2,7 @@
 
 mod exchange;
 mod facts;
+mod page;
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use qed_llm::{CustomMessage, Message};
 
 use self::facts::Facts;
+pub use self::page::Page;
 use crate::context::Context;
 use crate::log::Log;
 use crate::walk::Walk;

@@ -95,8 +95,12 @@ impl Terminal {
         }
     }
 
-    /// An input that has arrived already.
-    pub fn ready(&mut self) -> io::Result<Option<Input>> {
+    /// Whether [`Self::next`] would return at once.
+    pub fn has_input(&self) -> bool {
+        !self.decoder.inputs.is_empty()
+    }
+
+    fn ready(&mut self) -> io::Result<Option<Input>> {
         let input = self.decoder.inputs.pop_front();
         match input {
             Some(Input::Reply(Reply::Done)) => self.asked = None,

@@ -8,9 +8,9 @@ use qed_agent::ToolOutput;
 use qed_llm::{JsonObject, Part};
 use serde_json::Value;
 
-use crate::line::Line;
-use crate::look::{BAD, BOLD, DIM, GOOD, PLAIN};
-use crate::units;
+use qed_draw::Line;
+use qed_draw::style::{BAD, BOLD, DIM, GOOD, PLAIN};
+use qed_draw::units;
 
 /// How many of a command's last lines are shown.
 pub const TAIL_ROWS: usize = 4;

@@ -1,24 +1,31 @@
-//! Draws a conversation's events on a terminal.
+//! Draws a conversation's events on a terminal, and sends what a person types.
 //!
-//! Components turn a width into styled lines. Nothing here does I/O: the caller writes the strings.
+//! [`run`] is the interactive screen. It knows its host only through a link, and is made of components that each turn
+//! a size into rows. [`Live`] draws one run below the shell's prompt.
 
+mod activity;
+mod app;
+mod attention;
 mod call;
-mod columns;
-mod harmless;
-mod line;
+mod clipboard;
+mod desk;
+mod dialogs;
+mod editor;
+mod footer;
+mod header;
 mod live;
-mod look;
-mod markdown;
 mod notice;
+mod pictures;
 mod question;
+mod sessions;
 #[cfg(test)]
 mod testing;
-pub mod units;
+mod themes;
+mod transcript;
+mod viewport;
+mod widgets;
 
-pub use columns::table;
-pub use harmless::harmless;
+pub use app::{Start, run};
 pub use live::{Live, LiveOptions};
-pub use look::Look;
-pub use markdown::markdown;
 pub use notice::{progress_line, receipt};
 pub use question::{approval, choice, diff, prompt};

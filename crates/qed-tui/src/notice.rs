@@ -6,9 +6,11 @@ use std::time::Duration;
 use qed_agent::{CheckPhase, Event, Verdict};
 
 use crate::call::{Outcome, one_line, title};
-use crate::line::{Line, paint_all};
-use crate::look::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, Look, PLAIN};
-use crate::units;
+use qed_draw::Look;
+use qed_draw::style::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
+use qed_draw::{Line, paint_all};
+use qed_draw::{Style, units};
+use qed_llm::Usage;
 
 /// A line of plain text, without a line feed, for an event that is worth one in a log.
 pub fn progress_line(event: &Event, cwd: &Path) -> Option<String> {
@@ -27,18 +29,46 @@ pub fn progress_line(event: &Event, cwd: &Path) -> Option<String> {
 
 /// The first line of `text` gives the verdict, which on a terminal cannot be missed.
 pub fn receipt(text: &str, verdict: Verdict, look: Option<&Look>) -> String {
-    let Some(look) = look else { return format!("{}\n", crate::harmless(text)) };
-    let color = match verdict {
-        Verdict::Verified => GOOD,
-        Verdict::Failed | Verdict::Blocked => BAD,
-        Verdict::NeedsReview | Verdict::Unchecked => CAUTION,
-        Verdict::Unbroken => ACCENT,
-    };
+    let Some(look) = look else { return format!("{}\n", qed_draw::harmless(text)) };
+    let color = verdict_style(verdict);
     let lines = text.lines().enumerate().map(|(index, line)| {
         let (label, fact) = line.split_at(line.find(' ').unwrap_or(0));
         Line::new("┃ ", color).with(label, DIM).with(fact, if index == 0 { color.bold() } else { PLAIN })
     });
     paint_all(&std::iter::once(Line::default()).chain(lines).collect::<Vec<_>>(), look.color)
+}
+
+pub(crate) fn verdict_style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Verified => GOOD,
+        Verdict::Failed | Verdict::Blocked => BAD,
+        Verdict::NeedsReview | Verdict::Unchecked => CAUTION,
+        Verdict::Unbroken => ACCENT,
+    }
+}
+
+pub(crate) fn phase(phase: CheckPhase) -> &'static str {
+    match phase {
+        CheckPhase::Before => "before the work",
+        CheckPhase::After => "after the work",
+        CheckPhase::PutBack => "with the tests put back",
+        CheckPhase::Control => "in a plain copy",
+        CheckPhase::NewTests => "new tests on the starting code",
+        CheckPhase::Proposed => "proposed by the model",
+    }
+}
+
+/// What a run took.
+pub(crate) fn summary(elapsed: Duration, turns: u32, usage: &Usage) -> String {
+    let (sent, output) = (usage.prompt_tokens(), usage.output);
+    let parts = [
+        Some(units::duration(elapsed)),
+        Some(units::counted(turns as usize, "turn")),
+        (sent + output > 0).then(|| format!("{} in, {} out", units::tokens(sent), units::tokens(output))),
+        (usage.cache_read > 0).then(|| format!("{}% cached", usage.cache_read * 100 / sent)),
+        usage.spend().told(),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
 /// The note for a check, a retry, a compaction or a warning.
@@ -58,14 +88,7 @@ pub(crate) fn notice(event: &Event) -> Option<Line> {
         Event::CompactionEnd { aborted: true, .. } => caution("! ", "Compaction was cancelled"),
         Event::CompactionEnd { error_message: Some(error), .. } => caution("! ", &one_line(error)),
         Event::CheckEnd { check, phase, passed, summary } => {
-            let on = match phase {
-                CheckPhase::Before => "before the work",
-                CheckPhase::After => "after the work",
-                CheckPhase::PutBack => "with the tests put back",
-                CheckPhase::Control => "in a plain copy",
-                CheckPhase::NewTests => "new tests on the starting code",
-                CheckPhase::Proposed => "proposed by the model",
-            };
+            let on = self::phase(*phase);
             let mark = if *passed { Line::new("✓ ", GOOD) } else { Line::new("✗ ", BAD) };
             mark.with("check ", BOLD).with(&one_line(check), PLAIN).with(&format!("  {summary} · {on}"), DIM)
         }

@@ -3,21 +3,22 @@
 
 use qed_agent::{Approval, Choice};
 
-use crate::line::{Line, paint_all};
-use crate::look::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, Look, PLAIN};
+use qed_draw::Look;
+use qed_draw::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
+use qed_draw::{Line, Theme, diff, paint_all};
 
 const MAX_DIFF_LINES: usize = 400;
 const LONG_SUBJECT_LINES: usize = 16;
 
 /// A unified diff.
 pub fn diff(text: &str, color: bool) -> String {
-    paint_all(&text.lines().map(diff_line).collect::<Vec<_>>(), color)
+    paint_all(&text.lines().map(diff::line).collect::<Vec<_>>(), color)
 }
 
 pub fn approval(approval: &Approval, color: bool) -> String {
     let mut lines = vec![Line::default()];
     let diff = approval.diff.as_deref().unwrap_or_default();
-    lines.extend(diff.lines().take(MAX_DIFF_LINES).map(|line| Line::new("  ", PLAIN).then(&diff_line(line))));
+    lines.extend(diff.lines().take(MAX_DIFF_LINES).map(|line| Line::new("  ", PLAIN).then(&diff::line(line))));
     if let hidden @ 1.. = diff.lines().skip(MAX_DIFF_LINES).count() {
         lines.push(Line::new(&format!("  and {hidden} more lines"), CAUTION));
     }
@@ -71,18 +72,6 @@ pub fn prompt(draft: &str, sent: bool, look: &Look) -> String {
     }
     let end = &draft[draft.floor_char_boundary(draft.len().saturating_sub(look.width * char::MAX_LEN_UTF8))..];
     mark.then(&Line::new(&end.replace('\n', "⏎"), PLAIN).cut_start(look.width.saturating_sub(3)))
-        .paint(look.color, &mut out);
+        .paint(&Theme::basic(look.color), &mut out);
     out
-}
-
-fn diff_line(line: &str) -> Line {
-    let style = match line.as_bytes() {
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => BOLD,
-        [b'+', ..] => GOOD,
-        [b'-', ..] => BAD,
-        [b'@', ..] => ACCENT,
-        [b' ', ..] => PLAIN,
-        _ => DIM,
-    };
-    Line::new(line, style)
 }

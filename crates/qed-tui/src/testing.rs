@@ -1,6 +1,6 @@
 //! What this crate's tests share.
 
-use crate::Look;
+use qed_draw::Look;
 
 pub fn look(width: usize) -> Look {
     Look { width, height: 24, color: true, cwd: "/project".into() }

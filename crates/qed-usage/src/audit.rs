@@ -9,8 +9,8 @@ use qed_agent::{
     Arguments, CallContext, Command, CommandError, CommandSpec, Conversation, Effect, Host, Needs, Report, Tool,
     ToolOutput, async_trait,
 };
+use qed_draw::{table, units};
 use qed_llm::{JsonObject, Message, Part, SystemMessage, ToolCall, estimate_tokens};
-use qed_tui::{table, units};
 use serde::Serialize;
 use serde_json::{Value, json};
 

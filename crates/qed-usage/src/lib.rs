@@ -27,7 +27,7 @@ async fn window(host: &dyn Host) -> Option<u64> {
 
 /// How full the window is.
 fn fullness(tokens: u64, window: Option<u64>) -> String {
-    use qed_tui::units::tokens as short;
+    use qed_draw::units::tokens as short;
     match window {
         Some(window) => {
             format!("{} of {} tokens, {} left", short(tokens), short(window), short(window.saturating_sub(tokens)))

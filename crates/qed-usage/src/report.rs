@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use qed_agent::{Arguments, Command, CommandError, CommandSpec, Host, Needs, Report, async_trait};
+use qed_draw::{table, units};
 use qed_llm::{QuotaWindow, now_ms};
-use qed_tui::{table, units};
 use serde_json::{Value, json};
 
 use crate::ledger::start_of;

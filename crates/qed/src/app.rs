@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use qed_agent::{Arguments, CommandError, CommandSpec, Events, Needs, Person, Report};
 use qed_config::{Config, Dirs};
 use qed_harness::{Commands, Harness, Models};
-use qed_llm::Part;
 use qed_secrets::{Secrets, Sources};
 use qed_session::{Session, Terminals};
 use serde_json::json;
@@ -14,7 +13,7 @@ use crate::cli::{Action, Flags, Invocation, Style};
 use crate::front::{Console, Front};
 use crate::prompt::{self, Input};
 use crate::session::{self, Chosen};
-use crate::{auth, jobs, proof, setup, signals, update};
+use crate::{auth, host, jobs, proof, setup, signals, update};
 
 type Exit = Result<u8, CommandError>;
 
@@ -66,13 +65,22 @@ impl App {
 
         let terminals = Terminals::new(&self.dirs.state);
         let binds = style != Style::Plain || self.flags.session.new;
-        let chosen = session::choose(&self.flags, &config, Needs::Writing, binds.then_some(&terminals), &self.console)
+        let has_screen = converses && self.console.can_draw();
+        // A screen has a picker of its own.
+        let console = Some(&self.console).filter(|_| !has_screen);
+        let chosen = session::choose(&self.flags, &config, Needs::Writing, binds.then_some(&terminals), console)
             .map_err(|error| match error {
                 CommandError::Usage(reason) if style == Style::Resume => {
                     CommandError::Usage(format!("{reason}. To send these words as a prompt, put `qed ask` before them"))
                 }
                 error => error,
             })?;
+        if has_screen {
+            let bind = |session: &Session| drop(session.path().filter(|_| binds).map(|path| terminals.bind(path)));
+            bind(&chosen.session);
+            let config = self.moved(config, &chosen.cwd)?;
+            return host::on_this_terminal(&self.flags, config, chosen.session, input, &bind).await;
+        }
         let (harness, mut front, secrets) =
             self.open(config, chosen, style == Style::Ask, style == Style::Ask || attended)?;
         let bind = || binds.then(|| self.bind(&terminals, &harness));
@@ -99,12 +107,12 @@ impl App {
         match line.split_whitespace().next().and_then(|word| harness.commands.find(word)) {
             Some(spec) => {
                 let code = front.command(harness, spec.name, &Arguments::parse(spec, line)).await?;
-                if matches!(spec.name, "set" | "unset") {
+                if harness.take_reload().is_some() {
                     self.console.warn("this takes effect the next time qed starts");
                 }
                 Ok(code)
             }
-            None => front.converse(harness, vec![vec![Part::text(prompt::expand(harness, line, line)?)]]).await,
+            None => front.converse(harness, vec![prompt::typed(harness, line).await?]).await,
         }
     }
 
@@ -114,7 +122,7 @@ impl App {
         }
         let config = self.config()?;
         let terminals = Terminals::new(&self.dirs.state);
-        let chosen = session::choose(&self.flags, &config, spec.needs, Some(&terminals), &self.console)?;
+        let chosen = session::choose(&self.flags, &config, spec.needs, Some(&terminals), Some(&self.console))?;
         let (id, is_new) = (chosen.session.id().to_owned(), !chosen.session.path().is_some_and(Path::exists));
         let (harness, mut front, secrets) = self.open(config, chosen, true, self.console.is_attended())?;
         if spec.takes_prompt() {
@@ -165,27 +173,27 @@ impl App {
         setup::config(&self.flags, self.dirs.clone(), &self.cwd)
     }
 
+    fn moved(&self, config: Config, cwd: &Path) -> Result<Config, CommandError> {
+        if cwd == config.cwd { Ok(config) } else { setup::config(&self.flags, config.dirs, cwd) }
+    }
+
     fn open(
         &self,
-        mut config: Config,
+        config: Config,
         Chosen { session, cwd }: Chosen,
         keep_shell_state: bool,
         show_progress: bool,
     ) -> Result<(Harness, Front, Secrets), CommandError> {
-        if cwd != config.cwd {
-            config = setup::config(&self.flags, config.dirs, &cwd)?;
-        }
-        let config = setup::settle_trust(&self.flags, config, &self.console)?;
+        let config = setup::settle_trust(&self.flags, self.moved(config, &cwd)?, &self.console)?;
         let (events, received) = Events::channel();
         let (person, questions) = Person::channel();
         let person = if self.console.has_person() { person } else { Person::default() };
-        let mut safety = setup::Safety::new(&self.flags, &config)?;
-        safety.hide_checks(&self.flags, &self.console)?;
-        let parts = setup::Parts { config, session, keep_shell_state, events, person };
-        let harness = setup::harness(&self.flags, parts, &safety, &self.console)?;
+        let parts = setup::Parts { config, session, keep_shell_state, events, person, accounts: None };
+        let setup::Wired { harness, secrets, warnings, .. } = setup::wire(&self.flags, parts)?;
+        warnings.iter().for_each(|warning| self.console.warn(warning));
         let quit = signals::cancellation().map_err(CommandError::failed)?;
         let front = Front::new(self.console, &harness.config, show_progress, (received, questions), quit);
-        Ok((harness, front, safety.secrets))
+        Ok((harness, front, secrets))
     }
 
     /// Makes the harness's session the one that `qed ask` goes on with in this terminal.

@@ -4,6 +4,7 @@ mod app;
 mod auth;
 mod cli;
 mod front;
+mod host;
 mod jobs;
 mod prompt;
 mod proof;

@@ -69,8 +69,13 @@ impl Input {
     }
 }
 
+/// The message that a line typed in a conversation stands for.
+pub async fn typed(harness: &Harness, line: &str) -> Result<Vec<Part>, CommandError> {
+    Ok(vec![Part::text(expand(harness, line, line)?)])
+}
+
 /// What the template or skill that `line` calls for stands for, or else `plain`.
-pub fn expand(harness: &Harness, line: &str, plain: &str) -> Result<String, CommandError> {
+fn expand(harness: &Harness, line: &str, plain: &str) -> Result<String, CommandError> {
     if let Some(expanded) = harness.resources.expand(line).map_err(CommandError::failed)? {
         return Ok(expanded);
     }

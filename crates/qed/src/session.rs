@@ -25,13 +25,14 @@ pub fn sessions(flags: &Flags, config: &Config) -> Sessions {
     Sessions::new(config.dirs.agent.join("sessions"), directory)
 }
 
-/// With no flag that names one, the session is the one that `terminal` has going, or else a new one.
+/// With no flag that names one, the session is the one that `terminal` has going, or else a new one. With no
+/// `console`, picking one is left for later.
 pub fn choose(
     flags: &Flags,
     config: &Config,
     needs: Needs,
     terminal: Option<&Terminals>,
-    console: &Console,
+    console: Option<&Console>,
 ) -> Result<Chosen, CommandError> {
     let (sessions, cwd, wanted) = (sessions(flags, config), config.cwd.as_path(), &flags.session);
     let saved = wanted.saves();
@@ -59,7 +60,7 @@ pub fn choose(
         let path = sessions.find(name, cwd).map_err(refusal)?;
         if path.exists() || needs != Needs::Writing { open(path) } else { Session::create_at(path, cwd) }
     } else if wanted.resume {
-        open(pick(&sessions, cwd, console)?)
+        console.map(|console| pick(&sessions, cwd, console)).transpose()?.map_or_else(fresh, open)
     } else if let Some(id) = &wanted.session_id {
         sessions.with_id(id, cwd).map_or_else(fresh, open)
     } else if wanted.latest {

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use qed_agent::{CancellationToken, Status};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,14 +29,12 @@ pub fn cancellation() -> io::Result<CancellationToken> {
         }
         cancel.cancel();
         tokio::select! {
-                   _ = interrupt.recv() => {}
-                   _ = terminate.recv() => {}
-                   () = async {
-        tokio::time::sleep(GRACE).await;
-        qed_llm::renewals_saved().await
-        } => {}
-               }
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            () = tokio::time::sleep(GRACE).then(|()| qed_llm::renewals_saved()) => {}
+        }
         crate::front::restore_terminal();
+        qed_term::restore();
         qed_exec::stop_background();
         std::process::exit(Status::Cancelled.exit_code().into());
     });

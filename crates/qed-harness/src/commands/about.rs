@@ -2,26 +2,49 @@
 
 use std::path::Path;
 
-use qed_agent::Report;
+use qed_agent::{Body, OfferKind, Offered, Report};
 use qed_config::Trust;
 use serde_json::json;
 
 use super::{Answer, Call};
+use crate::Harness;
 use crate::excerpt::headline;
 
-pub fn help(Call { harness, .. }: Call<'_>) -> Answer {
-    let commands = harness.commands.specs().map(|spec| (spec.name.to_owned(), spec.usage, spec.summary));
-    let templates = harness.resources.templates().iter().map(|template| {
-        (template.name.clone(), template.argument_hint.as_deref().unwrap_or(""), template.description.as_str())
-    });
-    let skills = (harness.resources.skills.iter())
-        .filter(|_| harness.config.settings.enable_skill_commands)
-        .map(|skill| (format!("skill:{}", skill.name), "", skill.description.as_str()));
-    let all: Vec<_> = commands.chain(templates).chain(skills).collect();
+impl Harness {
+    /// Every command, template and skill that can follow a `/`.
+    pub fn offered(&self) -> Vec<Offered> {
+        let offer = |kind, name: &str, usage: &str, summary: &str| Offered {
+            name: name.into(),
+            usage: usage.into(),
+            summary: summary.into(),
+            kind,
+        };
+        let commands = self.commands.specs().map(|spec| offer(OfferKind::Command, spec.name, spec.usage, spec.summary));
+        let templates = self.resources.templates().iter().map(|template| {
+            offer(
+                OfferKind::Template,
+                &template.name,
+                template.argument_hint.as_deref().unwrap_or(""),
+                &template.description,
+            )
+        });
+        let skills = (self.resources.skills.iter())
+            .filter(|_| self.config.settings.enable_skill_commands)
+            .map(|skill| offer(OfferKind::Skill, &format!("skill:{}", skill.name), "", &skill.description));
+        commands.chain(templates).chain(skills).collect()
+    }
+}
 
-    let data = all.iter().map(|(name, usage, summary)| json!({"name": name, "usage": usage, "summary": summary}));
-    let rows = all.iter().map(|(name, usage, summary)| [format!("/{name} {usage}"), headline(summary, 100)]);
-    Ok(Report::table(["command", "what it does"], rows, data.collect()))
+pub fn help(Call { harness, .. }: Call<'_>) -> Answer {
+    let all = harness.offered();
+    let rows =
+        all.iter().map(|Offered { name, usage, summary, .. }| [format!("/{name} {usage}"), headline(summary, 100)]);
+    Ok(Report::table(["command", "what it does"], rows, json!(all)))
+}
+
+pub fn changelog(_: Call<'_>) -> Answer {
+    let text = include_str!("../../../../CHANGELOG.md");
+    Ok(Report { body: Body::Markdown(text.into()), data: json!(text) })
 }
 
 pub fn about(Call { harness, .. }: Call<'_>) -> Answer {

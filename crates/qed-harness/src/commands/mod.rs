@@ -19,7 +19,7 @@ use qed_llm::Llm;
 
 pub use self::sessions::session_table;
 pub use self::settings::refusal as settings_refusal;
-use crate::Harness;
+use crate::{Harness, Reload};
 
 type Answer = Result<Report, CommandError>;
 
@@ -63,7 +63,7 @@ enum Handler {
 }
 
 #[rustfmt::skip]
-fn built_in() -> [(&'static str, &'static str, &'static str, Needs, Handler); 15] {
+fn built_in() -> [(&'static str, &'static str, &'static str, Needs, Handler); 17] {
     use Handler::{Bare, Quick, Slow};
     [
         ("help", "", "List commands, prompt templates and skills", Nothing, Quick(about::help)),
@@ -81,6 +81,8 @@ fn built_in() -> [(&'static str, &'static str, &'static str, Needs, Handler); 15
         ("set", "KEY VALUE [--local]", "Save a setting; with --local, for this project", Nothing, Bare(settings::set)),
         ("unset", "KEY [--local]", "Remove a saved setting", Nothing, Bare(settings::unset)),
         ("trust", "[--revoke]", "Let this project's own settings, skills and prompts load", Nothing, Quick(settings::trust)),
+        ("reload", "", "Read settings, instructions, skills, keys and themes again", Nothing, Quick(settings::reload)),
+        ("changelog", "", "Show what changed in each release", Nothing, Quick(about::changelog)),
     ]
 }
 
@@ -131,7 +133,9 @@ impl Commands {
             _ if spec.usage.is_empty() && !arguments.words.is_empty() => Err(CommandError::Arguments),
             Handler::Quick(run) => run(call),
             Handler::Slow(run) => run(call).await,
-            Handler::Bare(run) => run(arguments, &harness.config.dirs, &harness.config.cwd),
+            Handler::Bare(run) => run(arguments, &harness.config.dirs, &harness.config.cwd).inspect(|_| {
+                harness.reload.lock().get_or_insert(Reload::Settings);
+            }),
             Handler::Plugin(command) => command.run(name, &call, arguments).await,
         };
         explained(spec, answer)

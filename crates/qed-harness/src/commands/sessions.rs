@@ -5,8 +5,8 @@ use qed_session::{EntryKind, Session, Summary};
 use serde_json::json;
 
 use super::{Answer, Call};
-use crate::Harness;
 use crate::excerpt::headline;
+use crate::{Harness, Reload};
 
 const MAX_LISTED: usize = 50;
 
@@ -17,6 +17,7 @@ pub fn sessions(Call { harness, arguments, .. }: Call<'_>) -> Answer {
         [] if arguments.has("--all") => Ok(session_table(&sessions.list(None, usize::MAX))),
         [] => Ok(session_table(&sessions.list(Some(cwd), MAX_LISTED))),
         [id] => {
+            harness.require_idle()?;
             let mut path = sessions.find(id, cwd)?;
             if sessions.is_archived(&path) {
                 path = sessions.restore(&path)?;
@@ -24,6 +25,7 @@ pub fn sessions(Call { harness, arguments, .. }: Call<'_>) -> Answer {
             let mut session = harness.conversation.session();
             if session.path() != Some(&path) {
                 *session = Session::open(&path)?;
+                *harness.reload.lock() = Some(Reload::Session);
             }
             Ok(Report::text(format!("Switched to session {}", session.id()), json!({"id": session.id()})))
         }
@@ -63,6 +65,7 @@ pub fn name(Call { harness, arguments, .. }: Call<'_>) -> Answer {
 }
 
 pub fn archive(Call { harness, .. }: Call<'_>) -> Answer {
+    harness.require_idle()?;
     let (id, path) = {
         let session = harness.conversation.session();
         (session.id().to_owned(), session.path().filter(|path| path.exists()).map(ToOwned::to_owned))
@@ -75,6 +78,7 @@ pub fn archive(Call { harness, .. }: Call<'_>) -> Answer {
 }
 
 fn start_afresh(harness: &Harness) -> Result<String, CommandError> {
+    harness.require_idle()?;
     let cwd = &harness.config.cwd;
     let mut session = harness.conversation.session();
     let directory = session.path().map(|_| harness.sessions.dir_for(cwd));

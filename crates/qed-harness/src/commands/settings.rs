@@ -7,6 +7,7 @@ use qed_config::{Config, ConfigError, Dirs, Scope};
 use serde_json::json;
 
 use super::{Answer, Call};
+use crate::Reload;
 
 pub fn config(Call { harness, arguments, .. }: Call<'_>) -> Answer {
     let prefix = arguments.text();
@@ -44,8 +45,14 @@ pub fn trust(Call { harness, arguments, .. }: Call<'_>) -> Answer {
     }
     let (trusted, cwd) = (!arguments.has("--revoke"), harness.config.cwd.to_string_lossy());
     harness.config.save_trust(trusted).map_err(refusal)?;
-    let text = format!("From the next start, {cwd} is {}", if trusted { "trusted" } else { "not trusted" });
+    *harness.reload.lock() = Some(Reload::Everything);
+    let text = format!("{cwd} is now {}", if trusted { "trusted" } else { "not trusted" });
     Ok(Report::text(text, json!({"cwd": cwd, "trusted": trusted})))
+}
+
+pub fn reload(Call { harness, .. }: Call<'_>) -> Answer {
+    *harness.reload.lock() = Some(Reload::Everything);
+    Ok(Report::text("Reloaded", json!({})))
 }
 
 fn scope(arguments: &Arguments) -> Scope {

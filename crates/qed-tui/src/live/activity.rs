@@ -7,9 +7,9 @@ use qed_agent::Event;
 use qed_llm::Delta;
 
 use crate::call::{TAIL_ROWS, headline, one_line, output_row, output_tail, title};
-use crate::line::Line;
-use crate::look::{ACCENT, DIM, PLAIN};
-use crate::units;
+use qed_draw::Line;
+use qed_draw::style::{ACCENT, DIM, PLAIN};
+use qed_draw::units;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const QUEUE_ROWS: usize = 3;

@@ -1,7 +1,6 @@
 //! A run as it happens, drawn below the shell's prompt.
 
 mod activity;
-mod screen;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -10,15 +9,16 @@ use std::time::Instant;
 
 use activity::Activity;
 use qed_agent::Event;
+use qed_draw::screen::Inline;
+use qed_draw::{Cell, Panel, Theme};
 use qed_llm::{AssistantMessage, Delta, Message, Part, StopReason, Usage};
-use screen::Screen;
 use transcript::{Kind, Transcript};
 
 use crate::call::Outcome;
-use crate::line::Line;
-use crate::look::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
-use crate::notice::notice;
-use crate::{Look, units};
+use crate::notice::{notice, summary};
+use qed_draw::Line;
+use qed_draw::Look;
+use qed_draw::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
 
 #[derive(Clone, Copy, Debug)]
 pub struct LiveOptions {
@@ -33,7 +33,8 @@ pub struct LiveOptions {
 pub struct Live {
     look: Look,
     options: LiveOptions,
-    screen: Screen,
+    screen: Inline,
+    theme: Theme,
     transcript: Transcript,
     activity: Activity,
     draft: String,
@@ -43,16 +44,17 @@ pub struct Live {
     /// Whether any of the current reply's answer has been shown.
     answering: bool,
     started: Instant,
-    turns: usize,
+    turns: u32,
     usage: Usage,
 }
 
 impl Live {
     pub fn new(look: Look, options: LiveOptions) -> Self {
         Self {
+            theme: Theme::basic(look.color),
             look,
             options,
-            screen: Screen::default(),
+            screen: Inline::default(),
             transcript: Transcript::default(),
             activity: Activity::default(),
             draft: String::new(),
@@ -108,12 +110,14 @@ impl Live {
     /// What to write now. Empty if nothing has changed.
     pub fn frame(&mut self) -> String {
         let live = self.live_rows();
-        self.screen.draw(&self.transcript.take(), &live, &self.look)
+        // It stays in sight, in case qed is killed.
+        let cursor = live.last().map(|last| Cell { row: live.len() - 1, column: last.width() });
+        self.screen.draw(&self.transcript.take(), Panel { rows: live, cursor }, &self.look, &self.theme)
     }
 
     /// Erases the live area, so that the caller can write whole lines of its own. The next frame brings it back.
     pub fn clear(&mut self) -> String {
-        self.screen.draw(&self.transcript.take(), &[], &self.look)
+        self.screen.draw(&self.transcript.take(), Panel::default(), &self.look, &self.theme)
     }
 
     /// Prints whatever is left and a summary, in place of the live area.
@@ -122,7 +126,10 @@ impl Live {
         self.draft.clear();
         self.transcript.end_text(&self.look);
         if self.turns > 0 {
-            self.transcript.add(Kind::Summary, Line::new(&self.summary(), DIM).wrap(self.look.width));
+            self.transcript.add(
+                Kind::Summary,
+                Line::new(&summary(self.started.elapsed(), self.turns, &self.usage), DIM).wrap(self.look.width),
+            );
         }
         self.clear()
     }
@@ -144,7 +151,7 @@ impl Live {
 
     fn end_reply(&mut self, reply: &AssistantMessage) {
         self.usage += reply.usage;
-        self.turns += usize::from(reply.stop_reason != StopReason::Error);
+        self.turns += u32::from(reply.stop_reason != StopReason::Error);
         let streamed = std::mem::take(&mut self.answering);
         if !streamed && reply.is_complete() && (self.options.show_answer || reply.calls().next().is_some()) {
             self.transcript.stream(Kind::Answer, &reply.text(), &self.look);
@@ -185,18 +192,5 @@ impl Live {
             rows.push(Line::new("› ", ACCENT).then(&Line::new(&self.draft, PLAIN).cut_start(width.saturating_sub(3))));
         }
         rows.split_off(rows.len().saturating_sub(limit))
-    }
-
-    fn summary(&self) -> String {
-        let Usage { input, output, cache_read, cache_write, .. } = self.usage;
-        let sent = input + cache_read + cache_write;
-        let parts = [
-            Some(units::duration(self.started.elapsed())),
-            Some(units::counted(self.turns, "turn")),
-            (sent + output > 0).then(|| format!("{} in, {} out", units::tokens(sent), units::tokens(output))),
-            (cache_read > 0).then(|| format!("{}% cached", cache_read * 100 / sent)),
-            self.usage.spend().told(),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 }

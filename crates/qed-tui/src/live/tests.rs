@@ -7,8 +7,9 @@ use qed_llm::{Block, Cost, ToolCall};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::progress_line;
 use crate::testing::{chunks, emulator, jumble, look};
-use crate::{markdown, progress_line};
+use qed_draw::markdown::markdown;
 
 const ANSWER: LiveOptions = LiveOptions { show_thinking: false, show_answer: true };
 

@@ -1,8 +1,8 @@
 //! The lines that are final and not yet printed, and the reply that is still adding to them.
 
-use crate::Look;
-use crate::line::Line;
-use crate::markdown::Stream;
+use qed_draw::Line;
+use qed_draw::Look;
+use qed_draw::markdown::Stream;
 
 /// Lines of one kind stand together, with a blank line between kinds.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +81,7 @@ impl Transcript {
         let continues = open.has_lines && self.last == Some(open.kind);
         let gap = (self.last.is_some() && !continues && !lines.is_empty()).then(Line::default);
         let lines = lines.into_iter().map(|line| match open.kind {
-            Kind::Thinking => line.restyled(|style| style.fg_color(None).dimmed().italic()),
+            Kind::Thinking => line.restyled(|style| style.colored(qed_draw::Role::ThinkingText).italic()),
             _ => line,
         });
         gap.into_iter().chain(lines).collect()

@@ -72,6 +72,8 @@ pub struct Flags {
     pub tools: ToolFlags,
     #[command(flatten, next_help_heading = "Context")]
     pub context: ContextFlags,
+    #[command(flatten, next_help_heading = "Screen")]
+    pub screen: ScreenFlags,
     #[command(flatten)]
     _inert: InertFlags,
 }
@@ -269,13 +271,27 @@ pub struct ContextFlags {
     pub no_approve: bool,
 }
 
-/// Flags of pi's that turn off, or only restyle, something that qed does not do. Scripts that pass them keep working.
+#[derive(clap::Args)]
+pub struct ScreenFlags {
+    /// Scroll in qed, or in the terminal's own scrollback [default: fullscreen]
+    #[arg(long, value_name = "MODE", value_parser = ["fullscreen", "regular"])]
+    tui_mode: Option<String>,
+    /// A theme for this run: NAME, or LIGHT/DARK
+    #[arg(long, value_name = "NAME")]
+    use_theme: Option<String>,
+    /// Load a theme file, or a directory of them
+    #[arg(long, value_name = "PATH", value_parser = path)]
+    pub theme: Vec<PathBuf>,
+    /// Look for no themes
+    #[arg(long)]
+    pub no_themes: bool,
+}
+
+/// Flags of pi's that turn off something that qed does not do. Scripts that pass them keep working.
 #[derive(clap::Args)]
 struct InertFlags {
-    #[arg(long, hide = true, aliases = ["no-mcp", "no-themes"])]
+    #[arg(long, hide = true, alias = "no-mcp")]
     no_extensions: bool,
-    #[arg(long, hide = true, aliases = ["use-theme", "tui-mode"])]
-    theme: Vec<String>,
 }
 
 /// A path in a flag starts from where qed was launched, whatever `--cwd` or a resumed session says.
@@ -303,6 +319,8 @@ impl Flags {
             self.tools.max_cost.map(|dollars| format!("maxCost={dollars}")),
             self.tools.command_safety.as_ref().map(|level| format!("commandSafety={level}")),
             self.tools.sandbox.as_ref().map(|mode| format!("sandbox={mode}")),
+            self.screen.tui_mode.as_ref().map(|mode| format!("tuiMode={mode}")),
+            self.screen.use_theme.as_ref().map(|name| format!("theme={}", serde_json::json!(name))),
             self.io.no_color.then(|| "color=false".to_owned()),
         ];
         self.set.iter().cloned().chain(shorthands.into_iter().flatten()).collect()

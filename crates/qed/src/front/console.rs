@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use qed_agent::{Body, CommandError, Outcome, Report, Verdict};
-use qed_tui::{Look, harmless};
+use qed_draw::{Look, harmless};
+pub use qed_term::write_all;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
 
 use super::protocol;
 use crate::cli::{Flags, Mode, OutputFormat};
@@ -60,6 +60,10 @@ impl Console {
         !self.non_interactive && io::stderr().is_terminal() && super::keyboard::open_terminal(0).is_some()
     }
 
+    pub fn can_draw(&self) -> bool {
+        look(io::stdout().as_fd(), false).is_some() && super::keyboard::open_terminal(0).is_some()
+    }
+
     pub fn may_ask(&self) -> bool {
         self.may_ask
     }
@@ -102,7 +106,7 @@ impl Console {
         let text = match (&report.body, &look) {
             _ if self.format != Format::Text => format!("{}\n", report.data),
             (Body::Table { header, rows }, _) => table(header, rows, look.as_ref()),
-            (Body::Markdown(text), Some(look)) => qed_tui::markdown(text, look),
+            (Body::Markdown(text), Some(look)) => qed_draw::markdown::markdown(text, look),
             (Body::Diff(text), Some(look)) => qed_tui::diff(text, look.color),
             // Untouched, so that it applies as a patch.
             (Body::Diff(text), None) if !io::stdout().is_terminal() => text.clone(),
@@ -199,18 +203,6 @@ pub fn has_room(stream: BorrowedFd<'_>, bytes: usize) -> bool {
         && poll(&mut [PollFd::new(&stream, PollFlags::OUT)], Some(&Default::default())) == Ok(1)
 }
 
-/// Unbuffered, and patient with a pipe that the parent process left non-blocking.
-pub fn write_all(stream: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(stream, bytes) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(Errno::AGAIN | Errno::INTR) => drop(poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None)),
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
-}
-
 fn table(header: &[String], rows: &[Vec<String>], look: Option<&Look>) -> String {
-    qed_tui::table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows, look)
+    qed_draw::table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows, look)
 }

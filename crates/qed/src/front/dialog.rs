@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::AsFd;
 
 use qed_agent::{Answer, Approval, Asked, Choice, Decision, Event, Question, Selection};
-use qed_tui::harmless;
+use qed_draw::harmless;
 use tokio::sync::mpsc::Receiver;
 
 use super::console::{look, write_all};

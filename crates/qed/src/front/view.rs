@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use qed_agent::{Body, Event, Outcome, Status};
 use qed_config::Config;
-use qed_tui::{Live, LiveOptions, Look, harmless, progress_line};
+use qed_draw::{Look, harmless};
+use qed_tui::{Live, LiveOptions, progress_line};
 
 use super::console::{Console, Format, diagnostic, look};
 use super::protocol::{self, Steps};

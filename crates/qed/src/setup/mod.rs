@@ -6,16 +6,19 @@ mod reaper;
 mod repair;
 mod safety;
 mod tools;
-mod usage;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use qed_agent::{CommandError, CommandSpec, Events, Person};
 use qed_config::{Config, Dirs, ResourceFlags, Resources, Trust};
+use qed_exec::Sandbox;
 use qed_harness::{Commands, Harness, ModelFlags, PromptFlags, Setup};
 use qed_llm::Wanted;
+use qed_secrets::Secrets;
 use qed_session::{Session, Store};
 use qed_tools::{ShellState, ToolSettings};
+use qed_usage::{Accounts, Ledger};
 
 pub use self::checks::{contracts, court};
 use self::plugins::Plugins;
@@ -38,12 +41,19 @@ pub fn settle_trust(flags: &Flags, config: Config, console: &Console) -> Result<
     if config.trust != Trust::Undecided {
         return Ok(config);
     }
-    let question = format!("{} has settings, skills or prompts of its own. Trust it?", config.cwd.display());
-    let Some(trusted) = console.confirm(&question) else {
+    let Some(trusted) = console.confirm(&trust_question(&config)) else {
         console
             .warn("this project's own settings and resources were left out; pass -a or run `qed /trust` to use them");
         return Ok(config);
     };
+    save_trust(flags, config, trusted)
+}
+
+pub fn trust_question(config: &Config) -> String {
+    format!("{} has settings, skills or prompts of its own. Trust it?", config.cwd.display())
+}
+
+pub fn save_trust(flags: &Flags, config: Config, trusted: bool) -> Result<Config, CommandError> {
     config.save_trust(trusted).map_err(CommandError::failed)?;
     self::config(flags, config.dirs, &config.cwd)
 }
@@ -55,10 +65,29 @@ pub struct Parts {
     pub keep_shell_state: bool,
     pub events: Events,
     pub person: Person,
+    /// An earlier harness's, so that a limit on cost goes on counting.
+    pub accounts: Option<Arc<Accounts>>,
 }
 
-pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) -> Result<Harness, CommandError> {
-    let Parts { config, session, keep_shell_state, events, person } = parts;
+pub struct Wired {
+    pub harness: Harness,
+    pub secrets: Secrets,
+    pub sandbox: Sandbox,
+    pub accounts: Arc<Accounts>,
+    /// Every tool, and whether the model is offered it.
+    pub tools: Vec<(String, bool)>,
+    pub warnings: Vec<String>,
+}
+
+pub fn wire(flags: &Flags, parts: Parts) -> Result<Wired, CommandError> {
+    let Parts { config, session, keep_shell_state, events, person, accounts } = parts;
+    let mut warnings = Vec::new();
+    let mut safety = Safety::new(flags, &config)?;
+    safety.hide_checks(flags, &mut warnings)?;
+    let accounts = accounts.unwrap_or_else(|| {
+        let ledger = Ledger::new(&config.dirs.state, !flags.session.incognito);
+        Arc::new(Accounts::new(ledger, config.settings.max_cost))
+    });
     let (settings, context, model) = (&config.settings, &flags.context, &flags.model);
     let resource_flags = ResourceFlags {
         no_context_files: context.no_context_files,
@@ -69,10 +98,7 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
     };
     let mut resources = Resources::load(&config, &resource_flags);
     safety::screen(&mut resources);
-    [&config.warnings, &resources.warnings, session.warnings()]
-        .into_iter()
-        .flatten()
-        .for_each(|warning| console.warn(warning));
+    warnings.extend([&config.warnings, &resources.warnings, session.warnings()].concat());
 
     let store = match flags.session.saves() {
         true => Store::new(config.dirs.state.join("store"), settings.tool_output.store_bytes),
@@ -91,9 +117,13 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
         secrets: safety.secrets.clone(),
         programs: tools::programs(&config),
     });
-    let Plugins { tools: more_tools, on_demand, hooks, commands, meter } = plugins::plugins(flags, &config, safety)?;
+    let Plugins { tools: more_tools, on_demand, hooks, commands } =
+        plugins::plugins(flags, &config, &safety, &accounts)?;
     tools.extend(more_tools);
     let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
+    let selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
+    let is_selected = |name| selected.iter().any(|tool| tool.name() == name);
+    let tools = tools.iter().map(|tool| (tool.name().to_owned(), is_selected(tool.name()))).collect();
     let wanted = Wanted {
         provider: model.provider.clone(),
         model: model.model.clone(),
@@ -107,10 +137,10 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
             scope: model.models.clone(),
             thinking: model.thinking,
             tier: model.service_tier,
-            meter,
+            meter: Some(accounts.clone()),
         },
         prompt: prompt_flags(flags)?,
-        tools: tools::selected(tools, flags, &config, console)?,
+        tools: selected,
         shell,
         on_demand,
         hooks,
@@ -120,7 +150,8 @@ pub fn harness(flags: &Flags, parts: Parts, safety: &Safety, console: &Console) 
         store,
         commands,
     };
-    Ok(Harness::new(setup, events, person))
+    let Safety { secrets, sandbox, .. } = safety;
+    Ok(Wired { harness: Harness::new(setup, events, person), secrets, sandbox, accounts, tools, warnings })
 }
 
 fn prompt_flags(flags: &Flags) -> Result<PromptFlags, CommandError> {

@@ -8,8 +8,8 @@ use qed_gate::{Gate, GateCommands};
 use qed_goal::Goals;
 use qed_guard::{Grants, Masking};
 use qed_harness::{Commands, ToolsOnDemand};
-use qed_llm::Meter;
 use qed_undo::Undo;
+use qed_usage::{Accounts, CacheWatch, ContextAudit};
 use qed_vault::Vault;
 
 use super::reaper::Reaper;
@@ -33,18 +33,14 @@ pub struct Plugins {
     pub on_demand: ToolsOnDemand,
     pub hooks: Vec<Arc<dyn Hook>>,
     pub commands: Commands,
-    pub meter: Option<Arc<dyn Meter>>,
 }
 
-pub fn plugins(flags: &Flags, config: &Config, safety: &Safety) -> Result<Plugins, CommandError> {
-    let mut plugins = Plugins {
-        tools: Vec::new(),
-        on_demand: Box::new(|_| Vec::new()),
-        hooks: Vec::new(),
-        commands: Commands::default(),
-        meter: None,
-    };
-    plugins.meter = super::usage::plug_in(&mut plugins, flags, config)?;
+pub fn plugins(
+    flags: &Flags,
+    config: &Config,
+    safety: &Safety,
+    accounts: &Arc<Accounts>,
+) -> Result<Plugins, CommandError> {
     let (state, secrets) = (&config.dirs.state, &safety.secrets);
     let project = safety.workspace.as_ref().unwrap_or(&config.cwd);
     let (asked, standing) = checks::contracts(flags, config, safety)?;
@@ -55,29 +51,34 @@ pub fn plugins(flags: &Flags, config: &Config, safety: &Safety) -> Result<Plugin
 
     // Nothing sees a secret. The starting state is on record before a call changes it, and before policy relies on a
     // snapshot. A run ends in reverse: its processes go, then its traps, and only then is the tree final.
-    plugins.hooks.extend::<[Arc<dyn Hook>; _]>([
+    let hooks: Vec<Arc<dyn Hook>> = vec![
+        accounts.clone(),
+        Arc::new(CacheWatch::new(config.settings.notices.cache_misses)),
         Arc::new(Masking(secrets.clone())),
         goals.clone(),
         Arc::new(Gate::new(checks::court(config, safety), asked, standing)),
         undo.clone(),
-        Arc::new(safety.guard(config, grants.clone(), plugins.meter.clone())),
+        Arc::new(safety.guard(config, grants.clone(), Some(accounts.clone()))),
         Arc::new(Reaper::new(registry(state, secrets.clone()))),
-    ]);
+    ];
 
-    let commands = &mut plugins.commands;
+    let mut commands = Commands::default();
+    commands.add(accounts.clone());
+    commands.add(Arc::new(ContextAudit));
     commands.add(goals.clone());
     commands.add(Arc::new(GateCommands { state_dir: state.clone(), workspace: project.clone() }));
     commands.add(undo);
     commands.add(Arc::new(grants));
     commands.add(vault.clone());
-    crate::auth::plug_in(commands, flags, config);
+    crate::auth::plug_in(&mut commands, flags, config);
 
-    plugins.tools.extend(goals.tools().into_iter().chain([vault as _]));
+    let tools = goals.tools().into_iter().chain([vault as _, Arc::new(ContextAudit) as _]).collect();
     let allowed = super::tools::not_ruled_out(goals.tools(), flags);
-    plugins.on_demand = Box::new(move |session| {
+    let on_demand: ToolsOnDemand = Box::new(move |session| {
         let wanted = Goals::wanted_tools(session);
         allowed.iter().filter(|tool| wanted.contains(&tool.name())).cloned().collect()
     });
+    let mut plugins = Plugins { tools, on_demand, hooks, commands };
     super::repair::plug_in(&mut plugins, flags, config);
     Ok(plugins)
 }

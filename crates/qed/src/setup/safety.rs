@@ -13,7 +13,6 @@ use qed_llm::Meter;
 use qed_secrets::{Secrets, Sources};
 
 use crate::cli::{Flags, Hidden, erase_from_command_line};
-use crate::front::Console;
 
 /// The agent directory's files that hold keys or conversations.
 const PRIVATE: [&str; 5] = ["auth.json", "models.json", "mcp.json", "mcp-auth.json", "sessions"];
@@ -70,7 +69,7 @@ impl Safety {
     }
 
     /// Keeps the hidden checks from the model.
-    pub fn hide_checks(&mut self, flags: &Flags, console: &Console) -> Result<(), CommandError> {
+    pub fn hide_checks(&mut self, flags: &Flags, warnings: &mut Vec<String>) -> Result<(), CommandError> {
         let Hidden { checks, files } = &self.hidden;
         let is_in_project =
             |file: &&PathBuf| self.workspace.as_ref().is_some_and(|workspace| file.starts_with(workspace));
@@ -84,11 +83,11 @@ impl Safety {
             && erase_from_command_line(&flags.gate.hidden_check).is_err()
             && files.len() < checks.len()
         {
-            console.warn("other processes can see a hidden check among qed's arguments; give it as @FILE");
+            warnings.push("other processes can see a hidden check among qed's arguments; give it as @FILE".into());
         }
         if !files.is_empty() {
             if !self.sandbox.is_enforced() {
-                console.warn("with no sandbox, commands can read the file of a hidden check");
+                warnings.push("with no sandbox, commands can read the file of a hidden check".into());
             }
             self.sandbox = self.sandbox.with_hidden(files);
         }

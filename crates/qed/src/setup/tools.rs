@@ -7,7 +7,6 @@ use qed_config::{Config, select_tools};
 use qed_tools::{ProgramSettings, ToolkitScript};
 
 use crate::cli::Flags;
-use crate::front::Console;
 
 const DEFAULT_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
 const TOOL_ALIASES: [(&str, &str); 2] = [("run_command", "bash"), ("ask_user", "ask_question")];
@@ -16,10 +15,11 @@ pub fn selected(
     mut tools: Vec<Arc<dyn Tool>>,
     flags: &Flags,
     config: &Config,
-    console: &Console,
+    has_person: bool,
+    warnings: &mut Vec<String>,
 ) -> Result<Vec<Arc<dyn Tool>>, CommandError> {
     let available: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-    let defaults: Vec<_> = DEFAULT_TOOLS.into_iter().chain(console.has_person().then_some("ask_question")).collect();
+    let defaults: Vec<_> = DEFAULT_TOOLS.into_iter().chain(has_person.then_some("ask_question")).collect();
     let mut names = match &config.settings.default_tools {
         _ if flags.tools.no_tools => Vec::new(),
         Some(list) => select_tools(&available, &defaults, list).tools,
@@ -32,7 +32,7 @@ pub fn selected(
             let complaint = format!("there is no tool `{unknown}`; the tools are {}", available.join(", "));
             match qed_files::nearest(unknown, available.iter().copied()) {
                 Some(_) => return Err(CommandError::Usage(complaint)),
-                None => console.warn(&complaint),
+                None => warnings.push(complaint),
             }
         }
         names = selection.tools;
@@ -51,7 +51,7 @@ pub fn not_ruled_out(mut tools: Vec<Arc<dyn Tool>>, flags: &Flags) -> Vec<Arc<dy
     tools
 }
 
-pub fn programs(flags: &Flags, config: &Config) -> ProgramSettings {
+pub fn programs(config: &Config) -> ProgramSettings {
     let toolkit = config.settings.toolkit.iter().map(|(name, script)| ToolkitScript {
         name: name.clone(),
         path: qed_files::resolve(&config.dirs.agent, &script.path),

@@ -22,7 +22,7 @@ fn the_answer_is_rendered_as_it_streams_and_a_summary_ends_it() {
     let shown = terminal.wait().ok().stdout;
     let (answer, summary) = shown.trim_end().rsplit_once('\n').unwrap();
     assert_eq!(answer, "Plan\n\n• one and two\n• three\n");
-    assert!(summary.ends_with("1 turn · 1.0k in, 20 out · 90% cached"), "{summary}");
+    assert!(summary.ends_with("1 turn · 1.0k in, 20 out · 90% cached · 1 request of unknown cost"), "{summary}");
 }
 
 #[test]

@@ -1,0 +1,104 @@
+//! The rows above the editor: what waits to be sent, and what is going on.
+
+use std::time::Duration;
+
+use qed_agent::Event;
+use qed_draw::style::{ACCENT, DIM, MUTED, PLAIN};
+use qed_draw::{Line, units};
+use qed_llm::Delta;
+use qed_term::Action;
+use tokio::time::Instant;
+
+use crate::call::one_line;
+use crate::desk::Desk;
+use crate::widgets::apart;
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const QUEUE_ROWS: usize = 3;
+const FLASH: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Activity {
+    /// Commands that wait for the run to end.
+    pub waiting: Vec<String>,
+    started: Option<Instant>,
+    doing: String,
+    steering: Vec<String>,
+    follow_ups: Vec<String>,
+    flash: Option<(String, Instant)>,
+}
+
+impl Activity {
+    pub fn start(&mut self) {
+        (self.started, self.doing) = (Some(Instant::now()), "Working".into());
+    }
+
+    /// Returns how long the work took.
+    pub fn stop(&mut self) -> Duration {
+        self.started.take().map(|started| started.elapsed()).unwrap_or_default()
+    }
+
+    pub fn event(&mut self, event: &Event) {
+        let doing = match event {
+            Event::MessageUpdate { delta: Delta::ThinkingStart { .. }, .. } => "Thinking",
+            Event::MessageUpdate { delta: Delta::TextStart { .. }, .. } => "Writing",
+            Event::MessageUpdate { delta: Delta::ToolcallStart { tool_name, .. }, .. } => {
+                &format!("Preparing {tool_name}")
+            }
+            Event::CheckStart { check, .. } => &format!("Checking {}", one_line(check)),
+            Event::CompactionStart { .. } => "Compacting",
+            Event::AutoRetryStart(_) => "Waiting to retry",
+            Event::TurnStart | Event::MessageEnd { .. } | Event::CheckEnd { .. } | Event::CompactionEnd { .. } => {
+                "Working"
+            }
+            Event::QueueUpdate { steering, follow_up } => {
+                let lines = |texts: &[String]| texts.iter().map(|text| one_line(text)).collect();
+                return (self.steering, self.follow_ups) = (lines(steering), lines(follow_up));
+            }
+            _ => return,
+        };
+        doing.clone_into(&mut self.doing);
+    }
+
+    pub fn flash(&mut self, text: &str) {
+        self.flash = Some((one_line(text), Instant::now() + FLASH));
+    }
+
+    pub fn flash_ends(&self) -> Option<Instant> {
+        self.flash.as_ref().map(|(_, ends)| *ends)
+    }
+
+    pub fn queue_rows(&self) -> Vec<Line> {
+        let queues = [("steers", &self.steering), ("follows", &self.follow_ups), ("waits", &self.waiting)];
+        let mut queued = queues.into_iter().flat_map(|(how, texts)| texts.iter().map(move |text| (how, text)));
+        let row = |(how, text): (&str, &String)| Line::new(&format!("↳ {how}: "), DIM).with(&one_line(text), MUTED);
+        let mut rows: Vec<Line> = queued.by_ref().take(QUEUE_ROWS).map(row).collect();
+        if let more @ 1.. = queued.count() {
+            rows.push(Line::new(&format!("  and {more} more"), DIM));
+        }
+        rows
+    }
+
+    pub fn spinner(&self) -> Option<Line> {
+        let elapsed = self.started?.elapsed();
+        let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
+        let line = Line::new(spinner, ACCENT).with(" ", PLAIN).with(&self.doing, MUTED);
+        Some(line.with(&format!(" · {}", units::whole_seconds(elapsed)), DIM))
+    }
+
+    /// The last row is there even when it is empty, so that nothing moves when work starts or ends.
+    pub fn rows(&mut self, desk: &Desk) -> Vec<Line> {
+        self.flash.take_if(|(_, ends)| *ends <= Instant::now());
+        let mut rows = self.queue_rows();
+        let (action, effect) =
+            if rows.is_empty() { (Action::Interrupt, "cancels") } else { (Action::TakeBack, "takes back") };
+        let hint =
+            desk.keys.hint(action).filter(|_| desk.is_busy).map(|key| Line::new(&format!("{key} {effect}"), DIM));
+        let (spinner, width) = (self.spinner().unwrap_or_default(), desk.look.width.saturating_sub(2));
+        rows.push(match &self.flash {
+            Some((text, _)) => apart(&Line::new(text, ACCENT), &spinner, width),
+            None => apart(&spinner, &hint.unwrap_or_default(), width),
+        });
+        std::iter::once(Line::default()).chain(rows.iter().map(|row| Line::new(" ", PLAIN).then(row))).collect()
+    }
+}

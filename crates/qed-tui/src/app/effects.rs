@@ -1,0 +1,54 @@
+//! Does what components have asked for.
+
+use std::io;
+
+use qed_link::Order;
+
+use super::App;
+use crate::desk::Effect;
+use crate::editor;
+
+impl App {
+    pub(super) async fn carry_out(&mut self, effect: Effect) -> io::Result<()> {
+        match effect {
+            Effect::Order(Order::Send { text, follows_up }) => self.run_line(text, follows_up),
+            Effect::Order(order) => self.order(order),
+            Effect::Run(line) => self.run_line(line, true),
+            Effect::Open(dialog) => self.dialogs.push((None, dialog)),
+            Effect::Close => drop(self.dialogs.pop()),
+            Effect::Draft(text) => self.editor.prepend(&text),
+            Effect::Flash(text) => self.activity.flash(&text),
+            Effect::Warn(text) => self.transcript.warn(&text),
+            Effect::Write(sequence) => self.terminal.write(&sequence)?,
+            Effect::EditDraft => self.edit_draft().await?,
+            Effect::Suspend => {
+                self.vacate()?;
+                self.terminal.suspend().await?;
+                self.resize();
+            }
+            Effect::Quit => self.is_done = true,
+        }
+        Ok(())
+    }
+
+    /// A run goes on meanwhile, so its updates are taken in.
+    async fn edit_draft(&mut self) -> io::Result<()> {
+        self.vacate()?;
+        self.terminal.release().await;
+        let mut editing =
+            std::pin::pin!(editor::edit_outside(self.editor.text(), self.desk.settings().external_editor.clone()));
+        let edited = loop {
+            tokio::select! {
+                edited = &mut editing => break edited,
+                Some(update) = self.link.updates.recv() => drop(self.update(update)),
+            }
+        };
+        match edited {
+            Ok(text) => self.editor.replace(&text),
+            Err(fault) => self.transcript.warn(&fault),
+        }
+        self.terminal.enter(self.screen.mode())?;
+        self.resize();
+        Ok(())
+    }
+}

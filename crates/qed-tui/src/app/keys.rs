@@ -1,0 +1,109 @@
+//! Who gets an input: the dialog on top, else the transcript's view, the application's shortcuts or the editor.
+
+use std::time::Duration;
+
+use qed_config::DoubleEscape;
+use qed_link::Order;
+use qed_term::{Action, Input, Key, Reply};
+use tokio::time::Instant;
+
+use super::App;
+use crate::clipboard;
+use crate::desk::{Component, Effect};
+
+const DOUBLE_PRESS: Duration = Duration::from_millis(700);
+
+/// The shortcuts that stand for a line.
+const LINES: [(Action, &str); 5] = [
+    (Action::NewSession, "/new"),
+    (Action::Tree, "/tree"),
+    (Action::Fork, "/fork"),
+    (Action::Resume, "/resume"),
+    (Action::SelectModel, "/model"),
+];
+
+/// Those that stand for a command with a flag, whose answer is flashed.
+const QUERIES: [(Action, &str, &str); 3] = [
+    (Action::NextModel, "model", "--next"),
+    (Action::PreviousModel, "model", "--previous"),
+    (Action::CycleThinking, "thinking", "--next"),
+];
+
+impl App {
+    pub(super) fn input(&mut self, input: &Input) {
+        match *input {
+            Input::Resize => self.resize(),
+            Input::Focus(has_focus) => self.attention.has_focus = Some(has_focus),
+            Input::Reply(Reply::DistinctKeys) => self.desk.keys.has_distinct_keys = true,
+            Input::Reply(reply) => self.desk.themes.hear(reply),
+            Input::Key(key) if self.desk.keys.is(key, Action::Suspend) => self.desk.push(Effect::Suspend),
+            _ => self.route(input),
+        }
+    }
+
+    fn route(&mut self, input: &Input) {
+        let armed = self.armed.take().filter(|(_, at)| at.elapsed() < DOUBLE_PRESS).map(|(action, _)| action);
+        let (desk, is_mouse) = (&mut self.desk, matches!(input, Input::Mouse(_)));
+        let is_taken = match self.dialogs.last_mut() {
+            Some((_, dialog)) => dialog.input(input, desk) || !is_mouse,
+            None => self.editor.claims(input, desk) && self.editor.input(input, desk),
+        };
+        if is_taken || (self.screen.scrolls() && self.viewport.input(input, &mut self.transcript, desk)) {
+            return;
+        }
+        if !matches!(*input, Input::Key(key) if self.shortcut(key, armed)) && !is_mouse {
+            self.editor.input(input, &mut self.desk);
+        }
+    }
+
+    /// Returns whether the key was one.
+    fn shortcut(&mut self, key: Key, armed: Option<Action>) -> bool {
+        use Action::*;
+        let desk = &mut self.desk;
+        if let Some((_, line)) = LINES.into_iter().find(|(action, _)| desk.keys.is(key, *action)) {
+            desk.push(Effect::Run(line.to_owned()));
+            return true;
+        }
+        if let Some((_, name, flag)) = QUERIES.into_iter().find(|(action, ..)| desk.keys.is(key, *action)) {
+            desk.query(name, &[], &[flag]);
+            return true;
+        }
+        let own = [Interrupt, ClearDraft, Exit, ExternalEditor, TakeBack, ExpandTools, ToggleThinking, CopyMessage];
+        let Some(action) = desk.keys.find(key, &own) else { return false };
+        let is_repeated = armed == Some(action);
+        match action {
+            Interrupt if desk.is_busy => desk.push(Effect::Order(Order::Interrupt)),
+            Interrupt if is_repeated && self.editor.is_empty() => match desk.settings().double_escape_action {
+                DoubleEscape::Tree => desk.push(Effect::Run("/tree".into())),
+                DoubleEscape::Fork => desk.push(Effect::Run("/fork".into())),
+                DoubleEscape::None => {}
+            },
+            Interrupt => self.armed = Some((action, Instant::now())),
+            ClearDraft if !self.editor.is_empty() => {
+                self.editor.clear();
+                self.armed = Some((action, Instant::now()));
+            }
+            ClearDraft if is_repeated => desk.push(Effect::Quit),
+            ClearDraft => {
+                desk.effects.extend(desk.is_busy.then_some(Effect::Order(Order::Interrupt)));
+                desk.flash(format!("{key} again quits"));
+                self.armed = Some((action, Instant::now()));
+            }
+            Exit if self.editor.is_empty() => desk.push(Effect::Quit),
+            ExternalEditor => desk.push(Effect::EditDraft),
+            TakeBack => desk.push(Effect::Order(Order::TakeBack)),
+            ExpandTools => self.transcript.toggle_tools(),
+            ToggleThinking => self.transcript.toggle_thinking(),
+            CopyMessage => self.copy_answer(),
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn copy_answer(&mut self) {
+        match self.transcript.last_answer() {
+            Some(answer) => clipboard::copy(&answer, &mut self.desk),
+            None => self.desk.flash("There is no answer to copy"),
+        }
+    }
+}

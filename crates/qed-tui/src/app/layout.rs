@@ -1,0 +1,141 @@
+//! Stacks the parts into a frame: the transcript, what is going on, the editor or a dialog, and the footer.
+
+use std::io;
+
+use qed_config::{ExitOutput, Settings, TuiMode};
+use qed_draw::screen::{Fullscreen, Inline};
+use qed_draw::style::{DIM, PLAIN};
+use qed_draw::{Line, Panel, Theme};
+use qed_term::Mode;
+
+use super::App;
+use crate::desk::Component;
+use crate::footer;
+use crate::transcript::Layout;
+
+/// How much of a long transcript is left in the scrollback.
+const PARTING_ROWS: usize = 2000;
+
+pub struct Screen {
+    surface: Surface,
+    /// What it was last painted with.
+    theme: Option<Theme>,
+}
+
+enum Surface {
+    Fullscreen(Fullscreen),
+    Regular(Inline),
+}
+
+impl Screen {
+    pub fn new(settings: &Settings) -> Self {
+        let surface = match settings.tui_mode {
+            TuiMode::Fullscreen => Surface::Fullscreen(Fullscreen::default()),
+            TuiMode::Regular => Surface::Regular(Inline::default()),
+        };
+        Self { surface, theme: None }
+    }
+
+    pub fn mode(&self) -> Mode {
+        if self.scrolls() { Mode::Fullscreen } else { Mode::Regular }
+    }
+
+    /// Whether scrolling is ours to do.
+    pub fn scrolls(&self) -> bool {
+        matches!(self.surface, Surface::Fullscreen(_))
+    }
+
+    fn repaint(&mut self) {
+        match &mut self.surface {
+            Surface::Fullscreen(screen) => *screen = Fullscreen::default(),
+            Surface::Regular(screen) => screen.repaint(),
+        }
+    }
+}
+
+impl App {
+    pub(super) fn resize(&mut self) {
+        (self.desk.look.width, self.desk.look.height) = self.terminal.size();
+        self.screen.repaint();
+    }
+
+    pub(super) fn draw(&mut self) -> io::Result<()> {
+        self.follow_settings()?;
+        let mut bottom = self.bottom();
+        let (desk, transcript) = (&mut self.desk, &mut self.transcript);
+        let room = desk.look.height.saturating_sub(bottom.rows.len());
+        let bytes = match &mut self.screen.surface {
+            Surface::Fullscreen(screen) => {
+                let mut frame = self.viewport.draw(transcript, room, desk);
+                bottom.cursor = bottom.cursor.filter(|_| frame.cursor.is_none());
+                frame.append(bottom);
+                screen.draw(frame, room, &desk.look, desk.themes.current())
+            }
+            Surface::Regular(screen) => {
+                let settled = transcript.take_settled();
+                let mut live = Panel::from(transcript.unsettled(room));
+                live.append(bottom);
+                screen.draw(&settled, live, &desk.look, desk.themes.current())
+            }
+        };
+        // What a picture needs sent goes before the rows that show it.
+        self.terminal.write(&(transcript.take_uploads() + &bytes))
+    }
+
+    /// The editor comes first, and the footer and the spinner get what room it leaves.
+    fn bottom(&mut self) -> Panel {
+        let (desk, height) = (&self.desk, self.desk.look.height);
+        let (focused, footer) = match self.dialogs.last_mut() {
+            Some((_, dialog)) => (dialog.draw(height, desk), Vec::new()),
+            None => (self.editor.draw((height / 2).max(3), desk), footer::rows(desk)),
+        };
+        let focused = focused.limited(height);
+        let room = height - focused.rows.len();
+        let footer = Panel::from(footer).limited(room);
+        let mut bottom = Panel::from(self.activity.rows(desk)).limited(room - footer.rows.len());
+        bottom.append(focused);
+        bottom.append(footer);
+        bottom
+    }
+
+    fn follow_settings(&mut self) -> io::Result<()> {
+        let wanted = Screen::new(self.desk.settings());
+        if wanted.mode() != self.screen.mode() {
+            self.vacate()?;
+            self.terminal.enter(wanted.mode())?;
+            self.screen = wanted;
+            self.transcript.unprint();
+        }
+        let theme = self.desk.themes.current();
+        if self.screen.theme.as_ref() != Some(theme) {
+            self.screen.theme = Some(theme.clone());
+            self.screen.repaint();
+        }
+        self.transcript.lay_out(Layout::of(&self.desk));
+        Ok(())
+    }
+
+    /// Erases all that is not printed for good, so that another program can have the terminal.
+    pub(super) fn vacate(&mut self) -> io::Result<()> {
+        let Surface::Regular(screen) = &mut self.screen.surface else { return Ok(()) };
+        self.terminal.write(&screen.draw(&[], Panel::default(), &self.desk.look, self.desk.themes.current()))
+    }
+
+    /// Leaves the conversation in the scrollback, with the way back to it.
+    pub(super) async fn leave(mut self) {
+        let _ = self.vacate();
+        self.terminal.release().await;
+        self.transcript.end_run();
+        let mut rows = match (self.screen.scrolls(), self.desk.settings().fullscreen_exit_output) {
+            (false, _) => self.transcript.take_settled(),
+            (true, ExitOutput::Transcript) => self.transcript.parting(PARTING_ROWS),
+            (true, ExitOutput::ResumeHint) => Vec::new(),
+        };
+        if self.desk.status.session_file.is_some() {
+            let command = format!("qed resume {}", self.desk.status.session_id);
+            rows.extend([Line::default(), Line::new("To go on: ", DIM).with(&command, PLAIN)]);
+        }
+        let bytes = Inline::default().draw(&rows, Panel::default(), &self.desk.look, self.desk.themes.current());
+        let _ = self.terminal.write(&bytes);
+    }
+}

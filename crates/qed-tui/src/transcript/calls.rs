@@ -1,0 +1,290 @@
+//! The steps between a prompt and its answer: thoughts and tool calls, one by one or folded.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use qed_agent::ToolOutput;
+use qed_config::ToolCallDisplay;
+use qed_draw::style::{ACCENT, BAD, DIM, GOOD, MUTED, PLAIN};
+use qed_draw::{Line, Role, Style, diff, units};
+use qed_llm::{JsonObject, Part};
+use serde_json::Value;
+
+use super::prose::Prose;
+use super::{Layout, Unfolded};
+use crate::call::{headline, title};
+use crate::widgets::fitted;
+
+/// The tool's name in the events of a command that the user ran.
+pub const SHELL: &str = "!";
+/// Tools whose output is of little interest once they have succeeded.
+const LOOKERS: [&str; 4] = ["read", "grep", "find", "ls"];
+const THOUGHT_ROWS: usize = 2;
+const DIFF_ROWS: usize = 24;
+const SHELL_ROWS: usize = 20;
+const THOUGHT: Style = Role::ThinkingText.text().italic();
+
+pub enum Step {
+    Thought(Thought),
+    Call(Call),
+}
+
+pub struct Thought(Prose);
+
+pub struct Call {
+    id: String,
+    name: String,
+    arguments: Arc<JsonObject>,
+    pub output: ToolOutput,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy)]
+enum Progress {
+    Running(Instant),
+    Ended {
+        is_error: bool,
+        took: Option<Duration>,
+    },
+    /// The run ended first.
+    Abandoned,
+}
+
+impl Thought {
+    pub fn new(text: &str) -> Self {
+        Self(Prose::new(text))
+    }
+
+    pub fn whole(text: &str) -> Self {
+        Self(Prose::whole(text))
+    }
+
+    fn advance(&mut self, layout: &Layout, is_unfolded: bool) -> (Vec<Line>, Vec<Line>) {
+        let look = qed_draw::Look { width: layout.look.width.saturating_sub(2).max(1), ..layout.look.clone() };
+        let margin = |index| Line::new(if index == 0 { "∴ " } else { "  " }, DIM);
+        if is_unfolded {
+            let dress =
+                |row: Line| margin(1).then(&row.restyled(|style| Style { effects: style.effects, ..THOUGHT }.italic()));
+            let (stable, changing) = self.0.advance(&look);
+            return (
+                fitted(stable, look.width).into_iter().map(dress).collect(),
+                changing.into_iter().map(dress).collect(),
+            );
+        }
+        // Its end while it grows, and its start after that.
+        let (text, room) = (self.0.text.trim(), (THOUGHT_ROWS + 1) * look.width);
+        let part = match self.0.is_open {
+            _ if layout.hides_thinking => "Thinking",
+            true => text[..]
+                .rsplit('\n')
+                .next()
+                .map_or(text, |line| &line[line.floor_char_boundary(line.len().saturating_sub(room) / room * room)..]),
+            false => &text[..text.floor_char_boundary(room)],
+        };
+        let line = Line::new(&part.replace("**", "").split_whitespace().collect::<Vec<_>>().join(" "), THOUGHT);
+        let mut rows = if self.0.is_open { line.wrap(look.width) } else { vec![line.cut(look.width)] };
+        let rows = rows.split_off(rows.len().saturating_sub(THOUGHT_ROWS));
+        let rows = rows.iter().enumerate().map(|(index, row)| margin(index).then(row)).collect();
+        if self.0.is_open { (Vec::new(), rows) } else { (rows, Vec::new()) }
+    }
+}
+
+impl Step {
+    pub fn is_open(&self) -> bool {
+        match self {
+            Self::Thought(thought) => thought.0.is_open,
+            Self::Call(call) => matches!(call.progress, Progress::Running(_)),
+        }
+    }
+
+    /// Whether it is over and left nothing that a person should see: no failure, change or picture.
+    pub fn is_quiet(&self) -> bool {
+        match self {
+            Self::Thought(thought) => !thought.0.is_open,
+            Self::Call(call) => {
+                matches!(call.progress, Progress::Ended { is_error: false, .. })
+                    && !matches!(call.name.as_str(), "edit" | "write" | "ask_question" | SHELL)
+                    && call.output.content.iter().all(|part| part.as_text().is_some())
+            }
+        }
+    }
+
+    pub fn thought(&mut self) -> Option<&mut Prose> {
+        if let Self::Thought(thought) = self { Some(&mut thought.0) } else { None }
+    }
+
+    pub fn running_call(&mut self, id: &str) -> Option<&mut Call> {
+        match self {
+            Self::Call(call) if call.id == id && matches!(call.progress, Progress::Running(_)) => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn close(&mut self) {
+        match self {
+            Self::Thought(thought) => thought.0.is_open = false,
+            Self::Call(Call { progress: progress @ Progress::Running(_), .. }) => *progress = Progress::Abandoned,
+            Self::Call(_) => {}
+        }
+    }
+}
+
+/// The rows that have become final, and those that may yet change.
+pub(super) fn advance(steps: &mut [Step], layout: &Layout, unfolded: Unfolded) -> (Vec<Line>, Vec<Line>) {
+    let calls: Vec<_> =
+        steps.iter().filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None }).collect();
+    let fold = (calls.len() > 1 && !unfolded.tools).then(|| folded(&calls, layout));
+    let (mut stable, mut changing) = (Vec::new(), Vec::new());
+    for step in steps {
+        match step {
+            Step::Thought(thought) if fold.is_none() || unfolded.thinking => {
+                let (more, rest) = thought.advance(layout, unfolded.thinking);
+                stable.extend(more);
+                changing.extend(rest);
+            }
+            Step::Call(call) if fold.is_none() => {
+                let rows = if matches!(call.progress, Progress::Running(_)) { &mut changing } else { &mut stable };
+                rows.extend(call.rows(layout, unfolded.tools));
+            }
+            _ => {}
+        }
+    }
+    stable.extend(fold);
+    (stable, changing)
+}
+
+fn folded(calls: &[&Call], layout: &Layout) -> Line {
+    let mut counts: Vec<(&str, usize)> = Vec::new();
+    for call in calls {
+        match counts.iter_mut().find(|(name, _)| *name == call.name) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((&call.name, 1)),
+        }
+    }
+    let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
+    let title =
+        Line::new(&format!("Performed {} actions", calls.len()), MUTED).with(&format!("  {}", counts.join(", ")), DIM);
+    headline(Line::new("▸", GOOD), &title, Some(layout.expand_key.clone()), layout.look.width)
+}
+
+impl Call {
+    pub fn new(id: &str, name: &str, arguments: Arc<JsonObject>) -> Self {
+        let (id, name, progress) = (id.to_owned(), name.to_owned(), Progress::Running(Instant::now()));
+        Self { id, name, arguments, output: ToolOutput::default(), progress }
+    }
+
+    pub fn end(&mut self, output: ToolOutput, is_error: bool, duration_ms: Option<u64>) {
+        self.output = output;
+        self.progress = Progress::Ended { is_error, took: duration_ms.map(Duration::from_millis) };
+    }
+
+    fn rows(&self, layout: &Layout, is_unfolded: bool) -> Vec<Line> {
+        let is_card = layout.tools == ToolCallDisplay::Fullscreen;
+        let width = layout.look.width;
+        let (mark, time, background) = match self.progress {
+            Progress::Running(started) => {
+                let time = Some(started.elapsed()).filter(|time| time.as_secs() > 0);
+                (Line::new("→", ACCENT), time.map(units::whole_seconds), Role::ToolPendingBg)
+            }
+            Progress::Ended { is_error, took } => {
+                let time = took.filter(|took| took.as_millis() >= 100).map(units::duration);
+                match is_error {
+                    true => (Line::new("✗", BAD), time, Role::ToolErrorBg),
+                    false => (Line::new("✓", GOOD), time, Role::ToolSuccessBg),
+                }
+            }
+            Progress::Abandoned => (Line::new("■", DIM), None, Role::ToolPendingBg),
+        };
+        let title = match self.name.as_str() {
+            SHELL if self.arguments["unseen"] == true => title("!!", &self.arguments, &layout.look.cwd),
+            name => title(name, &self.arguments, &layout.look.cwd),
+        };
+        let notes: Vec<_> = self.notes().into_iter().chain(time).collect();
+        let mut rows = vec![headline(mark, &title, (!notes.is_empty()).then(|| notes.join(" · ")), width)];
+        let body = self.body(layout, is_unfolded, is_card);
+        rows.extend(body.iter().map(|row| Line::new("  ", PLAIN).then(row)));
+        if is_card {
+            rows = rows.iter().map(|row| row.filled(width, background)).chain([Line::default()]).collect();
+        }
+        rows.extend(self.output.content.iter().flat_map(|part| layout.pictures.rows(part, width)));
+        rows
+    }
+
+    fn argument(&self, name: &str) -> Option<&str> {
+        self.arguments.get(name).and_then(Value::as_str)
+    }
+
+    fn detail(&self, name: &str) -> &Value {
+        self.output.details.as_ref().map_or(&Value::Null, |details| &details[name])
+    }
+
+    fn has_succeeded(&self) -> bool {
+        matches!(self.progress, Progress::Ended { is_error: false, .. })
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let size = match (self.name.as_str(), self.detail("diff").as_str()) {
+            _ if !self.has_succeeded() => None,
+            (_, Some(diff)) => {
+                let [added, removed] =
+                    ['+', '-'].map(|sign| diff.lines().filter(|line| line.starts_with(sign)).count());
+                Some(format!("+{added} −{removed}"))
+            }
+            ("write", _) => self.argument("content").map(|text| units::counted(text.lines().count(), "line")),
+            (name, _) => LOOKERS
+                .contains(&name)
+                .then(|| units::counted(Part::join(&self.output.content).lines().count(), "line")),
+        };
+        size.into_iter().chain(self.detail("repairs").is_array().then(|| "repaired".to_owned())).collect()
+    }
+
+    /// What goes under the headline: the change, or the output. A tool says what is wrong first, and a command last.
+    fn body(&self, layout: &Layout, is_unfolded: bool, is_card: bool) -> Vec<Line> {
+        let width = layout.look.width.saturating_sub(2).max(1);
+        let path = self.argument("path").unwrap_or_default();
+        let limit = |rows| if is_unfolded { usize::MAX } else { rows };
+        let more = |count: usize, which: &str| {
+            let lines = units::counted(count, &format!("{which} line"));
+            (count > 0).then(|| Line::new(&format!("… {lines}  {}", layout.expand_key), DIM).cut(width))
+        };
+        let head = |text: &str, rows: usize, draw: &dyn Fn(&str) -> Vec<Line>| {
+            let shown: Vec<_> = text.lines().take(limit(rows)).collect();
+            draw(&shown.join("\n")).into_iter().chain(more(text.lines().count() - shown.len(), "more")).collect()
+        };
+        let barred = |lines: Vec<Line>| -> Vec<Line> {
+            let room = width.saturating_sub(2).max(1);
+            let rows =
+                if is_unfolded { fitted(lines, room) } else { lines.iter().map(|line| line.cut(room)).collect() };
+            rows.iter().map(|row| Line::new("│ ", DIM).then(row)).collect()
+        };
+        let printed = |text: &str| barred(qed_draw::ansi::lines(text, Role::ToolOutput.text()));
+
+        if let Some(diff) = self.detail("diff").as_str().filter(|_| self.has_succeeded()) {
+            return head(diff, DIFF_ROWS, &|shown| diff::numbered(shown, path, width));
+        }
+        if let Some(content) = self.argument("content").filter(|_| self.name == "write" && self.has_succeeded()) {
+            return head(content, layout.output_rows, &|shown| barred(qed_draw::code::lines(shown, path)));
+        }
+        let output = Part::join(&self.output.content);
+        let output = output.trim_end().trim_start_matches('\n');
+        let Some(command) = self.argument("command").or(self.argument("code")) else {
+            let is_dull = LOOKERS.contains(&self.name.as_str()) && self.has_succeeded() && !is_card;
+            return match (is_dull, is_unfolded) {
+                (true, false) => Vec::new(),
+                (true, true) if self.name == "read" => barred(qed_draw::code::lines(output, path)),
+                _ if !self.has_succeeded() => {
+                    head(output, layout.output_rows, &|shown| fitted(qed_draw::ansi::lines(shown, MUTED), width))
+                }
+                _ => head(output, layout.output_rows, &printed),
+            };
+        };
+        let is_cut = is_unfolded && (command.contains('\n') || command.len() + 16 > width);
+        let mut rows = if is_cut { fitted(qed_draw::code::lines(command, &self.name), width) } else { Vec::new() };
+        let lines: Vec<_> = output.lines().filter(|_| output != "(no output)").collect();
+        let skipped =
+            lines.len().saturating_sub(limit(if self.name == SHELL { SHELL_ROWS } else { layout.output_rows }));
+        rows.extend(more(skipped, "earlier"));
+        rows.extend(printed(&lines[skipped..].join("\n")));
+        rows
+    }
+}

@@ -1,0 +1,191 @@
+//! The conversation as a list of blocks, each drawn when it is first seen and not again until it changes.
+
+mod block;
+mod calls;
+mod events;
+mod print;
+mod prose;
+pub mod report;
+
+use std::ops::Range;
+
+use qed_config::ToolCallDisplay;
+use qed_draw::{Line, Look};
+use qed_link::Page;
+use qed_term::Action;
+
+use self::block::{Block, Content};
+use crate::desk::Desk;
+use crate::pictures::Pictures;
+
+/// With more blocks drawn than this, those out of sight are forgotten.
+const MAX_DRAWN: usize = 400;
+
+/// All that decides how blocks are drawn.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    /// Its width is what the padding leaves.
+    pub look: Look,
+    pub padding: usize,
+    pub tools: ToolCallDisplay,
+    pub output_rows: usize,
+    pub hides_thinking: bool,
+    pub expand_key: String,
+    pub pictures: Pictures,
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    blocks: Vec<Block>,
+    layout: Layout,
+    unfolded: Unfolded,
+    /// Names the page before the first block.
+    earlier: Option<String>,
+    /// Blocks from here on may yet be folded into the one before.
+    loose_from: usize,
+    /// Whether the prompt that the run will tell of is shown already.
+    is_prompt_shown: bool,
+    /// Where the reply in progress starts.
+    reply_from: usize,
+    /// How many blocks are in the terminal's scrollback.
+    printed: usize,
+    drawn: usize,
+    warned: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Unfolded {
+    tools: bool,
+    thinking: bool,
+}
+
+impl Layout {
+    pub fn of(desk: &Desk) -> Self {
+        let settings = desk.settings();
+        let padding = settings.output_pad.min(1).min(desk.look.width / 10);
+        Self {
+            // The height changes nothing here, and must not make every block be drawn again.
+            look: Look { width: desk.look.width - 2 * padding, height: 0, ..desk.look.clone() },
+            padding,
+            tools: settings.tool_call_display,
+            output_rows: settings.tool_output_display_lines,
+            hides_thinking: settings.hide_thinking_block,
+            expand_key: desk.keys.hint(Action::ExpandTools).unwrap_or_default(),
+            pictures: Pictures::of(desk),
+        }
+    }
+}
+
+impl Transcript {
+    pub fn lay_out(&mut self, layout: Layout) {
+        if layout != self.layout {
+            self.layout = layout;
+            self.forget_all_but(0..0);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn rows(&mut self, index: usize) -> &[Line] {
+        self.drawn += usize::from(!self.blocks[index].is_drawn());
+        self.blocks[index].rows(&self.layout, self.unfolded)
+    }
+
+    /// Bounds the memory that scrolling through a long conversation takes.
+    pub fn keep(&mut self, visible: Range<usize>) {
+        if self.drawn > MAX_DRAWN {
+            self.forget_all_but(visible);
+        }
+    }
+
+    pub fn is_prompt(&self, index: usize) -> bool {
+        matches!(self.blocks[index].content, Content::Prompt(_))
+    }
+
+    /// Folds or unfolds one block.
+    pub fn toggle(&mut self, index: usize) {
+        self.blocks[index].flip();
+    }
+
+    pub fn toggle_tools(&mut self) {
+        self.unfolded.tools ^= true;
+        self.refold();
+    }
+
+    pub fn toggle_thinking(&mut self) {
+        self.unfolded.thinking ^= true;
+        self.refold();
+    }
+
+    /// The text that follows the last call or prompt.
+    pub fn last_answer(&self) -> Option<String> {
+        let from_last = self.blocks.iter().rev().skip_while(|block| block.answer().is_none());
+        let mut texts: Vec<_> = from_last.map_while(Block::answer).collect();
+        texts.reverse();
+        (!texts.is_empty()).then(|| texts.join("\n"))
+    }
+
+    /// Names the page before the first block, once.
+    pub fn take_earlier(&mut self) -> Option<String> {
+        self.earlier.take()
+    }
+
+    pub fn take_uploads(&mut self) -> String {
+        self.layout.pictures.take_uploads()
+    }
+
+    pub fn head(&mut self, lines: Vec<(Line, Line)>) {
+        let header = Block::new(Content::Header(lines), false);
+        match self.blocks.first_mut() {
+            Some(first) if matches!(first.content, Content::Header(_)) => *first = header,
+            _ if self.printed == 0 => drop(self.insert(0, vec![header])),
+            _ => self.push(header.content),
+        }
+    }
+
+    /// Keeps the header, and before anything has been said the warnings too.
+    pub fn replace(&mut self, page: Page) {
+        let is_fresh = self.blocks.iter().all(|block| matches!(block.content, Content::Header(_) | Content::Note(_)));
+        let rest = self.blocks.split_off(self.header_blocks());
+        let printed = std::mem::replace(&mut self.printed, self.blocks.len());
+        self.printed = self.printed.min(printed);
+        self.loose_from = self.blocks.len();
+        self.replay(page);
+        self.blocks.extend(rest.into_iter().skip(printed.saturating_sub(1)).filter(|_| is_fresh));
+        self.loose_from = self.blocks.len();
+    }
+
+    /// Returns the blocks that were added.
+    pub fn prepend(&mut self, page: Page) -> Range<usize> {
+        let mut before = Self { layout: self.layout.clone(), ..Self::default() };
+        before.replay(page);
+        self.earlier = before.earlier;
+        self.insert(self.header_blocks(), before.blocks)
+    }
+
+    fn insert(&mut self, at: usize, blocks: Vec<Block>) -> Range<usize> {
+        let count = blocks.len();
+        self.blocks.splice(at..at, blocks);
+        self.loose_from += count;
+        self.reply_from += count;
+        at..at + count
+    }
+
+    fn header_blocks(&self) -> usize {
+        self.blocks.first().is_some_and(|first| matches!(first.content, Content::Header(_))).into()
+    }
+
+    /// What is in the scrollback cannot change, so the last exchange is printed again.
+    fn refold(&mut self) {
+        self.blocks.iter_mut().for_each(Block::unflip);
+        self.printed = self.printed.min((0..self.len()).rfind(|index| self.is_prompt(*index)).unwrap_or(self.len()));
+    }
+
+    fn forget_all_but(&mut self, kept: Range<usize>) {
+        let blocks = self.blocks.iter_mut().enumerate();
+        blocks.filter(|(index, _)| !kept.contains(index)).for_each(|(_, block)| block.forget());
+        self.drawn = kept.len();
+    }
+}

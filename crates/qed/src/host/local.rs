@@ -1,0 +1,79 @@
+//! A host and a screen in this process. The screen has a thread of its own, so that no work delays a key.
+
+use qed_agent::{CommandError, Status};
+use qed_config::Config;
+use qed_link::{ScreenEnd, Update};
+use qed_session::Session;
+use qed_tui::Start;
+
+use super::lines::Job;
+use super::{Host, state};
+use crate::cli::Flags;
+use crate::prompt::Input;
+use crate::signals;
+
+/// Returns the exit code. An error comes once the terminal is as it was.
+pub async fn on_this_terminal(
+    flags: &Flags,
+    config: Config,
+    session: Session,
+    input: Input,
+    on_session: &dyn Fn(&Session),
+) -> Result<u8, CommandError> {
+    let signalled = signals::cancellation().map_err(CommandError::failed)?;
+    let start = Start {
+        dirs: config.dirs.clone(),
+        loaded: state::loaded(flags, &config, None),
+        saves: !flags.session.incognito,
+        opening: flags.session.resume.then(|| "/resume".into()),
+    };
+    let (screen_end, host_end) = qed_link::pair();
+    let screen = std::thread::Builder::new().name("screen".into()).spawn(|| show(start, screen_end));
+    let screen = screen.map_err(CommandError::failed)?;
+
+    let mut host = Host::new(flags, host_end, signalled.child_token(), on_session);
+    let held = host.open_with(config, session, input).await;
+    drop(host);
+    // The screen may be stuck on a terminal that takes no output, and a signal must still end qed.
+    let shown = tokio::task::spawn_blocking(|| screen.join()).await;
+    held?;
+    match shown {
+        _ if signalled.is_cancelled() => Ok(Status::Cancelled.exit_code()),
+        Ok(Ok(Ok(()))) => Ok(0),
+        Ok(Ok(Err(error))) => Err(CommandError::failed(format!("the terminal is gone: {error}"))),
+        _ => Err(CommandError::failed("the screen failed")),
+    }
+}
+
+fn show(start: Start, link: ScreenEnd) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let shown = runtime.block_on(qed_tui::run(start, link));
+    runtime.shutdown_background();
+    shown
+}
+
+impl Host<'_> {
+    async fn open_with(&mut self, config: Config, session: Session, input: Input) -> Result<(), CommandError> {
+        self.show_session(&session).await;
+        let wired = self.wire(config, session, None).await?;
+        let mut messages = input.into_messages(&wired.harness, &wired.secrets)?;
+        if messages.is_empty() && wired.harness.has_open_question() {
+            messages.push(Vec::new());
+        }
+        self.waiting.extend(messages.into_iter().map(Job::Prompt));
+
+        let connected = self.attending(wired.harness.model()).await;
+        match connected {
+            Some(Err(error @ CommandError::Usage(_))) => return Err(error),
+            Some(Err(error)) => {
+                self.tell(Update::Loaded(Box::new(state::loaded(self.flags, &wired.harness.config, Some(&wired)))))
+                    .await;
+                self.warn(error.to_string()).await;
+                self.waiting.push_front(Job::Line("/setup".into()));
+            }
+            Some(Ok(_)) | None => {}
+        }
+        self.hold(wired).await;
+        Ok(())
+    }
+}

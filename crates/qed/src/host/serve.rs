@@ -1,0 +1,194 @@
+//! The host's loop: one line at work at a time, and beside it whatever can be answered at once.
+
+use futures_util::future::{LocalBoxFuture, OptionFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use qed_agent::{Body, CancellationToken, CommandError, Event, Needs, Report, Status};
+use qed_config::Config;
+use qed_link::{Order, Reported, Update};
+use qed_llm::{Message, Part};
+
+use super::lines::{Job, Meaning, meaning};
+use super::{Host, state};
+use crate::prompt;
+use crate::setup::Wired;
+
+struct Work<'a> {
+    ending: LocalBoxFuture<'a, Result<Report, CommandError>>,
+    cancel: CancellationToken,
+    /// A prompt that goes back to the editor if it comes to nothing.
+    unanswered: Option<String>,
+}
+
+struct Turn<'a> {
+    wired: &'a Wired,
+    work: Option<Work<'a>>,
+    chores: FuturesUnordered<LocalBoxFuture<'a, Update>>,
+    status: Option<LocalBoxFuture<'a, Update>>,
+    is_status_stale: bool,
+}
+
+impl Host<'_> {
+    /// Returns the settings for a new harness, or `None` to quit.
+    pub(super) async fn serve(&mut self, wired: &Wired) -> Option<Config> {
+        let mut turn = Turn { wired, work: None, chores: FuturesUnordered::new(), status: None, is_status_stale: true };
+        let mut newer = None;
+        loop {
+            newer = self.reconsider(wired).await.or(newer);
+            match (&turn.work, &newer) {
+                (None, _) if self.quit.is_cancelled() => return None,
+                (None, Some(_)) if turn.chores.is_empty() => return newer,
+                (None, None) => self.start_next(&mut turn).await,
+                _ => {}
+            }
+            if turn.status.is_none() && std::mem::take(&mut turn.is_status_stale) {
+                turn.status = Some(state::status(wired, turn.work.is_some()).map(Update::Status).boxed_local());
+            }
+            if let Some(order) = self.early.pop_front() {
+                self.obey(order, &mut turn).await;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                order = self.link.orders.recv(), if !self.quit.is_cancelled() => match order {
+                    Some(order) => self.obey(order, &mut turn).await,
+                    None => self.quit.cancel(),
+                },
+                Some(event) = self.events.1.recv() => self.relay(event, &mut turn).await,
+                Some(asked) = self.questions.1.recv(), if self.open.is_free() => {
+                    let question = self.open.put(asked);
+                    self.tell(question).await;
+                }
+                Some(withdrawn) = self.open.withdrawn() => self.tell(withdrawn).await,
+                Some(ending) = OptionFuture::from(turn.work.as_mut().map(|work| &mut work.ending)) => {
+                    self.finish(ending, &mut turn).await;
+                }
+                Some(update) = turn.chores.next() => {
+                    if turn.work.is_none() {
+                        self.follow_session(wired).await;
+                    }
+                    turn.is_status_stale = true;
+                    self.tell(update).await;
+                }
+                Some(status) = OptionFuture::from(turn.status.as_mut()) => {
+                    turn.status = None;
+                    self.tell(status).await;
+                }
+                () = self.quit.cancelled(), if turn.work.is_none() => {}
+            }
+        }
+    }
+
+    async fn obey<'a>(&mut self, order: Order, turn: &mut Turn<'a>) {
+        let harness = &turn.wired.harness;
+        match order {
+            Order::Send { text, .. } if text.trim().is_empty() => {}
+            Order::Send { text, .. } if turn.work.is_none() => self.waiting.push_back(Job::Line(text)),
+            Order::Send { text, follows_up } => self.send_meanwhile(text, follows_up, turn).await,
+            Order::Interrupt => turn.work.iter().for_each(|work| work.cancel.cancel()),
+            Order::TakeBack => self.give_back(None, turn).await,
+            Order::Answer { id, answer } => self.open.answer(id, answer),
+            Order::Query { id, name, arguments } => {
+                let cancel = self.quit.child_token();
+                let answer = async move {
+                    Update::Answered { id, reported: told(harness.command(&name, &arguments, &cancel).await) }
+                };
+                turn.chores.push(answer.boxed_local());
+            }
+            Order::Earlier(end) => self.show_earlier(&end, turn.wired).await,
+        }
+    }
+
+    async fn send_meanwhile<'a>(&mut self, line: String, follows_up: bool, turn: &mut Turn<'a>) {
+        let harness = &turn.wired.harness;
+        let inbox = &harness.conversation.inbox;
+        match meaning(&line, harness) {
+            Meaning::Command(spec) if spec.needs != Needs::Writing => {
+                let ending = Job::Line(line.clone()).run(harness, self.quit.child_token());
+                turn.chores.push(ending.map(|ending| Update::Reported { line, reported: told(ending) }).boxed_local());
+            }
+            Meaning::Prompt if harness.is_running() => {
+                match prompt::typed(harness, &line).await {
+                    Ok(message) if follows_up => inbox.follow_up(message),
+                    Ok(message) => inbox.steer(message),
+                    Err(error) => {
+                        self.warn(error.to_string()).await;
+                        self.tell(Update::Returned(vec![line])).await;
+                    }
+                }
+                self.tell(Update::Event(inbox.update())).await;
+            }
+            _ => {
+                self.waiting.push_back(Job::Line(line));
+                self.tell_waiting().await;
+            }
+        }
+    }
+
+    async fn start_next<'a>(&mut self, turn: &mut Turn<'a>) {
+        let Some(job) = self.waiting.pop_front() else { return };
+        let (harness, cancel) = (&turn.wired.harness, self.quit.child_token());
+        self.tell(Update::Started(job.text())).await;
+        self.tell_waiting().await;
+        let unanswered = job.is_prompt(harness).then(|| job.text());
+        turn.work = Some(Work { ending: job.run(harness, cancel.clone()).boxed_local(), cancel, unanswered });
+    }
+
+    async fn relay(&self, event: Event, turn: &mut Turn<'_>) {
+        match (&event, &mut turn.work) {
+            (Event::MessageUpdate { .. }, Some(work)) => work.unanswered = None,
+            (Event::MessageEnd { message }, _) => turn.is_status_stale |= !matches!(**message, Message::System(_)),
+            (Event::CompactionEnd { .. }, _) => turn.is_status_stale = true,
+            _ => {}
+        }
+        self.tell(Update::Event(event)).await;
+    }
+
+    /// What waits goes on after work that went well, and otherwise back to the person.
+    async fn finish(&mut self, ending: Result<Report, CommandError>, turn: &mut Turn<'_>) {
+        while let Ok(event) = self.events.1.try_recv() {
+            self.relay(event, turn).await;
+        }
+        let Some(Work { cancel, unanswered, .. }) = turn.work.take() else { return };
+        let (conversation, outcome) = (
+            &turn.wired.harness.conversation,
+            match &ending {
+                Ok(Report { body: Body::Ran(outcome), .. }) => Some(outcome),
+                _ => None,
+            },
+        );
+        if cancel.is_cancelled() || ending.is_err() || outcome.is_some_and(|outcome| outcome.status != Status::Success)
+        {
+            self.give_back(unanswered.filter(|_| cancel.is_cancelled() || ending.is_err()), turn).await;
+        }
+        conversation.inbox.clear().into_iter().rev().for_each(|message| self.waiting.push_front(Job::Prompt(message)));
+        self.tell(Update::Event(conversation.inbox.update())).await;
+        // The screen has seen a run as it went.
+        if outcome.is_some() {
+            self.shown = Some(state::place(&conversation.session()));
+        }
+        self.follow_session(turn.wired).await;
+        self.tell(Update::Finished(told(ending))).await;
+        (turn.status, turn.is_status_stale) = (None, true);
+    }
+
+    async fn give_back(&mut self, first: Option<String>, turn: &Turn<'_>) {
+        let inbox = &turn.wired.harness.conversation.inbox;
+        let queued = inbox.clear().into_iter().map(|message| Part::join(&message));
+        let lines: Vec<_> =
+            first.into_iter().chain(queued).chain(self.waiting.drain(..).map(|job| job.text())).collect();
+        self.tell(Update::Event(inbox.update())).await;
+        self.tell_waiting().await;
+        if !lines.is_empty() {
+            self.tell(Update::Returned(lines)).await;
+        }
+    }
+
+    async fn tell_waiting(&self) {
+        self.tell(Update::Waiting(self.waiting.iter().map(Job::text).collect())).await;
+    }
+}
+
+fn told(ending: Result<Report, CommandError>) -> Reported {
+    ending.map_err(|error| error.to_string())
+}
