@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use crate::{Compat, JsonObject, ToolCall};
+use crate::{Api, JsonObject, Model, ToolCall};
 
 /// OpenAI's limit, the lowest but for Mistral's.
 const MAX_ID: usize = 40;
@@ -25,15 +25,17 @@ pub(crate) struct Call<'a> {
 pub(super) struct CallIds<'a>(HashSet<Cow<'a, str>>);
 
 impl<'a> CallIds<'a> {
-    /// A model gets its `own` ids back in whatever form it gave them, since some chat templates parse them.
-    pub fn admit(&mut self, call: &'a ToolCall, own: bool, compat: &Compat) -> Call<'a> {
+    /// A model gets its `own` ids back in whatever form it gave them, since some chat templates parse them. Only
+    /// Mistral's API holds them to its rule too.
+    pub fn admit(&mut self, call: &'a ToolCall, own: bool, model: &Model) -> Call<'a> {
         let (id, item_id) = call.id.split_once('|').map_or((&*call.id, None), |(id, item)| (id, Some(item)));
-        let portable = if compat.requires_short_tool_call_ids {
+        let mistral = model.api == Api::MistralConversations;
+        let portable = if mistral || model.compat.requires_short_tool_call_ids {
             id.len() == SHORT_ID && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
         } else {
             is_plain(id, MAX_ID)
         };
-        let kept = (portable || (own && !id.is_empty())) && self.0.insert(id.into());
+        let kept = (portable || (own && !mistral && !id.is_empty())) && self.0.insert(id.into());
         Call {
             id: if kept { id.into() } else { self.fresh() },
             item_id: item_id.filter(|_| own && kept),

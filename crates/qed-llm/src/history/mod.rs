@@ -13,7 +13,7 @@ use std::sync::Arc;
 use calls::CallIds;
 pub(crate) use turn::{Input, Outcome, Piece, Said, Turn};
 
-use crate::{AssistantMessage, BashExecution, Block, Message, Model, Part, StopReason, SystemMessage, ToolSpec};
+use crate::{Api, AssistantMessage, BashExecution, Block, Message, Model, Part, StopReason, SystemMessage, ToolSpec};
 
 const NO_REPLY: &str = "(No reply was given.)";
 const NO_INPUT: &str = "(Continue.)";
@@ -24,20 +24,13 @@ const NO_RESULT: &str = "No result was recorded, so the outcome of this call is 
 pub(crate) struct History<'a> {
     pub system: String,
     pub tools: Vec<ToolSpec>,
-    /// Input and replies alternate, with input at both ends. No turn is empty, and no text is blank.
+    /// Input and replies alternate, with input at both ends. No turn is empty, and only signed text is blank.
     pub turns: Vec<Turn<'a>>,
 }
 
 impl<'a> History<'a> {
     pub fn new(messages: &'a [Arc<Message>], model: &'a Model, images: bool) -> Self {
-        let patches = || {
-            messages.iter().enumerate().filter_map(|(at, message)| match &**message {
-                Message::System(patch) => Some((at, patch)),
-                _ => None,
-            })
-        };
-        let last_in_head = patches().rfind(|(_, patch)| patch.rewrites_head()).or_else(|| patches().next());
-        let head_end = last_in_head.map_or(0, |(at, _)| at + 1);
+        let head_end = SystemMessage::head_end(messages);
         let head = SystemMessage::replay(messages[..head_end].iter().map(|message| &**message));
 
         let (ids, turns, input, awaited) = Default::default();
@@ -130,10 +123,14 @@ impl<'a> Pass<'a> {
         let model = self.model;
         let own = whole && reply.model == model.id && reply.provider == model.provider && reply.api == model.api.name();
         let signed = |signature: &'a Option<String>| signature.as_deref().filter(|text| own && !is_blank(text));
+        // Gemini may end a reply with a part that holds nothing but its signature, and wants that back.
+        let google = matches!(model.api, Api::GoogleGenerativeAi | Api::GoogleVertex | Api::GoogleInteractions);
         let mut said = Vec::with_capacity(reply.content.len());
         for block in &reply.content {
             match block {
-                Block::Text { text, text_signature } if !is_blank(text) => {
+                Block::Text { text, text_signature }
+                    if !is_blank(text) || (google && signed(text_signature).is_some()) =>
+                {
                     said.push(Said::Text { text, signature: signed(text_signature) });
                 }
                 Block::Thinking { thinking: text, thinking_signature, redacted } => {
@@ -143,7 +140,7 @@ impl<'a> Pass<'a> {
                     }
                 }
                 Block::ToolCall(stored) if whole => {
-                    let call = self.ids.admit(stored, own, &model.compat);
+                    let call = self.ids.admit(stored, own, model);
                     let content = vec![Piece::Text(NO_RESULT.into())];
                     let outcome = Outcome { id: call.id.clone(), name: call.name.clone(), content, is_error: true };
                     self.input.results.push(outcome);
@@ -153,10 +150,14 @@ impl<'a> Pass<'a> {
                 _ => {}
             }
         }
-        if !Said::without_trailing_reasoning(&said).is_empty() {
+        if said.iter().any(says_something) {
             self.turns.push(Turn::Reply(said));
         }
     }
+}
+
+fn says_something(said: &Said) -> bool {
+    matches!(said, Said::Call(_)) || matches!(said, Said::Text { text, .. } if !is_blank(text))
 }
 
 fn pieces(parts: &[Part], images: bool) -> impl Iterator<Item = Piece<'_>> {

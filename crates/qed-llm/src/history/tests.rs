@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::{Api, CompactionSummary, ToolCall, ToolResultMessage};
 
-const IDS: [&str; 6] = ["", "a", "b", "call00001", "a|fc_1", "functions.read:0"];
+const IDS: [&str; 7] = ["", "abcDEF123", "a", "b", "call00001", "a|fc_1", "functions.read:0"];
 
 fn text(random: &mut Rng) -> String {
     random.choice(["", " \n", "words", "more words"]).unwrap().to_owned()
@@ -18,7 +18,7 @@ fn parts(random: &mut Rng) -> Vec<Part> {
 
 fn reply(random: &mut Rng, model: &Model) -> Message {
     let block = |random: &mut Rng| match random.u8(..3) {
-        0 => Block::Text { text: text(random), text_signature: None },
+        0 => Block::Text { text: text(random), text_signature: Some(text(random)) },
         1 => Block::Thinking { thinking: text(random), thinking_signature: Some(text(random)), redacted: false },
         _ => {
             let (id, name) = (random.choice(IDS).unwrap().into(), text(random));
@@ -62,8 +62,9 @@ fn model() -> Model {
 
 #[test]
 fn any_history_becomes_a_well_formed_conversation() {
-    let (mut random, model) = (Rng::with_seed(7), model());
+    let mut random = Rng::with_seed(7);
     for _ in 0..2000 {
+        let model = Model { api: random.choice(Api::ALL).unwrap(), ..model() };
         let messages = conversation(&mut random, &model);
         let history = History::new(&messages, &model, random.bool());
         assert_eq!(history.turns.len() % 2, 1);
@@ -78,10 +79,15 @@ fn any_history_becomes_a_well_formed_conversation() {
                     assert!(!pieces.filter_map(Piece::as_text).any(is_blank));
                 }
                 Turn::Reply(said) => {
-                    assert!(at % 2 == 1 && !Said::without_trailing_reasoning(said).is_empty());
+                    assert!(at % 2 == 1 && said.iter().any(says_something));
+                    assert!(
+                        !said.iter().any(|said| matches!(said, Said::Text { text, signature: None } if is_blank(text)))
+                    );
                     awaited.clear();
                     for call in said.iter().filter_map(Said::as_call) {
                         assert!(!call.id.is_empty() && used.insert(&call.id) && !call.name.contains(' '));
+                        let short = call.id.len() == 9 && call.id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+                        assert!(short || model.api != Api::MistralConversations);
                         awaited.push(&call.id);
                     }
                 }
@@ -92,8 +98,9 @@ fn any_history_becomes_a_well_formed_conversation() {
 
 #[test]
 fn every_request_begins_with_each_one_before_it() {
-    let (mut random, model) = (Rng::with_seed(8), model());
+    let mut random = Rng::with_seed(8);
     for _ in 0..2000 {
+        let model = Model { api: random.choice(Api::ALL).unwrap(), ..model() };
         let messages = conversation(&mut random, &model);
         let last = History::new(&messages, &model, true);
         for (at, _) in messages.iter().enumerate().filter(|(_, message)| message.as_assistant().is_some()) {
@@ -119,4 +126,22 @@ fn patches_fold_into_the_head_only_up_to_the_last_that_rewrites_it() {
     let [Turn::Input(input)] = &history.turns[..] else { panic!("{:?}", history.turns) };
     let texts: Vec<_> = input.content.iter().filter_map(Piece::as_text).collect();
     assert_eq!(texts, ["Hello.", "<tuesday/>", "(The earlier `git` section no longer applies.)"]);
+}
+
+#[test]
+fn a_signature_on_empty_text_goes_back_only_to_google() {
+    for (api, blocks) in [(Api::GoogleVertex, 2), (Api::OpenaiResponses, 1)] {
+        let model = Model { api, ..model() };
+        let text = |text: &str| Block::Text { text: text.into(), text_signature: Some("c2ln".into()) };
+        let messages = [Arc::new(Message::Assistant(AssistantMessage {
+            content: vec![text("Hello."), text("")],
+            api: api.name().into(),
+            provider: model.provider.clone(),
+            model: model.id.clone(),
+            stop_reason: StopReason::Stop,
+            ..AssistantMessage::default()
+        }))];
+        let history = History::new(&messages, &model, true);
+        assert!(matches!(&history.turns[1], Turn::Reply(said) if said.len() == blocks), "{:?}", history.turns);
+    }
 }
