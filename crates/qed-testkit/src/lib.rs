@@ -51,4 +51,4 @@ pub use server::Server;
 pub use terminal::Terminal;
 pub use wait::eventually;
 pub use wire::Wire;
-pub use world::World;
+pub use world::{PNG, World};

@@ -20,7 +20,8 @@ pub struct Reply {
     pub(crate) usage: Usage,
     pub(crate) tier: Option<&'static str>,
     pub(crate) billed: Option<f64>,
-    pub(crate) failure: Option<(usize, String)>,
+    /// After how many deltas the stream ends early, and with what complaint.
+    pub(crate) failure: Option<(usize, Option<String>)>,
     pub(crate) fragment: Option<usize>,
     pub(crate) status: Option<u16>,
     pub(crate) headers: Vec<(String, String)>,
@@ -262,7 +263,12 @@ impl Reply {
 
     /// Ends the stream with the format's event for a breakdown on the server's side.
     pub fn fail_after(self, deltas: usize, message: &str) -> Self {
-        Self { failure: Some((deltas, message.into())), ..self }
+        Self { failure: Some((deltas, Some(message.into()))), ..self }
+    }
+
+    /// Ends the body in good order, but with the reply unfinished.
+    pub fn end_after(self, deltas: usize) -> Self {
+        Self { failure: Some((deltas, None)), ..self }
     }
 
     /// Goes silent, and keeps the connection open until the client leaves.

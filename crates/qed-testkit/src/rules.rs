@@ -41,7 +41,7 @@ impl Policy {
         }
         require!(!request.model().is_empty(), "no model");
         require!(format.streams(request), "no stream is asked for");
-        check_tools(request)?;
+        check_tools(wire, request)?;
         format.check(request, issued)?;
         let messages = request.messages();
         require!(messages.iter().any(|message| message.role != Role::System), "no messages");
@@ -51,13 +51,14 @@ impl Policy {
     }
 }
 
-fn check_tools(request: &Request) -> Verdict {
+fn check_tools(wire: Wire, request: &Request) -> Verdict {
     let (body, names) = (&request.body, request.tool_names());
     require!(body.get("tools").is_some() || body.get("tool_choice").is_none(), "`tool_choice` without tools");
     require!(body.get("tools").is_none() || !names.is_empty(), "`tools` is empty");
     for (index, name) in names.iter().enumerate() {
         check_name("tool name", name, 64)?;
-        require!(!names[..index].contains(name), "tool `{name}` is declared twice");
+        // In pi's own format, a later system message may replace a tool.
+        require!(wire == Wire::PiMessages || !names[..index].contains(name), "tool `{name}` is declared twice");
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -27,6 +28,10 @@ pub struct World {
     pub env: BTreeMap<String, OsString>,
     _directory: TempDir,
 }
+
+/// A transparent pixel, in base64.
+pub const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
 
 const MODELS: &str = "~/.pi/agent/models.json";
 const SETTINGS: &str = "~/.pi/agent/settings.json";
@@ -88,7 +93,8 @@ impl World {
         self.merge_json(MODELS, json!({"providers": {name: provider}}))
     }
 
-    fn endpoint(&self, wire: Wire) -> Value {
+    /// The fields of a provider in `models.json` that lead to the server.
+    pub fn endpoint(&self, wire: Wire) -> Value {
         json!({"api": wire.api(), "baseUrl": self.server.base_url(wire), "apiKey": wire.format().sample_key()})
     }
 
@@ -131,6 +137,11 @@ impl World {
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, content));
         assert!(written.is_ok(), "cannot write {}: {written:?}", path.display());
         self
+    }
+
+    /// Writes [`PNG`].
+    pub fn write_image(&self, path: impl AsRef<Path>) -> &Self {
+        self.write(path, BASE64_STANDARD.decode(PNG).expect("base64"))
     }
 
     /// Puts a shell script on `PATH`, ahead of any real program of that name.

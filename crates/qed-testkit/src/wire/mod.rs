@@ -10,7 +10,6 @@ mod mistral;
 mod pi_messages;
 mod responses;
 mod stream;
-mod vacant;
 
 use serde_json::Value;
 
@@ -104,7 +103,7 @@ pub(crate) fn respond(mut reply: Reply, request: &Request, window: Option<usize>
     }
     if let Some((deltas, message)) = &reply.failure {
         stream.truncate(*deltas);
-        format.render_failure(&mut stream, message);
+        message.iter().for_each(|message| format.render_failure(&mut stream, message));
     }
     let stretches = stream.into_stretches();
     let mut headers = reply.headers;

@@ -1,20 +1,19 @@
-//! What goes back to a provider: history, reasoning, images, cache marks and settings.
+//! What goes back to a provider: the particulars of the common formats. What holds for all is in `conformance`.
 //!
 //! The scripted server refuses what a hosted one would, so every run here also checks that its requests are valid.
 
-use qed_testkit::{Gate, Reply, Role, Signal, Value, Wire, World, json};
+use std::sync::Arc;
+
+use qed_testkit::{PNG, Reply, Request, Signal, Value, Wire, World, json};
 
 use crate::streams::{chunks, stored_replies, worlds};
 
-/// A transparent pixel.
-const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
-
-fn done() -> Reply {
+pub fn done() -> Reply {
     Reply::text("Done.")
 }
 
 /// Writes a session that holds these messages, and continues it.
-fn resume(world: &World, messages: &[Value], flags: &[&str]) {
+pub fn resume(world: &World, messages: &[Value], flags: &[&str]) -> Arc<Request> {
     let timestamp = "2026-01-01T00:00:00.000Z";
     let header = json!({"type": "session", "version": 3, "id": "s", "timestamp": timestamp, "cwd": world.project});
     let entries = messages.iter().enumerate().map(|(at, message)| {
@@ -23,26 +22,28 @@ fn resume(world: &World, messages: &[Value], flags: &[&str]) {
     });
     world.write("~/old.jsonl", [header].into_iter().chain(entries).map(|line| format!("{line}\n")).collect::<String>());
     let path = world.path("~/old.jsonl");
-    world.play([done()], &[&["--session", path.to_str().unwrap(), "--model", "test/m"], flags].concat()).ok();
+    let model = format!("test/{}", world.read_json("~/.pi/agent/settings.json")["defaultModel"].as_str().unwrap());
+    world.play([done()], &[&["--session", path.to_str().unwrap(), "--model", &model], flags].concat()).ok();
+    world.server.last_request()
 }
 
-fn user(content: Value) -> Value {
+pub fn user(content: Value) -> Value {
     json!({"role": "user", "content": content})
 }
 
-fn reply(stop_reason: &str, content: Value) -> Value {
+pub fn reply(stop_reason: &str, content: Value) -> Value {
     json!({"role": "assistant", "api": "other", "provider": "other", "model": "m", "stopReason": stop_reason, "content": content})
 }
 
-fn call(id: &str) -> Value {
+pub fn call(id: &str) -> Value {
     json!({"type": "toolCall", "id": id, "name": "read", "arguments": {"path": "a"}})
 }
 
-fn result(id: &str, content: Value) -> Value {
+pub fn result(id: &str, content: Value) -> Value {
     json!({"role": "toolResult", "toolCallId": id, "toolName": "read", "content": content})
 }
 
-fn image() -> Value {
+pub fn image() -> Value {
     json!([{"type": "image", "data": PNG, "mimeType": "image/png"}])
 }
 
@@ -63,22 +64,6 @@ fn an_unknown_server_gets_only_plain_fields() {
         world.model(json!({"reasoning": true})).play([done()], &[]).ok();
         let body = world.server.last_request().body.to_string();
         assert!(!body.contains(r#""developer""#) && !body.contains(r#""strict""#), "{body}");
-    }
-}
-
-#[test]
-fn signed_reasoning_goes_back_exactly_and_only_to_its_own_model() {
-    for (wire, world) in worlds().filter(|(wire, _)| *wire != Wire::Chat) {
-        world.model(json!({"reasoning": true})).provider("next", wire, json!([{"id": "n", "reasoning": true}]));
-        world.play([Reply::bash("true").thinking("Ponder.", "one"), done().thinking("", "two")], &[]).ok();
-        let thinking = |flags: &[&str]| {
-            world.play([done()], flags).ok();
-            let request = world.server.last_request();
-            (request.mentions("Ponder."), Vec::from_iter(request.messages().into_iter().flat_map(|said| said.thinking)))
-        };
-        let signed = vec![("Ponder.".into(), "one".into()), (String::new(), "two".into())];
-        assert_eq!(thinking(&["-c", "--model", "next/n"]), (false, vec![]));
-        assert_eq!(thinking(&["-c", "--model", "test/m"]), (true, signed));
     }
 }
 
@@ -146,32 +131,6 @@ fn the_signatures_of_openrouter_and_gemini_go_back_whole() {
 }
 
 #[test]
-fn foreign_call_ids_are_remapped_the_same_way_on_every_request() {
-    let ids =
-        ["functions.read:0".into(), format!("{}1", "x".repeat(80)), format!("{}2", "x".repeat(80)), "ok|fc_+/=".into()];
-    for (_, world) in worlds() {
-        let mut messages = vec![user(json!("Read.")), reply("toolUse", ids.iter().map(|id| call(id)).collect())];
-        messages.extend(ids.iter().rev().map(|id| result(id, json!(id))));
-        resume(&world, &messages, &[]);
-        let first = world.server.last_request();
-        assert_eq!(first.results(), ids);
-        world.play([done()], &["--session", world.path("~/old.jsonl").to_str().unwrap()]).ok();
-        assert!(world.server.last_request().extends(&first));
-    }
-}
-
-#[test]
-fn a_server_that_repeats_one_call_id_still_gets_unique_ones_back() {
-    for (_, world) in worlds() {
-        let echo = |word: &str| Reply::bash(&format!("echo {word}")).id("same");
-        let twice = echo("two").call("bash", json!({"command": "echo three"})).id("same");
-        world.play([echo("one"), twice, done()], &[]).ok();
-        let results = world.server.last_request().results();
-        assert_eq!(results.iter().map(|result| result.trim()).collect::<Vec<_>>(), ["one", "two", "three"]);
-    }
-}
-
-#[test]
 fn cancelling_the_first_of_three_calls_leaves_a_result_for_each() {
     for (_, world) in worlds() {
         let file = |path: &str| json!({"path": path, "content": "x"});
@@ -188,85 +147,12 @@ fn cancelling_the_first_of_three_calls_leaves_a_result_for_each() {
 }
 
 #[test]
-fn an_aborted_reply_goes_back_as_its_text_alone() {
-    for (_, world) in worlds() {
-        world.model(json!({"reasoning": true}));
-        let gate = Gate::new();
-        let reply = Reply::text("Half").thinking("Ponder.", "sig").call("bash", json!({"command": "true"}));
-        world.server.script([reply.hold_after(3, &gate)]);
-        let qed = world.start(&["--mode", "json", "go"]);
-        qed.wait_for_stdout("toolcall_delta").signal(Signal::INT);
-        qed.wait().exits(130);
-        world.play([done()], &["-c"]).ok();
-        let replayed = &world.server.last_request().messages()[2];
-        assert_eq!((&*replayed.text, replayed.thinking.len(), replayed.calls.len()), ("Half", 0, 0));
-    }
-}
-
-#[test]
-fn a_damaged_history_is_mended_and_nothing_in_it_is_empty() {
-    let blank = json!([{"type": "text", "text": " "}]);
-    let messages = [
-        result("orphan", json!("Stray.")),
-        user(image()),
-        reply("aborted", blank.clone()),
-        user(json!("")),
-        user(json!("Again.")),
-        reply("error", json!([{"type": "text", "text": "Stray."}, call("dead")])),
-        reply("toolUse", json!([blank[0], call("empty"), call("lost")])),
-        json!({"role": "bashExecution", "command": "date", "output": "Tuesday", "exitCode": 0}),
-        json!({"role": "bashExecution", "command": "Stray.", "output": "", "excludeFromContext": true}),
-        result("empty", blank),
-    ];
-    for (_, world) in worlds() {
-        resume(world.model(json!({"input": ["text", "image"]})), &messages, &[]);
-        let request = world.server.last_request();
-        let roles: Vec<_> = request.messages().iter().map(|message| message.role).collect();
-        let (user, assistant, tool) = (Role::User, Role::Assistant, Role::Tool);
-        assert_eq!(roles, [Role::System, user, assistant, user, assistant, tool, tool, user]);
-        assert!(request.results()[1].contains("unknown") && request.mentions("Tuesday") && !request.mentions("Stray."));
-    }
-}
-
-#[test]
-fn images_reach_only_a_model_that_may_see_them_and_stay_in_the_session() {
-    let mut failed = result("b", image());
-    failed["isError"] = true.into();
-    let messages = [user(image()), reply("toolUse", json!([call("a"), call("b")])), result("a", image()), failed];
-    for (_, world) in worlds() {
-        let images = |flags: &[&str]| {
-            resume(&world, &messages, flags);
-            assert_eq!(world.read("~/old.jsonl").matches(PNG).count(), 3);
-            let request = world.server.last_request();
-            (request.messages().iter().map(|message| message.images).sum::<usize>(), request.mentions("left out"))
-        };
-        assert_eq!(images(&[]), (0, true));
-        world.model(json!({"input": ["text", "image"]}));
-        assert_eq!(images(&[]), (3, false));
-        assert_eq!(images(&["--set", "images.blockImages=true"]), (0, true));
-    }
-}
-
-#[test]
-fn requests_only_grow_across_turns_failures_restarts_and_dates() {
-    for (_, world) in worlds() {
-        world.model(json!({"reasoning": true}));
-        let mut requests = Vec::new();
-        // These zones are 26 hours apart, so they never share a date.
-        for (zone, exit, replies) in [
-            ("<-12>12", 0, vec![Reply::bash("echo hi").thinking("Hm.", "sig"), done()]),
-            ("<-12>12", 1, vec![Reply::bash("echo again"), Reply::error(400, "No")]),
-            ("<-12>12", 1, vec![Reply::error(400, "No")]),
-            ("<+14>-14", 0, vec![Reply::new().raw_call("bash", "{broken"), done()]),
-        ] {
-            world.server.script(replies);
-            world.qed(&["--session-id", "s", "-p", "go"]).env("TZ", zone).run().exits(exit);
-            requests.extend(world.server.requests());
-        }
-        for pair in requests.windows(2) {
-            assert!(pair[1].extends(&pair[0]), "{pair:#?}");
-        }
-    }
+fn blocked_images_are_not_sent_but_stay_in_the_session() {
+    let world = crate::world();
+    world.model(json!({"input": ["text", "image"]}));
+    let request = resume(&world, &[user(image())], &["--set", "images.blockImages=true"]);
+    assert!(request.mentions("left out") && request.messages().iter().all(|message| message.images == 0));
+    assert!(world.read("~/old.jsonl").contains(PNG));
 }
 
 #[test]
