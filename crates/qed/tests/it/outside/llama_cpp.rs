@@ -1,4 +1,4 @@
-//! A real server with a real, tiny model: its stream, its token counts, its cache and its errors.
+//! A real server with a real, tiny model: its streams, token counts, calls, cache and errors, over each of its APIs.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
@@ -11,7 +11,11 @@ use crate::world;
 const WINDOW: u64 = 2048;
 
 /// The model rambles, so the server holds it to one sentence.
-const ONE_SENTENCE: &str = r#"root ::= [A-Z] [A-Za-z ,]{20,120} ".""#;
+const ONE_SENTENCE: [&str; 2] = ["--grammar", r#"root ::= [A-Z] [A-Za-z ,]{20,120} ".""#];
+const WITH_TOOLS: [&str; 2] = ["--chat-template", include_str!("tools.jinja")];
+
+/// Saves the server most of its reading.
+const BRIEF: [&str; 4] = ["--system-prompt", "Be brief.", "--tools", "read"];
 
 struct Llama {
     world: World,
@@ -20,7 +24,7 @@ struct Llama {
 }
 
 impl Llama {
-    fn start() -> Self {
+    fn start([option, value]: [&str; 2]) -> Self {
         let world = world();
         let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let port = free.expect("a free port").port();
@@ -29,33 +33,39 @@ impl Llama {
              --threads 1 --temp 0 --seed 1"
         );
         let launch = world.program(installed("llama/bin/llama-server"), &Vec::from_iter(flags.split(' ')));
-        let server =
-            launch.arg("--grammar").arg(ONE_SENTENCE).arg("--model").arg(installed("model/model.gguf")).start();
+        let server = launch.arg(option).arg(value).arg("--model").arg(installed("model/model.gguf")).start();
         server.wait_for_stderr("server is listening");
         Self { world, url: format!("http://127.0.0.1:{port}"), _server: server }
     }
 
     /// Makes it the default model, by way of `models.json`.
-    fn configured(context_window: u64) -> Self {
-        let llama = Self::start();
+    fn configured(wire: Wire, manner: [&str; 2], context_window: u64) -> Self {
+        let llama = Self::start(manner);
         let models = json!([{"id": "tiny", "contextWindow": context_window, "maxTokens": 200}]);
-        let world = llama.world.provider("box", Wire::Chat, models);
-        world.merge_json(
-            "~/.pi/agent/models.json",
-            json!({"providers": {"box": {"baseUrl": format!("{}/v1", llama.url)}}}),
-        );
+        let world = llama.world.provider("box", wire, models);
+        let url = world.server.base_url(wire).replace(&world.server.origin(), &llama.url);
+        world.merge_json("~/.pi/agent/models.json", json!({"providers": {"box": {"baseUrl": url}}}));
         world.settings(json!({"defaultProvider": "box", "defaultModel": "tiny"}));
         llama
     }
 
     fn ask(&self, prompt: &str) -> Run {
-        self.world.qed(&["-c", "--mode", "json", "-p", prompt]).patience(Duration::from_secs(600)).run().ok()
+        self.try_asking(prompt).ok()
+    }
+
+    fn try_asking(&self, prompt: &str) -> Run {
+        let args = [&BRIEF[..], &["-c", "--mode", "json", "--max-turns", "2", "-p", prompt]].concat();
+        self.world.qed(&args).patience(Duration::from_secs(600)).run()
     }
 }
 
+fn replies(run: &Run) -> Vec<Value> {
+    let messages = run.events_of("message_end").into_iter().map(|mut event| event["message"].take());
+    messages.filter(|message| message["role"] == "assistant").collect()
+}
+
 fn answer(run: &Run) -> Value {
-    let mut messages = run.events_of("message_end").into_iter().map(|event| event["message"].clone());
-    let answer = messages.rfind(|message| message["role"] == "assistant").unwrap_or_default();
+    let answer = replies(run).pop().unwrap_or_default();
     assert_eq!(answer["stopReason"], "stop", "{run}");
     answer
 }
@@ -66,38 +76,54 @@ fn tokens(message: &Value, kind: &str) -> u64 {
 
 #[test]
 #[ignore = "needs llama.cpp"]
-fn a_running_server_is_found_and_its_answer_streamed() {
-    let mut llama = Llama::start();
+fn a_running_server_is_found() {
+    let mut llama = Llama::start(ONE_SENTENCE);
     llama.world.sh("rm -r ~/.pi");
     llama.world.set_env("QED_LOCAL_SERVERS", format!("llama.cpp={}", llama.url));
-
-    let run = llama.ask("What is the capital of France?");
-    let answer = answer(&run);
+    let answer = answer(&llama.world.qed(&["--mode", "json", "Hello."]).patience(Duration::from_secs(600)).run().ok());
     assert_eq!([&answer["provider"], &answer["model"]], ["llama.cpp", "tiny"]);
-    let updates = run.events_of("message_update");
-    let deltas = Vec::from_iter(updates.iter().filter_map(|update| update["assistantMessageEvent"]["delta"].as_str()));
-    assert!(deltas.len() > 1, "{run}");
-    assert_eq!(answer["content"][0]["text"], deltas.concat());
 }
 
 #[test]
 #[ignore = "needs llama.cpp"]
-fn the_second_turn_hits_the_prompt_cache() {
-    let llama = Llama::configured(WINDOW);
-    let first = answer(&llama.ask("What is the capital of France?"));
-    let second = answer(&llama.ask("And of Spain?"));
-    assert_eq!(tokens(&first, "cacheRead"), 0);
-    assert!(
-        tokens(&first, "input") > 0 && tokens(&second, "cacheRead") >= tokens(&first, "input"),
-        "{first}\n{second}"
-    );
+fn answers_are_streamed_and_counted_and_the_second_hits_the_cache() {
+    for wire in Wire::COMMON {
+        let llama = Llama::configured(wire, ONE_SENTENCE, WINDOW);
+        let run = llama.ask("What is the capital of France?");
+        let (first, updates) = (answer(&run), run.events_of("message_update"));
+        let deltas =
+            Vec::from_iter(updates.iter().filter_map(|update| update["assistantMessageEvent"]["delta"].as_str()));
+        assert!(deltas.len() > 1 && first["content"][0]["text"] == deltas.concat(), "{run}");
+        assert!(tokens(&first, "input") > 0 && tokens(&first, "output") >= deltas.len() as u64, "{first}");
+        assert_eq!((&first["api"], tokens(&first, "cacheRead")), (&json!(wire.api()), 0));
+        let second = answer(&llama.ask("And of Spain?"));
+        assert!(tokens(&second, "cacheRead") >= tokens(&first, "input"), "{first}\n{second}");
+    }
+}
+
+/// The model is too small to think of a call, but it can copy one. It then repeats the result, often without end.
+#[test]
+#[ignore = "needs llama.cpp"]
+fn a_call_is_run_and_its_result_reaches_the_model() {
+    for wire in Wire::COMMON {
+        let llama = Llama::configured(wire, WITH_TOOLS, WINDOW);
+        llama.world.write("fruit.txt", "quince\n").settings(json!({"context": {"date": false, "git": false}}));
+        let brief = json!([{"id": "tiny", "contextWindow": WINDOW, "maxTokens": 40}]);
+        llama.world.merge_json("~/.pi/agent/models.json", json!({"providers": {"box": {"models": brief}}}));
+        let call = r#"{"name": "read", "arguments": {"path": "fruit.txt"}}"#;
+        let run = llama.try_asking(&format!("Repeat this exactly: <tool_call>\n{call}\n</tool_call>"));
+        let [first, second] = &replies(&run)[..] else { panic!("{run}") };
+        assert_eq!(first["content"][0]["arguments"], json!({"path": "fruit.txt"}), "{run}");
+        assert!(second["content"][0]["text"].as_str().is_some_and(|text| text.contains("quince")), "{run}");
+        assert!(tokens(second, "cacheRead") >= tokens(first, "input"), "{run}");
+    }
 }
 
 #[test]
 #[ignore = "needs llama.cpp"]
 fn an_overflow_is_compacted_and_the_run_recovers() {
     // The claimed window is far too large, so only the server's error can tell qed that it is full.
-    let llama = Llama::configured(100_000);
+    let llama = Llama::configured(Wire::Chat, ONE_SENTENCE, 100_000);
     let filler = "The river runs past the mill and on to the sea. ".repeat(40);
     let mut runs = (1..=6).map(|part| llama.ask(&format!("Here is part {part} of a story. {filler}")));
     let run = runs.find(|run| !run.events_of("compaction_end").is_empty()).expect("six parts exceed the window");

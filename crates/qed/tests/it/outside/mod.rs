@@ -1,16 +1,22 @@
 //! Tests against programs that `.ci/install` provides. They run with `--ignored`, and fail if a program is missing.
 
 mod llama_cpp;
+mod pi_bedrock;
+mod pi_codex;
 mod pi_events;
+mod pi_google;
+mod pi_logins;
+mod pi_requests;
 mod pi_sessions;
 mod projects;
 mod python;
+mod small_models;
 mod verdicts;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
-use qed_testkit::{Launch, World};
+use qed_testkit::{Launch, Wire, World, json};
 
 fn installed(path: &str) -> PathBuf {
     let default = || env::home_dir().unwrap_or_default().join(".cache/qed-ci");
@@ -34,3 +40,11 @@ const PI: Agent = |world, args| {
     let launch = world.program(installed("node/bin/node"), &[]).arg(installed("pi/node_modules/.bin/pi"));
     args.iter().fold(launch, Launch::arg)
 };
+
+/// What pi needs to reach the server in this format, where it is not told by a login or by TLS.
+fn suit_pi(world: &mut World, wire: Wire, provider: &str) {
+    world.set_env("AWS_BEDROCK_FORCE_HTTP1", "1");
+    if wire == Wire::Interactions {
+        world.merge_json("~/.pi/agent/models.json", json!({"providers": {provider: {"authHeader": true}}}));
+    }
+}

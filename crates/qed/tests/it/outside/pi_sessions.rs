@@ -2,7 +2,8 @@
 
 use qed_testkit::{Reply, Request, Role, Value, Wire, World, json};
 
-use super::{Agent, PI, QED};
+use super::{Agent, PI, QED, suit_pi};
+use crate::conformance::{SIGNATURE, world_of};
 use crate::world;
 
 fn ask(agent: Agent, world: &World, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
@@ -17,10 +18,13 @@ fn has_in_order(request: &Request, role: Role, texts: &[&str]) -> bool {
 
 /// The strict server sees to it that each agent replays the other's calls and signed reasoning correctly.
 fn take_turns(first: Agent, second: Agent) {
-    for wire in Wire::COMMON {
-        let world = world().speaking(wire);
-        world.model(json!({"reasoning": true})).write("fruit.txt", "quince\n");
-        let read = Reply::tool("read", json!({"path": "fruit.txt"})).thinking("I should look.", "c2lnbmVk");
+    for wire in Wire::ALL {
+        let mut world = world_of(wire);
+        suit_pi(&mut world, wire, "test");
+        // pi sends Codex an output limit.
+        world.server.allow_fields(&["max_output_tokens"]);
+        world.write("fruit.txt", "quince\n");
+        let read = Reply::tool("read", json!({"path": "fruit.txt"})).thinking("I should look.", SIGNATURE);
         ask(first, &world, "Which fruit?", [read, Reply::text("A quince.")]);
         ask(second, &world, "How many?", [Reply::bash("echo $((6 * 7))"), Reply::text("Forty-two.")]);
         let by_second = world.server.last_request();
