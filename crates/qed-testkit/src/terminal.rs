@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::num::NonZeroU16;
 use std::os::fd::AsFd;
 
+use parking_lot::Mutex;
 use pty_process::Size;
 use pty_process::blocking::{Command, Pty};
 
@@ -17,8 +19,8 @@ const SCROLLBACK: usize = 2000;
 pub struct Terminal {
     pub process: Process,
     pty: Pty,
-    rows: u16,
-    columns: u16,
+    /// With how many bytes it has been given.
+    emulator: Mutex<(vt100::Parser, usize)>,
 }
 
 impl Terminal {
@@ -33,7 +35,16 @@ impl Terminal {
         }
         let child = command.spawn(pts).unwrap_or_else(|error| panic!("cannot start {:?}: {error}", launch.argv));
         let output = File::from(pty.as_fd().try_clone_to_owned().expect("a free descriptor"));
-        Self { process: Process::adopt(child, launch, Capture::new(output), Capture::default()), pty, rows, columns }
+        let emulator = Mutex::new((vt100::Parser::new(cells(rows), cells(columns), SCROLLBACK), 0));
+        Self { process: Process::adopt(child, launch, Capture::new(output), Capture::default()), pty, emulator }
+    }
+
+    /// The emulator cuts rows that become too long, where some terminals fold them.
+    pub fn resize(&self, rows: u16, columns: u16) -> &Self {
+        self.emulated();
+        self.emulator.lock().0.screen_mut().set_size(cells(rows), cells(columns));
+        self.pty.resize(Size::new(rows, columns)).expect("a terminal size");
+        self
     }
 
     /// Types keys as they are: `"\r"` is Enter and `"\x03"` is Ctrl+C.
@@ -68,18 +79,18 @@ impl Terminal {
         let mut rows = Vec::new();
         for offset in (1..=screen.scrollback()).rev() {
             screen.set_scrollback(offset);
-            rows.extend(screen.rows(0, self.columns).next());
+            rows.extend(screen.rows(0, u16::MAX).next());
         }
         screen.set_scrollback(0);
-        rows.extend(screen.rows(0, self.columns));
+        rows.extend(screen.rows(0, u16::MAX));
         rows.join("\n").trim_end().into()
     }
 
     /// The emulator's state, for colours, attributes and the cursor.
     pub fn emulated(&self) -> vt100::Screen {
-        let [rows, columns] = [self.rows, self.columns].map(|cells| cells.try_into().expect("a size above zero"));
-        let mut parser = vt100::Parser::new(rows, columns, SCROLLBACK);
-        parser.process(&self.process.stdout_bytes());
+        let (parser, given) = &mut *self.emulator.lock();
+        let bytes = self.process.stdout_bytes();
+        parser.process(&bytes[std::mem::replace(given, bytes.len())..]);
         parser.screen().clone()
     }
 
@@ -95,4 +106,8 @@ impl Terminal {
         let stdout = self.transcript();
         Run { stdout, ..self.process.wait() }
     }
+}
+
+fn cells(count: u16) -> NonZeroU16 {
+    count.try_into().expect("a size above zero")
 }

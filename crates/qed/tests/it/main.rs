@@ -32,6 +32,7 @@ mod repair;
 mod replay;
 mod resources;
 mod sandbox;
+mod screen;
 mod search;
 mod secrets;
 mod sessions;

@@ -1,0 +1,1 @@
+//! Questions, pickers and settings.

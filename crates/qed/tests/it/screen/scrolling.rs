@@ -1,0 +1,1 @@
+//! Scrolling, selecting and searching.

@@ -1,0 +1,1 @@
+//! Finding a session, and a place in one.

@@ -1,0 +1,1 @@
+//! The terminal's keys and modes.

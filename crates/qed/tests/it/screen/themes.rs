@@ -1,0 +1,1 @@
+//! Colours, code and pictures.
