@@ -21,11 +21,9 @@ const RESULT: &str = "<tool_response";
 const RESULT_END: &str = "</tool_response>";
 
 const SECTION: &str = "tools";
-const HOW_TO_CALL: &str = r#"To use a tool, reply in exactly this form, with valid JSON:
-<tool_call>
-{"name": "TOOL_NAME", "arguments": {"FIELD": "VALUE"}}
-</tool_call>
-Then stop. The result comes in the next message. When you need no more tools, answer in plain words."#;
+/// Small models copy a placeholder as it is, so the example is a real call, and a harmless one, wherever it can be.
+const EXAMPLE: &str = r#"{"name": "read", "arguments": {"path": "example.txt"}}"#;
+const TEMPLATE: &str = r#"{"name": "<tool>", "arguments": {"<field>": "<value>"}}"#;
 
 /// The conversation with its tools, calls and results spelled out. Each message depends only on those before it, so
 /// requests still only grow.
@@ -65,7 +63,14 @@ pub(crate) fn wrap(wire: Box<dyn Wire>, messages: &[Arc<Message>]) -> Box<dyn Wi
 
 fn describe(tools: &[ToolSpec]) -> Option<String> {
     let lines: String = tools.iter().map(|tool| format!("{}\n", json!(tool))).collect();
-    (!tools.is_empty()).then(|| format!("You have these tools:\n<tools>\n{lines}</tools>\n{HOW_TO_CALL}"))
+    let example = if tools.iter().any(|tool| tool.name == "read") { EXAMPLE } else { TEMPLATE };
+    (!tools.is_empty()).then(|| {
+        format!(
+            "You have these tools:\n<tools>\n{lines}</tools>\nTo use one, write its name and arguments as JSON between \
+             tags, then stop and wait for the result. When you need no more tools, answer in plain words. A call \
+             looks like this:\n{OPEN}\n{example}\n{CLOSE}"
+        )
+    })
 }
 
 fn response(result: &ToolResultMessage) -> UserMessage {

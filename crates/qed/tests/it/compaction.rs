@@ -8,7 +8,7 @@ use crate::world;
 
 fn small_world() -> World {
     let world = world();
-    world.model(json!({"contextWindow": 16_000}));
+    world.model(json!({"contextWindow": 16_000})).settings(json!({"governor": {"enabled": false}}));
     world
 }
 

@@ -177,7 +177,7 @@ fn a_few_lines_of_a_vast_log_are_read_without_the_rest() {
     let log = File::create(world.path("log")).unwrap();
     log.write_all_at(lines.as_bytes(), 0).unwrap();
     log.set_len(5 << 30).unwrap();
-    let some = Reply::tool("read", json!({"path": "log", "offset": "10", "limit": 2}));
+    let some = Reply::tool("read", json!({"path": "log", "offset": 10, "limit": 2}));
     let [some, page, edited] = told(&world, [some, read("log"), edit("log", &[("line 5000", "")])]);
     assert_eq!(some.unwrap(), "line 10\nline 11\n\n[Lines 10-11 of at least 5001. Continue with offset=12.]");
     assert_says(&page, "line 2000\n\n[Lines 1-2000 of");

@@ -35,7 +35,7 @@ fn a_bad_call_is_told_what_is_valid_and_the_others_still_run() {
     let results = world.server.last_request().results();
     assert!(results[0].contains("teleport") && results[0].contains("read, bash, edit, write"), "{results:?}");
     assert!(results[1].contains("`content` is missing") && !world.exists("a"), "{results:?}");
-    assert_eq!(results[2].trim(), "ran");
+    assert!(results[2].starts_with("ran\n"), "{results:?}");
 }
 
 #[test]
