@@ -128,7 +128,7 @@ fn request(run: &Run<'_>) -> Reply {
     let session = run.conversation.session();
     llm.reply(Request {
         messages: &session.messages(),
-        thinking: run.thinking,
+        thinking: run.thinking(),
         session_id: session.id(),
         max_tokens: Some(room.max(MIN_REPLY_TOKENS)),
         cache: true,

@@ -145,7 +145,7 @@ async fn execute(
     let mut variables = vec![
         ("PI_PROVIDER", model.provider.clone()),
         ("PI_MODEL", model.id.clone()),
-        ("PI_REASONING_LEVEL", run.thinking.to_string()),
+        ("PI_REASONING_LEVEL", run.thinking().to_string()),
     ];
     {
         let session = run.conversation.session();

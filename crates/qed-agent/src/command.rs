@@ -77,6 +77,11 @@ impl CommandSpec {
         self.usage == "QUESTION"
     }
 
+    /// Whether all that it writes is a change of model, which need not wait for a run to end.
+    pub fn switches_model(&self) -> bool {
+        matches!(self.name, "model" | "thinking")
+    }
+
     pub fn takes_flag(&self, word: &str) -> bool {
         word.starts_with("--") && self.usage.split(['[', ']', '|']).any(|flag| flag == word)
     }

@@ -26,6 +26,11 @@ pub trait Hook: Send + Sync {
         Ok(())
     }
 
+    /// Another model has taken over in the middle of the run.
+    async fn after_switch(&self, _run: &Run<'_>) -> Result<(), Stop> {
+        Ok(())
+    }
+
     /// Before each request, repeated ones too.
     async fn before_request(&self, _run: &Run<'_>) -> Result<(), Stop> {
         Ok(())

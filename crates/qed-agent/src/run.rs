@@ -10,7 +10,6 @@ use crate::{Conversation, Event, Stop};
 
 pub struct Run<'a> {
     pub conversation: &'a Conversation,
-    pub thinking: Thinking,
     pub cancel: CancellationToken,
     /// A question on the side, which is not held to the conversation's goal.
     pub is_aside: bool,
@@ -20,6 +19,7 @@ pub struct Run<'a> {
 
 struct State {
     llm: Llm,
+    thinking: Thinking,
     turns: u32,
     usage: Usage,
     recorded: Vec<Arc<Message>>,
@@ -28,10 +28,10 @@ struct State {
 
 impl<'a> Run<'a> {
     pub fn new(conversation: &'a Conversation, llm: Llm, thinking: Thinking, cancel: &CancellationToken) -> Self {
-        let state = State { llm, turns: 0, usage: Usage::default(), recorded: Vec::new(), unannounced: Vec::new() };
+        let (usage, recorded, unannounced) = Default::default();
+        let state = State { llm, thinking, turns: 0, usage, recorded, unannounced };
         Self {
             conversation,
-            thinking,
             cancel: cancel.child_token(),
             is_aside: false,
             stop: OnceLock::new(),
@@ -46,6 +46,15 @@ impl<'a> Run<'a> {
     /// Takes effect with the next request.
     pub fn set_llm(&self, llm: Llm) {
         self.state.lock().llm = llm;
+    }
+
+    pub fn thinking(&self) -> Thinking {
+        self.state.lock().thinking
+    }
+
+    /// Takes effect with the next request.
+    pub fn set_thinking(&self, thinking: Thinking) {
+        self.state.lock().thinking = thinking;
     }
 
     /// Replies so far. Failed attempts and summaries do not count.

@@ -64,6 +64,8 @@ sections! {
 
         /// A list for [`select_tools`](crate::select_tools).
         default_tools: Option<Vec<String>> = None,
+        /// Off for every agent and feature, unless `--tools` names them.
+        disabled_tools: Vec<String> = Vec::new(),
         #[serde(with = "values::seconds")]
         command_timeout: Duration = Duration::from_secs(120),
         tool_output: ToolOutput = ToolOutput::default(),

@@ -27,7 +27,8 @@ impl Desk {
 
     /// Read afresh, since the step before may have changed the files.
     pub(crate) fn registry(&self) -> Result<Registry> {
-        Registry::load(&self.dirs.agent).map_err(CommandError::failed)
+        let registry = Registry::load(&self.dirs.agent).map_err(CommandError::failed)?;
+        Ok(registry.keeping(&self.dirs.state, qed_config::is_offline()))
     }
 
     pub(crate) fn account(&self, provider: &str) -> Result<Account> {
@@ -55,6 +56,11 @@ impl Desk {
         self.person.is_present().then_some(()).ok_or_else(absent)
     }
 
+    /// Anything but a yes cancels.
+    pub(crate) async fn confirm(&self, question: String) -> Result<()> {
+        Ok(self.person.confirm(question).await.filter(|yes| *yes).map(drop).ok_or_else(Stop::cancelled)?)
+    }
+
     /// Trimmed, and empty if the person just pressed Enter.
     pub(crate) async fn line(&self, prompt: String) -> Result<String> {
         self.require_person()?;
@@ -64,8 +70,9 @@ impl Desk {
     /// The label of one of `options`, or whatever was typed in place of one. Skipping cancels.
     pub(crate) async fn pick(&self, question: &str, options: Vec<(String, String)>) -> Result<String> {
         self.require_person()?;
+        let is_closed = !options.is_empty();
         let options = options.into_iter().map(|(label, description)| ChoiceOption { label, description }).collect();
-        let choice = Choice { question: question.to_owned(), options, ..Choice::default() };
+        let choice = Choice { question: question.to_owned(), options, is_closed, ..Choice::default() };
         let selection = self.person.choose(vec![choice]).await.and_then(|mut selections| selections.pop());
         let picked = selection.and_then(|mut selection| selection.labels.pop().or(selection.other));
         Ok(picked.ok_or_else(Stop::cancelled)?.trim().to_owned())

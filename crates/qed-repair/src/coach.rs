@@ -62,6 +62,10 @@ impl Hook for Coach {
         tell(run, &if self.options.tells_rules { health.rules() } else { Vec::new() })
     }
 
+    async fn after_switch(&self, run: &Run<'_>) -> Result<(), Stop> {
+        self.before_prompt(run).await
+    }
+
     async fn before_request(&self, run: &Run<'_>) -> Result<(), Stop> {
         self.learn(run).await.map_or(Ok(()), |rules| tell(run, &rules))
     }

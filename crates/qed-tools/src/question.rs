@@ -86,7 +86,8 @@ impl Tool for AskQuestion {
     }
 }
 
-fn checked(Arguments { questions }: Arguments) -> Result<Vec<Choice>, String> {
+fn checked(Arguments { mut questions }: Arguments) -> Result<Vec<Choice>, String> {
+    questions.iter_mut().for_each(|choice| choice.is_closed = false);
     let is_sound = |choice: &Choice| !choice.question.trim().is_empty() && choice.options.len() <= MAX_OPTIONS;
     match (1..=MAX_QUESTIONS).contains(&questions.len()) && questions.iter().all(is_sound) {
         true => Ok(questions),

@@ -40,8 +40,8 @@ impl Activity {
 
     pub fn event(&mut self, event: &Event) {
         let doing = match event {
-            Event::MessageUpdate { delta: Delta::ThinkingStart { .. }, .. } => "Thinking",
-            Event::MessageUpdate { delta: Delta::TextStart { .. }, .. } => "Writing",
+            Event::MessageUpdate { delta: Delta::ThinkingDelta { .. }, .. } => "Thinking",
+            Event::MessageUpdate { delta: Delta::TextDelta { .. }, .. } => "Writing",
             Event::MessageUpdate { delta: Delta::ToolcallStart { tool_name, .. }, .. } => {
                 &format!("Preparing {tool_name}")
             }

@@ -22,19 +22,16 @@ impl Attention {
         let directory = desk.look.cwd.file_name().unwrap_or_default().to_string_lossy();
         let title = payload(&format!("qed · {}", desk.status.session_name.as_deref().unwrap_or(&directory)));
         if title != self.title {
-            desk.push(Effect::Write(format!("\x1b]2;{title}\x07")));
+            desk.push(Effect::Title(title.clone()));
             self.title = title;
         }
     }
 
     pub fn event(&self, event: &Event, desk: &mut Desk) {
-        let state = match event {
-            Event::AgentStart => 3,
-            Event::AgentSettled { .. } => 0,
-            _ => return,
-        };
-        if desk.settings().terminal.show_terminal_progress {
-            desk.push(Effect::Write(format!("\x1b]9;4;{state}\x07")));
+        match event {
+            Event::AgentStart if desk.settings().terminal.show_terminal_progress => desk.push(Effect::Progress(true)),
+            Event::AgentSettled { .. } => desk.push(Effect::Progress(false)),
+            _ => {}
         }
     }
 

@@ -53,12 +53,17 @@ pub enum Effect {
     Close,
     /// Goes before whatever is in the editor.
     Draft(String),
+    /// Goes to the editor, though a dialog is open.
+    Type(Input),
     /// A few words above the editor, for a moment.
     Flash(String),
     /// Stays in the transcript.
     Warn(String),
     /// A control sequence that draws nothing.
     Write(String),
+    Title(String),
+    /// The mark in the terminal's tab that work is going on.
+    Progress(bool),
     /// Hands the terminal to the user's editor, with the draft.
     EditDraft,
     Suspend,

@@ -5,22 +5,26 @@ use std::time::Duration;
 
 use qed_agent::{CheckPhase, Event, Verdict};
 
-use crate::call::{Outcome, one_line, title};
+use crate::call::{headline, one_line, title};
 use qed_draw::Look;
 use qed_draw::style::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
 use qed_draw::{Line, paint_all};
 use qed_draw::{Style, units};
-use qed_llm::Usage;
+use qed_llm::{Part, Usage};
 
 /// A line of plain text, without a line feed, for an event that is worth one in a log.
 pub fn progress_line(event: &Event, cwd: &Path) -> Option<String> {
     let line = match event {
         Event::ToolExecutionStart { tool_name, args, .. } => Line::new("→ ", PLAIN).then(&title(tool_name, args, cwd)),
         Event::ToolExecutionEnd { tool_name, result, is_error, duration_ms, .. } => {
-            let outcome = Outcome { tool: tool_name, result, is_error: *is_error, duration_ms: *duration_ms };
-            let line = outcome.headline(&Line::new(tool_name, BOLD), usize::MAX);
-            let error = outcome.error_lines().pop().unwrap_or_default();
-            line.with("  ", PLAIN).with(&error, PLAIN).trimmed_end()
+            let time = duration_ms.filter(|millis| *millis >= 100).map(Duration::from_millis).map(units::duration);
+            let mark = Line::new(if *is_error { "✗" } else { "✓" }, PLAIN);
+            // A tool says what is wrong first, and a command last.
+            let text = if *is_error { Part::join(&result.content) } else { String::new() };
+            let mut lines = text.trim().lines();
+            let error = if tool_name == "bash" { lines.next_back() } else { lines.next() };
+            let line = headline(mark, &Line::new(tool_name, PLAIN), time, usize::MAX);
+            line.with("  ", PLAIN).with(&one_line(error.unwrap_or_default()), PLAIN).trimmed_end()
         }
         _ => notice(event)?,
     };

@@ -132,6 +132,10 @@ impl App {
             arguments.words = texts.ok_or_else(|| CommandError::Usage(format!("/{} takes no images", spec.name)))?;
         }
         let code = front.command(&harness, spec.name, &arguments).await?;
+        if spec.switches_model() && code == 0 && !(arguments.words.is_empty() && arguments.flags.is_empty()) {
+            // The next qed in this terminal has only the file to go by.
+            harness.conversation.session().materialize()?;
+        }
         if harness.conversation.session().id() != id || (is_new && spec.needs == Needs::Writing) {
             self.bind(&terminals, &harness);
         }
@@ -188,7 +192,7 @@ impl App {
         let (events, received) = Events::channel();
         let (person, questions) = Person::channel();
         let person = if self.console.has_person() { person } else { Person::default() };
-        let parts = setup::Parts { config, session, keep_shell_state, events, person, accounts: None };
+        let parts = setup::Parts { config, session, keep_shell_state, events, person, earlier: None };
         let setup::Wired { harness, secrets, warnings, .. } = setup::wire(&self.flags, parts)?;
         warnings.iter().for_each(|warning| self.console.warn(warning));
         let quit = signals::cancellation().map_err(CommandError::failed)?;

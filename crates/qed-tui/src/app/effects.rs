@@ -5,7 +5,7 @@ use std::io;
 use qed_link::Order;
 
 use super::App;
-use crate::desk::Effect;
+use crate::desk::{Component, Effect};
 use crate::editor;
 
 impl App {
@@ -17,9 +17,12 @@ impl App {
             Effect::Open(dialog) => self.dialogs.push((None, dialog)),
             Effect::Close => drop(self.dialogs.pop()),
             Effect::Draft(text) => self.editor.prepend(&text),
+            Effect::Type(input) => drop(self.editor.input(&input, &mut self.desk)),
             Effect::Flash(text) => self.activity.flash(&text),
             Effect::Warn(text) => self.transcript.warn(&text),
             Effect::Write(sequence) => self.terminal.write(&sequence)?,
+            Effect::Title(title) => self.terminal.set_title(&title)?,
+            Effect::Progress(is_on) => self.terminal.set_progress(is_on)?,
             Effect::EditDraft => self.edit_draft().await?,
             Effect::Suspend => {
                 self.vacate()?;

@@ -43,15 +43,20 @@ impl App {
 
     fn route(&mut self, input: &Input) {
         let armed = self.armed.take().filter(|(_, at)| at.elapsed() < DOUBLE_PRESS).map(|(action, _)| action);
-        let (desk, is_mouse) = (&mut self.desk, matches!(input, Input::Mouse(_)));
+        let desk = &mut self.desk;
+        // What a dialog leaves of these lets a person read what led to it.
+        let scrolls = match *input {
+            Input::Key(key) => desk.keys.find(key, &[Action::PageUp, Action::PageDown]).is_some(),
+            _ => matches!(input, Input::Mouse(_)),
+        };
         let is_taken = match self.dialogs.last_mut() {
-            Some((_, dialog)) => dialog.input(input, desk) || !is_mouse,
+            Some((_, dialog)) => dialog.input(input, desk) || !scrolls,
             None => self.editor.claims(input, desk) && self.editor.input(input, desk),
         };
         if is_taken || (self.screen.scrolls() && self.viewport.input(input, &mut self.transcript, desk)) {
             return;
         }
-        if !matches!(*input, Input::Key(key) if self.shortcut(key, armed)) && !is_mouse {
+        if self.dialogs.is_empty() && !matches!(*input, Input::Key(key) if self.shortcut(key, armed)) {
             self.editor.input(input, &mut self.desk);
         }
     }

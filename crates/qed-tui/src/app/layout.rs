@@ -67,7 +67,10 @@ impl App {
         let bytes = match &mut self.screen.surface {
             Surface::Fullscreen(screen) => {
                 let mut frame = self.viewport.draw(transcript, room, desk);
-                bottom.cursor = bottom.cursor.filter(|_| frame.cursor.is_none());
+                screen.overlay(self.viewport.overlay(transcript, desk));
+                // A search has the keys, unless a dialog does.
+                frame.cursor.take_if(|_| !self.dialogs.is_empty());
+                bottom.cursor.take_if(|_| frame.cursor.is_some());
                 frame.append(bottom);
                 screen.draw(frame, room, &desk.look, desk.themes.current())
             }

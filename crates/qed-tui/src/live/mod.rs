@@ -1,24 +1,19 @@
 //! A run as it happens, drawn below the shell's prompt.
 
-mod activity;
 #[cfg(test)]
 mod tests;
-mod transcript;
 
-use std::time::Instant;
-
-use activity::Activity;
 use qed_agent::Event;
+use qed_config::ToolCallDisplay;
 use qed_draw::screen::Inline;
-use qed_draw::{Cell, Panel, Theme};
-use qed_llm::{AssistantMessage, Delta, Message, Part, StopReason, Usage};
-use transcript::{Kind, Transcript};
+use qed_draw::style::{ACCENT, PLAIN};
+use qed_draw::{Cell, Line, Look, Panel, Theme};
+use qed_llm::{Delta, Message, StopReason, Usage};
 
-use crate::call::Outcome;
-use crate::notice::{notice, summary};
-use qed_draw::Line;
-use qed_draw::Look;
-use qed_draw::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
+use crate::activity::Activity;
+use crate::transcript::{Layout, Transcript};
+
+const OUTPUT_ROWS: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LiveOptions {
@@ -34,63 +29,42 @@ pub struct Live {
     look: Look,
     options: LiveOptions,
     screen: Inline,
-    theme: Theme,
     transcript: Transcript,
     activity: Activity,
     draft: String,
-    busy: bool,
-    /// Whether the run's own prompt, which the user has just typed, has gone by.
-    prompted: bool,
-    /// Whether any of the current reply's answer has been shown.
-    answering: bool,
-    started: Instant,
+    has_printed: bool,
     turns: u32,
     usage: Usage,
 }
 
 impl Live {
     pub fn new(look: Look, options: LiveOptions) -> Self {
-        Self {
-            theme: Theme::basic(look.color),
-            look,
-            options,
-            screen: Inline::default(),
-            transcript: Transcript::default(),
-            activity: Activity::default(),
-            draft: String::new(),
-            busy: true,
-            prompted: false,
-            answering: false,
-            started: Instant::now(),
-            turns: 0,
-            usage: Usage::default(),
-        }
+        let (screen, transcript, activity, draft, usage) = Default::default();
+        let mut live = Self { look, options, screen, transcript, activity, draft, has_printed: false, turns: 0, usage };
+        live.resize(live.look.width, live.look.height);
+        live.transcript.toggle_thinking();
+        live.transcript.start("");
+        live.activity.start();
+        live
     }
 
     pub fn event(&mut self, event: &Event) {
+        self.activity.event(event);
         match event {
-            Event::AgentStart => self.busy = true,
-            Event::AgentSettled { .. } => (self.busy, self.prompted) = (false, false),
-            Event::MessageUpdate { delta, .. } => self.delta(delta),
-            Event::MessageEnd { message } => match &**message {
-                Message::Assistant(reply) => self.end_reply(reply),
-                Message::User(user) if self.prompted => self.user_message(&user.content),
-                Message::User(_) => self.prompted = true,
-                _ => {}
-            },
-            Event::ToolExecutionEnd { tool_call_id, tool_name, result, is_error, duration_ms } => {
-                let outcome = Outcome { tool: tool_name, result, is_error: *is_error, duration_ms: *duration_ms };
-                let title = self.activity.end_call(tool_call_id).unwrap_or_else(|| Line::new(tool_name, BOLD));
-                self.transcript.add(Kind::Activity, vec![outcome.headline(&title, self.look.width)]);
-                self.transcript.add(Kind::Activity, outcome.details(self.look.width));
-            }
+            Event::MessageUpdate { delta: Delta::TextDelta { .. }, .. } if !self.options.show_answer => return,
+            Event::MessageUpdate { delta: Delta::ThinkingDelta { .. }, .. } if !self.options.show_thinking => return,
+            Event::AgentSettled { .. } => self.transcript.start(""),
             Event::CompactionEnd { result: Some(result), .. } => self.usage += result.usage,
+            Event::MessageEnd { message } if let Message::Assistant(reply) = &**message => {
+                self.usage += reply.usage;
+                self.turns += u32::from(reply.stop_reason != StopReason::Error);
+                if !self.options.show_answer && reply.is_complete() && reply.calls().next().is_some() {
+                    self.transcript.answer(&reply.text());
+                }
+            }
             _ => {}
         }
-        if let Some(line) = notice(event) {
-            self.transcript.add(Kind::Activity, line.wrap(self.look.width));
-        }
-        self.activity.event(event, &self.look.cwd);
+        self.transcript.event(event);
     }
 
     /// The line that the user is typing, shown last unless it is empty.
@@ -100,97 +74,49 @@ impl Live {
 
     pub fn resize(&mut self, width: usize, height: usize) {
         (self.look.width, self.look.height) = (width, height);
-    }
-
-    /// Whether a spinner is turning, so that [`Live::frame`] should be called ten times a second.
-    pub fn is_busy(&self) -> bool {
-        self.busy
+        let (look, tools) = (self.look.clone(), ToolCallDisplay::Print);
+        self.transcript.lay_out(Layout { look, tools, output_rows: OUTPUT_ROWS, is_brief: true, ..Layout::default() });
     }
 
     /// What to write now. Empty if nothing has changed.
     pub fn frame(&mut self) -> String {
-        let live = self.live_rows();
-        // It stays in sight, in case qed is killed.
-        let cursor = live.last().map(|last| Cell { row: live.len() - 1, column: last.width() });
-        self.screen.draw(&self.transcript.take(), Panel { rows: live, cursor }, &self.look, &self.theme)
+        let (settled, height) = (self.settled(), (self.look.height / 2).max(1));
+        let mut rows = self.transcript.unsettled(height);
+        rows.drain(..usize::from(!self.has_printed && rows.first().is_some_and(Line::is_empty)));
+        rows.extend((self.has_printed || !rows.is_empty()).then(Line::default));
+        rows.extend(self.activity.queue_rows().into_iter().chain(self.activity.spinner()));
+        if !self.draft.is_empty() {
+            // One cell stays free for the cursor.
+            let draft = Line::new(&self.draft, PLAIN).cut_start(self.look.width.saturating_sub(3));
+            rows.push(Line::new("› ", ACCENT).then(&draft));
+        }
+        // The cursor stays in sight, in case qed is killed.
+        let cursor = rows.last().map(|last| Cell { row: rows.len() - 1, column: last.width() });
+        self.draw(&settled, Panel { rows, cursor }.limited(height))
     }
 
     /// Erases the live area, so that the caller can write whole lines of its own. The next frame brings it back.
     pub fn clear(&mut self) -> String {
-        self.screen.draw(&self.transcript.take(), Panel::default(), &self.look, &self.theme)
+        let settled = self.settled();
+        self.draw(&settled, Panel::default())
     }
 
     /// Prints whatever is left and a summary, in place of the live area.
-    pub fn finish(&mut self) -> String {
-        self.busy = false;
-        self.draft.clear();
-        self.transcript.end_text(&self.look);
-        if self.turns > 0 {
-            self.transcript.add(
-                Kind::Summary,
-                Line::new(&summary(self.started.elapsed(), self.turns, &self.usage), DIM).wrap(self.look.width),
-            );
-        }
+    pub fn finish(mut self) -> String {
+        self.transcript.end_run();
+        self.transcript.sum_up(self.activity.stop(), self.turns, &self.usage);
         self.clear()
     }
 
-    fn delta(&mut self, delta: &Delta) {
-        match delta {
-            Delta::TextDelta { delta, .. } if self.options.show_answer => {
-                self.answering = true;
-                self.transcript.stream(Kind::Answer, delta, &self.look);
-            }
-            Delta::ThinkingDelta { delta, .. } if self.options.show_thinking => {
-                self.transcript.stream(Kind::Thinking, delta, &self.look);
-            }
-            Delta::TextStart { .. } | Delta::ToolcallStart { .. } => self.transcript.end_text(&self.look),
-            Delta::ThinkingStart { .. } if self.options.show_thinking => self.transcript.end_text(&self.look),
-            _ => {}
-        }
+    /// The first row needs no gap above it.
+    fn settled(&mut self) -> Vec<Line> {
+        let mut rows = self.transcript.take_settled();
+        rows.drain(..usize::from(!self.has_printed && rows.first().is_some_and(Line::is_empty)));
+        self.has_printed |= !rows.is_empty();
+        rows
     }
 
-    fn end_reply(&mut self, reply: &AssistantMessage) {
-        self.usage += reply.usage;
-        self.turns += u32::from(reply.stop_reason != StopReason::Error);
-        let streamed = std::mem::take(&mut self.answering);
-        if !streamed && reply.is_complete() && (self.options.show_answer || reply.calls().next().is_some()) {
-            self.transcript.stream(Kind::Answer, &reply.text(), &self.look);
-        }
-        self.transcript.end_text(&self.look);
-
-        // Printed lines cannot be taken back, so they are marked.
-        let mark = match reply.stop_reason {
-            StopReason::Error if streamed => "↑ This reply failed and was dropped",
-            StopReason::Aborted if streamed => "↑ Interrupted",
-            _ => return,
-        };
-        self.transcript.add(Kind::Answer, Line::new(mark, CAUTION).wrap(self.look.width));
-    }
-
-    fn user_message(&mut self, content: &[Part]) {
-        let rows = Line::new(Part::join(content).trim(), BOLD).wrap(self.look.width.saturating_sub(2));
-        let marks = std::iter::once("› ").chain(std::iter::repeat("  "));
-        self.transcript
-            .add(Kind::User, marks.zip(&rows).map(|(mark, row)| Line::new(mark, ACCENT).then(row)).collect());
-    }
-
-    /// At most half the screen: rows that scrolled off its top could not be erased.
-    fn live_rows(&self) -> Vec<Line> {
-        let Look { width, height, .. } = self.look;
-        let limit = (height / 2).max(1);
-        let mut rows = self.transcript.preview(&self.look);
-        if self.busy {
-            rows.extend(if rows.is_empty() {
-                self.transcript.gap_before(Kind::Activity)
-            } else {
-                Some(Line::default())
-            });
-            rows.extend(self.activity.rows(self.started.elapsed(), width, limit.saturating_sub(1)));
-        }
-        if !self.draft.is_empty() {
-            // One cell stays free for the cursor.
-            rows.push(Line::new("› ", ACCENT).then(&Line::new(&self.draft, PLAIN).cut_start(width.saturating_sub(3))));
-        }
-        rows.split_off(rows.len().saturating_sub(limit))
+    fn draw(&mut self, settled: &[Line], live: Panel) -> String {
+        self.screen.draw(settled, live, &self.look, &Theme::basic(self.look.color))
     }
 }

@@ -56,7 +56,10 @@ enum State {
 impl Content {
     /// Whether `next` follows with no blank row.
     pub fn sits_above(&self, next: &Self) -> bool {
-        let is_listed = |content: &Self| matches!(content, Self::Steps(_) | Self::Check(..) | Self::Note(_));
+        let is_listed = |content: &Self| match content {
+            Self::Steps(steps) => !steps.iter().any(Step::is_the_users),
+            content => matches!(content, Self::Check(..) | Self::Note(_)),
+        };
         is_listed(self) && is_listed(next)
     }
 }
@@ -171,7 +174,13 @@ impl Block {
         let is_wide = matches!(self.content, Content::Prompt(_) | Content::Receipt(..));
         let padding = Line::new(&" ".repeat(if is_wide { 0 } else { layout.padding }), PLAIN);
         let pad = |row: Line| if row.is_empty() { row } else { padding.clone().then(&row) };
-        let place = |rows| if is_wide { rows } else { fitted(rows, layout.look.width).into_iter().map(pad).collect() };
+        let place = |rows| {
+            if is_wide || layout.is_brief {
+                rows
+            } else {
+                fitted(rows, layout.look.width).into_iter().map(pad).collect()
+            }
+        };
         self.rows.extend(place(stable));
         self.stable = self.rows.len();
         self.rows.extend(place(changing));

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use qed_agent::ToolOutput;
 use qed_config::ToolCallDisplay;
 use qed_draw::style::{ACCENT, BAD, DIM, GOOD, MUTED, PLAIN};
-use qed_draw::{Line, Role, Style, diff, units};
+use qed_draw::{Line, Role, diff, units};
 use qed_llm::{JsonObject, Part};
 use serde_json::Value;
 
 use super::prose::Prose;
-use super::{Layout, Unfolded};
+use super::{Layout, Unfolded, thought};
 use crate::call::{headline, title};
 use crate::widgets::fitted;
 
@@ -19,17 +19,13 @@ use crate::widgets::fitted;
 pub const SHELL: &str = "!";
 /// Tools whose output is of little interest once they have succeeded.
 const LOOKERS: [&str; 4] = ["read", "grep", "find", "ls"];
-const THOUGHT_ROWS: usize = 2;
 const DIFF_ROWS: usize = 24;
 const SHELL_ROWS: usize = 20;
-const THOUGHT: Style = Role::ThinkingText.text().italic();
 
 pub enum Step {
-    Thought(Thought),
+    Thought(Prose),
     Call(Call),
 }
-
-pub struct Thought(Prose);
 
 pub struct Call {
     id: String,
@@ -50,49 +46,10 @@ enum Progress {
     Abandoned,
 }
 
-impl Thought {
-    pub fn new(text: &str) -> Self {
-        Self(Prose::new(text))
-    }
-
-    pub fn whole(text: &str) -> Self {
-        Self(Prose::whole(text))
-    }
-
-    fn advance(&mut self, layout: &Layout, is_unfolded: bool) -> (Vec<Line>, Vec<Line>) {
-        let look = qed_draw::Look { width: layout.look.width.saturating_sub(2).max(1), ..layout.look.clone() };
-        let margin = |index| Line::new(if index == 0 { "∴ " } else { "  " }, DIM);
-        if is_unfolded {
-            let dress =
-                |row: Line| margin(1).then(&row.restyled(|style| Style { effects: style.effects, ..THOUGHT }.italic()));
-            let (stable, changing) = self.0.advance(&look);
-            return (
-                fitted(stable, look.width).into_iter().map(dress).collect(),
-                changing.into_iter().map(dress).collect(),
-            );
-        }
-        // Its end while it grows, and its start after that.
-        let (text, room) = (self.0.text.trim(), (THOUGHT_ROWS + 1) * look.width);
-        let part = match self.0.is_open {
-            _ if layout.hides_thinking => "Thinking",
-            true => text[..]
-                .rsplit('\n')
-                .next()
-                .map_or(text, |line| &line[line.floor_char_boundary(line.len().saturating_sub(room) / room * room)..]),
-            false => &text[..text.floor_char_boundary(room)],
-        };
-        let line = Line::new(&part.replace("**", "").split_whitespace().collect::<Vec<_>>().join(" "), THOUGHT);
-        let mut rows = if self.0.is_open { line.wrap(look.width) } else { vec![line.cut(look.width)] };
-        let rows = rows.split_off(rows.len().saturating_sub(THOUGHT_ROWS));
-        let rows = rows.iter().enumerate().map(|(index, row)| margin(index).then(row)).collect();
-        if self.0.is_open { (Vec::new(), rows) } else { (rows, Vec::new()) }
-    }
-}
-
 impl Step {
     pub fn is_open(&self) -> bool {
         match self {
-            Self::Thought(thought) => thought.0.is_open,
+            Self::Thought(thought) => thought.is_open,
             Self::Call(call) => matches!(call.progress, Progress::Running(_)),
         }
     }
@@ -100,7 +57,7 @@ impl Step {
     /// Whether it is over and left nothing that a person should see: no failure, change or picture.
     pub fn is_quiet(&self) -> bool {
         match self {
-            Self::Thought(thought) => !thought.0.is_open,
+            Self::Thought(thought) => !thought.is_open,
             Self::Call(call) => {
                 matches!(call.progress, Progress::Ended { is_error: false, .. })
                     && !matches!(call.name.as_str(), "edit" | "write" | "ask_question" | SHELL)
@@ -109,8 +66,27 @@ impl Step {
         }
     }
 
+    /// What it shows when unfolded, as it was written.
+    pub fn source(&self) -> String {
+        let call = match self {
+            Self::Thought(thought) => return thought.text.clone(),
+            Self::Call(call) => call,
+        };
+        let change = call.detail("diff").as_str().filter(|_| call.has_succeeded());
+        let arguments: Vec<_> = match change {
+            Some(_) => call.argument("path").into_iter().collect(),
+            None => call.arguments.values().filter_map(Value::as_str).collect(),
+        };
+        let output = change.map_or_else(|| Part::join(&call.output.content), str::to_owned);
+        format!("{} {}\n{output}", call.name, arguments.join("\n"))
+    }
+
+    pub fn is_the_users(&self) -> bool {
+        matches!(self, Self::Call(call) if call.name == SHELL)
+    }
+
     pub fn thought(&mut self) -> Option<&mut Prose> {
-        if let Self::Thought(thought) = self { Some(&mut thought.0) } else { None }
+        if let Self::Thought(thought) = self { Some(thought) } else { None }
     }
 
     pub fn running_call(&mut self, id: &str) -> Option<&mut Call> {
@@ -122,7 +98,7 @@ impl Step {
 
     pub fn close(&mut self) {
         match self {
-            Self::Thought(thought) => thought.0.is_open = false,
+            Self::Thought(thought) => thought.is_open = false,
             Self::Call(Call { progress: progress @ Progress::Running(_), .. }) => *progress = Progress::Abandoned,
             Self::Call(_) => {}
         }
@@ -138,7 +114,7 @@ pub(super) fn advance(steps: &mut [Step], layout: &Layout, unfolded: Unfolded) -
     for step in steps {
         match step {
             Step::Thought(thought) if fold.is_none() || unfolded.thinking => {
-                let (more, rest) = thought.advance(layout, unfolded.thinking);
+                let (more, rest) = thought::advance(thought, layout, unfolded.thinking);
                 stable.extend(more);
                 changing.extend(rest);
             }
@@ -245,7 +221,7 @@ impl Call {
         let limit = |rows| if is_unfolded { usize::MAX } else { rows };
         let more = |count: usize, which: &str| {
             let lines = units::counted(count, &format!("{which} line"));
-            (count > 0).then(|| Line::new(&format!("… {lines}  {}", layout.expand_key), DIM).cut(width))
+            (count > 0).then(|| Line::new(&format!("… {lines}  {}", layout.expand_key), DIM).trimmed_end().cut(width))
         };
         let head = |text: &str, rows: usize, draw: &dyn Fn(&str) -> Vec<Line>| {
             let shown: Vec<_> = text.lines().take(limit(rows)).collect();
@@ -265,6 +241,9 @@ impl Call {
         if let Some(content) = self.argument("content").filter(|_| self.name == "write" && self.has_succeeded()) {
             return head(content, layout.output_rows, &|shown| barred(qed_draw::code::lines(shown, path)));
         }
+        if layout.is_brief && self.has_succeeded() {
+            return Vec::new();
+        }
         let output = Part::join(&self.output.content);
         let output = output.trim_end().trim_start_matches('\n');
         let Some(command) = self.argument("command").or(self.argument("code")) else {
@@ -280,7 +259,11 @@ impl Call {
         };
         let is_cut = is_unfolded && (command.contains('\n') || command.len() + 16 > width);
         let mut rows = if is_cut { fitted(qed_draw::code::lines(command, &self.name), width) } else { Vec::new() };
-        let lines: Vec<_> = output.lines().filter(|_| output != "(no output)").collect();
+        let lines: Vec<_> = output
+            .lines()
+            .filter(|line| !line.trim().is_empty() || is_unfolded)
+            .filter(|_| output != "(no output)")
+            .collect();
         let skipped =
             lines.len().saturating_sub(limit(if self.name == SHELL { SHELL_ROWS } else { layout.output_rows }));
         rows.extend(more(skipped, "earlier"));

@@ -8,11 +8,11 @@ use qed_config::ToolCallDisplay;
 use qed_draw::Line;
 use qed_draw::style::{ACCENT, BAD, CAUTION, DIM, PLAIN};
 use qed_link::Page;
-use qed_llm::{Block as Said, Delta, JsonObject, Message, Part, StopReason};
+use qed_llm::{Block as Said, Delta, JsonObject, Message, Part, StopReason, Usage};
 
 use super::Transcript;
 use super::block::{Block, Content};
-use super::calls::{Call, SHELL, Step, Thought};
+use super::calls::{Call, SHELL, Step};
 use super::prose::Prose;
 use crate::notice::{self, notice};
 
@@ -68,8 +68,19 @@ impl Transcript {
             (_, error) => error.iter().for_each(|error| self.fail(error)),
         }
         receipt.into_iter().for_each(|receipt| self.push(receipt));
-        if let Some(elapsed) = elapsed.filter(|_| outcome.turns > 0) {
-            self.note(Line::new(&notice::summary(elapsed, outcome.turns, &outcome.usage), DIM));
+        elapsed.into_iter().for_each(|elapsed| self.sum_up(elapsed, outcome.turns, &outcome.usage));
+    }
+
+    pub fn sum_up(&mut self, elapsed: Duration, turns: u32, usage: &Usage) {
+        if turns > 0 {
+            self.note(Line::new(&notice::summary(elapsed, turns, usage), DIM));
+        }
+    }
+
+    /// Text that was not streamed.
+    pub fn answer(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.push(Content::Answer(Prose::whole(text)));
         }
     }
 
@@ -138,9 +149,9 @@ impl Transcript {
         }
         for block in self.blocks.split_off(self.loose_from) {
             let is_loose = self.len() > self.loose_from;
-            match self.blocks.last_mut().filter(|last| is_loose && last.is_quiet() && block.is_quiet()) {
-                Some(last) => last.absorb(block),
-                None => self.blocks.push(block),
+            match is_loose && block.is_quiet() && self.blocks.last().is_some_and(Block::is_quiet) {
+                true => self.absorb(block),
+                false => self.blocks.push(block),
             }
         }
         self.reply_from = self.reply_from.min(self.len());
@@ -168,7 +179,7 @@ impl Transcript {
         }
         self.close_reply();
         match is_thinking {
-            true => self.push_step(Step::Thought(Thought::new(text))),
+            true => self.push_step(Step::Thought(Prose::new(text))),
             false => self.push(Content::Answer(Prose::new(text))),
         }
     }
@@ -187,8 +198,12 @@ impl Transcript {
             Message::Assistant(reply) => {
                 let has_text = self.blocks[self.reply_from..].iter().any(|block| block.answer().is_some());
                 self.close_reply();
-                if has_text && reply.stop_reason == StopReason::Error {
-                    self.note(Line::new("↑ This reply failed and was dropped", CAUTION));
+                match reply.stop_reason {
+                    StopReason::Error if has_text => {
+                        self.note(Line::new("↑ This reply failed and was dropped", CAUTION))
+                    }
+                    StopReason::Aborted if has_text => self.note(Line::new("↑ Interrupted", CAUTION)),
+                    _ => {}
                 }
             }
             Message::User(_) | Message::Custom(_) => self.message(message),
@@ -244,9 +259,9 @@ impl Transcript {
 
     fn said(&mut self, said: &Said) {
         match said {
-            Said::Text { text, .. } if !text.trim().is_empty() => self.push(Content::Answer(Prose::whole(text))),
+            Said::Text { text, .. } => self.answer(text),
             Said::Thinking { thinking, .. } if !thinking.trim().is_empty() => {
-                self.push_step(Step::Thought(Thought::whole(thinking)))
+                self.push_step(Step::Thought(Prose::whole(thinking)))
             }
             Said::ToolCall(call) => {
                 self.push_step(Step::Call(Call::new(&call.id, &call.name, Arc::new(call.arguments.clone()))))

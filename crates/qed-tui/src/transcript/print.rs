@@ -1,5 +1,6 @@
 //! Hands rows over to the terminal's own scrollback, once they can no longer change.
 
+use qed_config::ToolCallDisplay;
 use qed_draw::Line;
 
 use super::Transcript;
@@ -9,8 +10,8 @@ impl Transcript {
     pub fn take_settled(&mut self) -> Vec<Line> {
         let mut rows = Vec::new();
         while let Some(block) = self.blocks.get_mut(self.printed) {
-            let may_fold = self.printed >= self.loose_from && matches!(block.content, Content::Steps(_));
-            if may_fold {
+            let is_loose = self.printed >= self.loose_from && self.layout.tools == ToolCallDisplay::Auto;
+            if is_loose && matches!(block.content, Content::Steps(_)) {
                 break;
             }
             rows.extend(block.take_stable(&self.layout, self.unfolded));

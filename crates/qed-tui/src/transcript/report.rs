@@ -10,13 +10,19 @@ use crate::widgets::{fitted, hanging};
 
 pub fn rows(body: &Body, look: &Look) -> Vec<Line> {
     let rows = match body {
-        Body::Text(text) | Body::Prompt(text) => text.lines().map(|line| Line::new(line, PLAIN).linkified()).collect(),
+        Body::Text(text) | Body::Prompt(text) => text.lines().flat_map(|line| fact(line, look.width)).collect(),
         Body::Markdown(text) => markdown::lines(text, look),
         Body::Diff(text) => diff::unified(text, look.width),
         Body::Table { header, rows } => table_rows(header, rows, Some(look)),
         Body::Ran(outcome) => markdown::lines(&outcome.text, look),
     };
     fitted(rows, look.width)
+}
+
+/// What follows a label and its gap wraps beside them.
+fn fact(line: &str, width: usize) -> Vec<Line> {
+    let value = line.split_once("  ").map_or(line, |(_, value)| value.trim_start());
+    hanging(&Line::new(&line[..line.len() - value.len()], PLAIN), &Line::new(value, PLAIN).linkified(), width)
 }
 
 /// A band in the verdict's colour, above the facts. The first line of `text` repeats the verdict.

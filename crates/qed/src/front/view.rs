@@ -119,8 +119,7 @@ impl View {
     }
 
     pub fn close_live_area(&mut self) {
-        if let Some(mut live) = self.live.take() {
-            live.draft("");
+        if let Some(live) = self.live.take() {
             self.pending.stderr.extend(live.finish().into_bytes());
         }
     }

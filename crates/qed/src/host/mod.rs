@@ -66,10 +66,8 @@ impl<'a> Host<'a> {
         if config.trust == Trust::Undecided {
             config = self.settle_trust(config).await?;
         }
-        let has_same_limit = |earlier: &&Wired| earlier.harness.config.settings.max_cost == config.settings.max_cost;
-        let accounts = earlier.filter(has_same_limit).map(|earlier| earlier.accounts.clone());
         let (events, person) = (self.events.0.clone(), self.questions.0.clone());
-        setup::wire(self.flags, Parts { config, session, keep_shell_state: false, events, person, accounts })
+        setup::wire(self.flags, Parts { config, session, keep_shell_state: false, events, person, earlier })
     }
 
     async fn rewire(&mut self, config: Config, earlier: &Wired) -> Result<Wired, CommandError> {

@@ -76,6 +76,7 @@ impl Host<'_> {
             header: "Trust".into(),
             question: setup::trust_question(&config),
             options: TRUST.map(option).into(),
+            is_closed: true,
             ..Choice::default()
         };
         let person = self.questions.0.clone();

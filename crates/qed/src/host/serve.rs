@@ -103,7 +103,7 @@ impl Host<'_> {
         let harness = &turn.wired.harness;
         let inbox = &harness.conversation.inbox;
         match meaning(&line, harness) {
-            Meaning::Command(spec) if spec.needs != Needs::Writing => {
+            Meaning::Command(spec) if spec.needs != Needs::Writing || spec.switches_model() => {
                 let ending = Job::Line(line.clone()).run(harness, self.quit.child_token());
                 turn.chores.push(ending.map(|ending| Update::Reported { line, reported: told(ending) }).boxed_local());
             }

@@ -19,6 +19,7 @@ use qed_secrets::Secrets;
 use qed_session::{Session, Store};
 use qed_tools::{ShellState, ToolSettings};
 use qed_usage::{Accounts, Ledger};
+use qed_vault::Vault;
 
 pub use self::checks::{contracts, court};
 use self::plugins::Plugins;
@@ -58,15 +59,15 @@ pub fn save_trust(flags: &Flags, config: Config, trusted: bool) -> Result<Config
     self::config(flags, config.dirs, &config.cwd)
 }
 
-pub struct Parts {
+pub struct Parts<'a> {
     pub config: Config,
     pub session: Session,
     /// Directory and environment carry from one shell command to the next.
     pub keep_shell_state: bool,
     pub events: Events,
     pub person: Person,
-    /// An earlier harness's, so that a limit on cost goes on counting.
-    pub accounts: Option<Arc<Accounts>>,
+    /// What it replaces. A limit on cost goes on counting, and a project's secrets stay known and unlocked.
+    pub earlier: Option<&'a Wired>,
 }
 
 pub struct Wired {
@@ -74,17 +75,28 @@ pub struct Wired {
     pub secrets: Secrets,
     pub sandbox: Sandbox,
     pub accounts: Arc<Accounts>,
+    vault: Arc<Vault>,
     /// Every tool, and whether the model is offered it.
     pub tools: Vec<(String, bool)>,
     pub warnings: Vec<String>,
 }
 
-pub fn wire(flags: &Flags, parts: Parts) -> Result<Wired, CommandError> {
-    let Parts { config, session, keep_shell_state, events, person, accounts } = parts;
+pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
+    let Parts { config, session, keep_shell_state, events, person, earlier } = parts;
     let mut warnings = Vec::new();
     let mut safety = Safety::new(flags, &config)?;
+    let in_same_project = earlier.filter(|earlier| earlier.harness.config.cwd == config.cwd);
+    if let Some(earlier) = in_same_project {
+        safety.secrets = earlier.secrets.clone();
+    }
     safety.hide_checks(flags, &mut warnings)?;
-    let accounts = accounts.unwrap_or_else(|| {
+    let vault = in_same_project.map(|earlier| earlier.vault.clone()).unwrap_or_else(|| {
+        let (secrets, workspace) = (safety.secrets.clone(), safety.workspace.clone());
+        Arc::new(Vault::new(secrets, &config.dirs.state, workspace, qed_config::is_offline()))
+    });
+    let with_same_limit =
+        earlier.filter(|earlier| earlier.harness.config.settings.max_cost == config.settings.max_cost);
+    let accounts = with_same_limit.map(|earlier| earlier.accounts.clone()).unwrap_or_else(|| {
         let ledger = Ledger::new(&config.dirs.state, !flags.session.incognito);
         Arc::new(Accounts::new(ledger, config.settings.max_cost))
     });
@@ -118,7 +130,7 @@ pub fn wire(flags: &Flags, parts: Parts) -> Result<Wired, CommandError> {
         programs: tools::programs(&config),
     });
     let Plugins { tools: more_tools, on_demand, hooks, commands } =
-        plugins::plugins(flags, &config, &safety, &accounts)?;
+        plugins::plugins(flags, &config, &safety, &accounts, &vault)?;
     tools.extend(more_tools);
     let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
     let selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
@@ -151,7 +163,7 @@ pub fn wire(flags: &Flags, parts: Parts) -> Result<Wired, CommandError> {
         commands,
     };
     let Safety { secrets, sandbox, .. } = safety;
-    Ok(Wired { harness: Harness::new(setup, events, person), secrets, sandbox, accounts, tools, warnings })
+    Ok(Wired { harness: Harness::new(setup, events, person), secrets, sandbox, accounts, vault, tools, warnings })
 }
 
 fn prompt_flags(flags: &Flags) -> Result<PromptFlags, CommandError> {

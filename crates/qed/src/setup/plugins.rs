@@ -40,6 +40,7 @@ pub fn plugins(
     config: &Config,
     safety: &Safety,
     accounts: &Arc<Accounts>,
+    vault: &Arc<Vault>,
 ) -> Result<Plugins, CommandError> {
     let (state, secrets) = (&config.dirs.state, &safety.secrets);
     let project = safety.workspace.as_ref().unwrap_or(&config.cwd);
@@ -47,7 +48,6 @@ pub fn plugins(
     let goals = Arc::new(Goals::new(checks::terms(flags)));
     let undo = Arc::new(Undo::new(safety.snapshots.clone(), secrets.clone()));
     let grants = Grants::new(state, project, !flags.session.incognito);
-    let vault = Arc::new(Vault::new(secrets.clone(), state, safety.workspace.clone(), qed_config::is_offline()));
 
     // Nothing sees a secret. The starting state is on record before a call changes it, and before policy relies on a
     // snapshot. A run ends in reverse: its processes go, then its traps, and only then is the tree final.
@@ -72,8 +72,8 @@ pub fn plugins(
     commands.add(vault.clone());
     crate::auth::plug_in(&mut commands, flags, config);
 
-    let tools = goals.tools().into_iter().chain([vault as _, Arc::new(ContextAudit) as _]).collect();
-    let allowed = super::tools::not_ruled_out(goals.tools(), flags);
+    let tools = goals.tools().into_iter().chain([vault.clone() as _, Arc::new(ContextAudit) as _]).collect();
+    let allowed = super::tools::not_ruled_out(goals.tools(), flags, config);
     let on_demand: ToolsOnDemand = Box::new(move |session| {
         let wanted = Goals::wanted_tools(session);
         allowed.iter().filter(|tool| wanted.contains(&tool.name())).cloned().collect()

@@ -25,6 +25,8 @@ pub fn selected(
         Some(list) => select_tools(&available, &defaults, list).tools,
         None => defaults.into_iter().map(String::from).collect(),
     };
+    let disabled = disabled(&available, config);
+    names.retain(|name| !disabled.contains(name));
     if let Some(list) = &flags.tools.tools {
         let selection = select_tools(&available, &names, &canonical(list));
         // A script written for pi may name an extension's tool, but a slip could leave a tool on that should be off.
@@ -44,11 +46,18 @@ pub fn selected(
 }
 
 /// Those of `tools` that a feature may turn on by itself.
-pub fn not_ruled_out(mut tools: Vec<Arc<dyn Tool>>, flags: &Flags) -> Vec<Arc<dyn Tool>> {
+pub fn not_ruled_out(mut tools: Vec<Arc<dyn Tool>>, flags: &Flags, config: &Config) -> Vec<Arc<dyn Tool>> {
     let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
     let excluded = select_tools(&names, &names, &canonical(&flags.tools.exclude_tools)).tools;
-    tools.retain(|tool| !flags.tools.no_tools && !excluded.iter().any(|name| name == tool.name()));
+    let asked_for = select_tools(&names, &[""; 0], &canonical(flags.tools.tools.as_deref().unwrap_or_default())).tools;
+    let disabled = disabled(&names, config).into_iter().filter(|name| !asked_for.contains(name));
+    let off = Vec::from_iter(disabled.chain(excluded));
+    tools.retain(|tool| !flags.tools.no_tools && !off.iter().any(|name| name == tool.name()));
     tools
+}
+
+fn disabled(available: &[&str], config: &Config) -> Vec<String> {
+    select_tools(available, &[""; 0], &canonical(&config.settings.disabled_tools)).tools
 }
 
 pub fn programs(config: &Config) -> ProgramSettings {
