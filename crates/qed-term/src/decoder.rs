@@ -24,6 +24,9 @@ pub enum Pending {
     Nothing,
     /// A key, or the start of a sequence.
     Escape,
+    /// Alt with a key, or the start of a sequence.
+    Introducer,
+    /// Nothing that a person could have typed.
     Sequence,
 }
 
@@ -45,6 +48,7 @@ impl Decoder {
         match self.pending[..] {
             [] => Pending::Nothing,
             [ESCAPE] | [ESCAPE, ESCAPE] => Pending::Escape,
+            [ESCAPE, _] => Pending::Introducer,
             _ => Pending::Sequence,
         }
     }
@@ -74,12 +78,22 @@ fn next(bytes: &[u8], searched: &mut usize) -> Option<(usize, Option<Input>)> {
         return Some((PASTE_START.len() + end + PASTE_END.len(), Some(paste(&pasted[..end]))));
     }
     Some(match bytes {
-        [] | [ESCAPE] | [ESCAPE, ESCAPE] => return None,
+        [] | [ESCAPE] | [ESCAPE, ESCAPE | b']' | b'P' | b'_'] => return None,
+        [ESCAPE, b'[', b'M', rest @ ..] => {
+            (6, sequence::mouse(rest.first_chunk()?.map(|byte: u8| byte.saturating_sub(b' ').into()), true))
+        }
+        // The Linux console's first five function keys.
+        [ESCAPE, b'[', b'[', rest @ ..] => match *rest.first()? {
+            key @ b'A'..=b'E' => (4, Some(Input::Key(Code::Function(key - b'@').into()))),
+            _ => (3, None),
+        },
         [ESCAPE, b'[' | b'O', rest @ ..] => match rest.iter().position(|byte| !(b' '..=b'?').contains(byte))? {
             end if rest[end].is_ascii_graphic() => (end + 3, sequence::control(text(&rest[..end]), rest[end])),
             end => (end + 2, None),
         },
-        [ESCAPE, b']' | b'P' | b'_', rest @ ..] => {
+        // With any other start it is Alt and a key, and what follows was typed.
+        [ESCAPE, b']', b'0'..=b'9', ..] | [ESCAPE, b'P', b'0' | b'1' | b'>' | b'!', ..] | [ESCAPE, b'_', b'G', ..] => {
+            let rest = &bytes[2..];
             let end = rest.iter().position(u8::is_ascii_control)?;
             let terminator = match rest[end..] {
                 [ESCAPE] => return None,
@@ -135,6 +149,7 @@ mod tests {
 
     #[test]
     fn inputs_do_not_depend_on_where_reads_fall() {
+        let mouse = |kind, has_alt| Some(Input::Mouse(Mouse { kind, row: 1, column: 2, has_alt }));
         let cases = [
             ("漢", key("漢")),
             ("L", key("shift+l")),
@@ -155,7 +170,12 @@ mod tests {
             ("\x1b[97;1:3u", None),
             ("\x1b[1;1:3A", None),
             ("\x1b_Gi=1;OK\x1b\\", None),
-            ("\x1b[<65;3;2M", Some(Input::Mouse(Mouse { kind: MouseKind::WheelDown, row: 1, column: 2 }))),
+            ("\x1b[<65;3;2M", mouse(MouseKind::WheelDown, false)),
+            ("\x1b[<72;3;2M", mouse(MouseKind::WheelUp, true)),
+            ("\x1b[M #\"", mouse(MouseKind::Press, false)),
+            ("\x1b[M##\"", mouse(MouseKind::Release, false)),
+            ("\x1bOM", key("enter")),
+            ("\x1b[[B", key("f2")),
             ("\x1b]11;rgb:ffff/8080/00\x1b\\", Some(Input::Reply(Reply::Background((255, 128, 0))))),
             ("\x1b[200~a\r\n\x1b[A\rb\x1b[201~", Some(Input::Paste("a\n\x1b[A\nb".into()))),
         ];
@@ -170,6 +190,13 @@ mod tests {
             assert_eq!(decoder.inputs, chosen.iter().filter_map(|(_, input)| input.clone()).collect::<Vec<_>>());
             assert_eq!(decoder.pending(), Pending::Nothing);
         }
+    }
+
+    #[test]
+    fn alt_with_a_key_that_could_start_a_reply_swallows_no_typing() {
+        let mut decoder = Decoder::default();
+        decoder.feed(b"\x1b]a\x1b_b");
+        assert_eq!(decoder.inputs, ["alt+]", "a", "alt+_", "b"].map(|name| key(name).unwrap()));
     }
 
     #[test]

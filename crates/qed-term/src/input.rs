@@ -22,6 +22,7 @@ pub struct Mouse {
     pub kind: MouseKind,
     pub row: usize,
     pub column: usize,
+    pub has_alt: bool,
 }
 
 /// Of the buttons, only the left one is told.

@@ -22,7 +22,10 @@ pub fn control(parameters: &str, last: u8) -> Option<Input> {
     let reply = |reply| Some(Input::Reply(reply));
     let modifiers = number(1, 0).unwrap_or(1).saturating_sub(1) as u8;
     let code = match (parameters.bytes().next(), last) {
-        (Some(b'<'), b'M' | b'm') => return mouse(&parameters[1..], last == b'M').map(Input::Mouse),
+        (Some(b'<'), b'M' | b'm') => {
+            let mut numbers = parameters[1..].split(';').map(|number| number.parse().ok());
+            return mouse([numbers.next()??, numbers.next()??, numbers.next()??], last == b'M');
+        }
         (Some(b'?'), b'c') => return reply(Reply::Done),
         (Some(b'?'), b'u') if parameters != "?0" => return reply(Reply::DistinctKeys),
         (_, b'n') if parameters.starts_with("?997;") => {
@@ -86,18 +89,20 @@ fn code_point(number: u32) -> Option<Code> {
     }
 }
 
-fn mouse(parameters: &str, is_down: bool) -> Option<Mouse> {
+/// A terminal without SGR reports does not say which button was released.
+pub fn mouse([button, column, row]: [usize; 3], is_down: bool) -> Option<Input> {
     const MODIFIER_BITS: usize = 0b11100;
-    let mut numbers = parameters.split(';').map(|number| number.parse::<usize>().ok());
-    let kind = match (numbers.next()?? & !MODIFIER_BITS, is_down) {
+    const ALT_BIT: usize = 0b1000;
+    let kind = match (button & !MODIFIER_BITS, is_down) {
         (0, true) => MouseKind::Press,
-        (0, false) => MouseKind::Release,
+        (0, false) | (3, _) => MouseKind::Release,
         (32, _) => MouseKind::Drag,
         (64, _) => MouseKind::WheelUp,
         (65, _) => MouseKind::WheelDown,
         _ => return None,
     };
-    Some(Mouse { kind, column: numbers.next()??.saturating_sub(1), row: numbers.next()??.saturating_sub(1) })
+    let (column, row) = (column.saturating_sub(1), row.saturating_sub(1));
+    Some(Input::Mouse(Mouse { kind, row, column, has_alt: button & ALT_BIT != 0 }))
 }
 
 /// `rgb:R/G/B`, each of one to four hexadecimal digits.

@@ -15,16 +15,20 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use crate::decoder::{Decoder, Pending};
+use crate::modes::Window;
 use crate::{Input, Mode, Reply, modes};
 
 /// Both colours, the keyboard's modes, and last what every terminal answers.
 const QUERIES: &str = "\x1b]10;?\x07\x1b]11;?\x07\x1b[?u\x1b[c";
-/// How long the rest of a sequence, or a reply, is waited for.
+/// How long a reply is waited for, or the rest of what may be a key.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a link may stall inside a sequence or a paste, whose rest would otherwise count as typed.
+const STALL: Duration = Duration::from_secs(10);
 
 /// Its modes are restored when it is dropped.
 pub struct Terminal {
     mode: Mode,
+    window: Window,
     reader: Receiver,
     decoder: Decoder,
     resized: Signal,
@@ -39,11 +43,13 @@ pub struct Terminal {
 impl Terminal {
     pub fn open(mode: Mode) -> io::Result<Self> {
         // Opened anew, because the shell shares the flags of standard input.
-        let tty = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open("/dev/tty")?;
+        let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
+        let tty = File::options().read(true).custom_flags(flags).open(device()?)?;
         let usual_wait = if std::env::var_os("SSH_CONNECTION").is_some() { 150 } else { 50 };
         let wait = std::env::var("PI_TUI_ESC_TIMEOUT").ok().and_then(|millis| millis.trim().parse().ok());
         let mut terminal = Self {
             mode,
+            window: Window::default(),
             reader: Receiver::from_file_unchecked(tty)?,
             decoder: Decoder::default(),
             resized: signal(SignalKind::window_change())?,
@@ -60,7 +66,20 @@ impl Terminal {
     pub fn enter(&mut self, mode: Mode) -> io::Result<()> {
         self.mode = mode;
         modes::enter(mode)?;
+        modes::show(&self.window)?;
         self.ask()
+    }
+
+    /// The window has its own title back whenever the modes are restored.
+    pub fn set_title(&mut self, title: &str) -> io::Result<()> {
+        self.window.title = Some(title.replace(char::is_control, " "));
+        modes::show(&self.window)
+    }
+
+    /// Marks the window as busy, or not.
+    pub fn set_progress(&mut self, is_shown: bool) -> io::Result<()> {
+        self.window.shows_progress = is_shown;
+        modes::show(&self.window)
     }
 
     /// Columns and rows.
@@ -82,7 +101,8 @@ impl Terminal {
             let deadline = match self.decoder.pending() {
                 Pending::Nothing => None,
                 Pending::Escape => Some(self.last_read + self.escape_wait).max(self.asked.map(|at| at + PATIENCE)),
-                Pending::Sequence => Some(self.last_read + PATIENCE),
+                Pending::Introducer => Some(self.last_read + PATIENCE),
+                Pending::Sequence => Some(self.last_read + STALL),
             };
             tokio::select! {
                 biased;
@@ -151,6 +171,14 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         modes::restore();
+    }
+}
+
+/// macOS cannot poll `/dev/tty`, and elsewhere the device's own name may be closed to us, as after `su`.
+fn device() -> io::Result<String> {
+    match cfg!(target_os = "macos") {
+        true => Ok(rustix::termios::ttyname(io::stdin(), [])?.to_string_lossy().into_owned()),
+        false => Ok("/dev/tty".into()),
     }
 }
 

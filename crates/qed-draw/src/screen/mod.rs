@@ -8,7 +8,7 @@ mod tests;
 pub use fullscreen::Fullscreen;
 pub use inline::Inline;
 
-use crate::Line;
+use crate::{Line, Theme};
 
 /// Terminals that know synchronised output show a frame at once.
 const BEGIN_FRAME: &str = "\x1b[?2026h";
@@ -19,6 +19,7 @@ const WRAP_ON: &str = "\x1b[?7h";
 const HIDE_CURSOR: &str = "\x1b[?25l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 const ERASE_ROW: &str = "\x1b[2K";
+const ERASE_RIGHT: &str = "\x1b[K";
 
 /// Rows, and where among them the person types.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,5 +72,14 @@ impl Panel {
 impl From<Vec<Line>> for Panel {
     fn from(rows: Vec<Line>) -> Self {
         Self { rows, cursor: None }
+    }
+}
+
+/// Paints over what a row held, from its first column. Erasing it first would flicker where frames are not synchronised.
+fn overwrite(row: &Line, width: usize, theme: &Theme, out: &mut String) {
+    row.paint(theme, out);
+    // After a full row the cursor is still on its last cell.
+    if row.width() < width {
+        out.push_str(ERASE_RIGHT);
     }
 }

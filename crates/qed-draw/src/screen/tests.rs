@@ -31,6 +31,23 @@ fn a_full_screen_shows_each_frame_and_scrolls_without_repainting() {
 }
 
 #[test]
+fn an_overlay_stays_in_place_while_the_rows_under_it_scroll() {
+    let (look, theme, mut random) = (look(20), Theme::basic(true), fastrand::Rng::with_seed(7));
+    let (mut screen, mut terminal) = (Fullscreen::default(), emulator(&look));
+    for top in 0..100 {
+        let texts: Vec<_> = (top..top + 24).map(|row| format!("{row:.<20}")).collect();
+        let mut patches = vec![String::new(); 24];
+        patches[random.usize(..24)] = "#".repeat(random.usize(..4));
+        screen.overlay(lines(&patches));
+        let bytes = screen.draw(lines(&texts).into(), 24, &look, &theme);
+        terminal.process(bytes.as_bytes());
+        let covered = texts.iter().zip(&patches).map(|(text, patch)| [&text[..20 - patch.len()], patch].concat());
+        assert_eq!(shown(&terminal), covered.collect::<Vec<_>>().join("\n"));
+        assert!(top == 0 || bytes.matches('.').count() < 2 * 20, "{bytes:?}");
+    }
+}
+
+#[test]
 fn inline_rows_change_below_what_was_printed_for_good() {
     let (look, theme) = (Look { height: 2000, ..look(20) }, Theme::basic(true));
     let (mut screen, mut terminal, mut printed) = (Inline::default(), emulator(&look), Vec::new());

@@ -3,18 +3,25 @@
 mod block;
 mod calls;
 mod events;
+mod place;
 mod print;
 mod prose;
 pub mod report;
+mod thought;
 
 use std::ops::Range;
 
-use qed_config::ToolCallDisplay;
+use qed_agent::Body;
+use qed_config::{Scrollbar, ToolCallDisplay, TuiMode};
 use qed_draw::{Line, Look};
 use qed_link::Page;
+use qed_llm::Part;
 use qed_term::Action;
 
 use self::block::{Block, Content};
+use self::calls::Step;
+use self::place::Anchor;
+pub use self::place::Place;
 use crate::desk::Desk;
 use crate::pictures::Pictures;
 
@@ -32,6 +39,8 @@ pub struct Layout {
     pub hides_thinking: bool,
     pub expand_key: String,
     pub pictures: Pictures,
+    /// Below the shell's prompt: a call that went well shows no output, and the terminal wraps long lines.
+    pub is_brief: bool,
 }
 
 #[derive(Default)]
@@ -41,6 +50,8 @@ pub struct Transcript {
     unfolded: Unfolded,
     /// Names the page before the first block.
     earlier: Option<String>,
+    awaits_earlier: bool,
+    anchor: Option<Anchor>,
     /// Blocks from here on may yet be folded into the one before.
     loose_from: usize,
     /// Whether the prompt that the run will tell of is shown already.
@@ -63,15 +74,20 @@ impl Layout {
     pub fn of(desk: &Desk) -> Self {
         let settings = desk.settings();
         let padding = settings.output_pad.min(1).min(desk.look.width / 10);
+        // The scrollbar sits in the padding, if there is any.
+        let has_scrollbar =
+            settings.tui_mode == TuiMode::Fullscreen && settings.fullscreen_scrollbar != Scrollbar::Hidden;
+        let width = (desk.look.width - (2 * padding).max(has_scrollbar.into())).max(1);
         Self {
             // The height changes nothing here, and must not make every block be drawn again.
-            look: Look { width: desk.look.width - 2 * padding, height: 0, ..desk.look.clone() },
+            look: Look { width, height: 0, ..desk.look.clone() },
             padding,
             tools: settings.tool_call_display,
             output_rows: settings.tool_output_display_lines,
             hides_thinking: settings.hide_thinking_block,
             expand_key: desk.keys.hint(Action::ExpandTools).unwrap_or_default(),
             pictures: Pictures::of(desk),
+            is_brief: false,
         }
     }
 }
@@ -79,18 +95,48 @@ impl Layout {
 impl Transcript {
     pub fn lay_out(&mut self, layout: Layout) {
         if layout != self.layout {
-            self.layout = layout;
-            self.forget_all_but(0..0);
+            self.rewrap(|transcript| {
+                transcript.layout = layout;
+                transcript.forget_all_but(0..0);
+            });
         }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     pub fn len(&self) -> usize {
         self.blocks.len()
     }
 
+    /// How many blocks will say no more than they do.
+    pub fn settled(&self) -> usize {
+        self.loose_from.min(self.reply_from)
+    }
+
+    /// None for a block that has been merged away.
     pub fn rows(&mut self, index: usize) -> &[Line] {
-        self.drawn += usize::from(!self.blocks[index].is_drawn());
-        self.blocks[index].rows(&self.layout, self.unfolded)
+        let Some(block) = self.blocks.get_mut(index) else { return &[] };
+        self.drawn += usize::from(!block.is_drawn());
+        block.rows(&self.layout, self.unfolded)
+    }
+
+    /// What a block says, folded or not, as it was written.
+    pub fn source(&self, index: usize) -> String {
+        let Some(block) = self.blocks.get(index) else { return String::new() };
+        match &block.content {
+            Content::Prompt(parts) => Part::join(parts),
+            Content::Answer(prose) => prose.text.clone(),
+            Content::Steps(steps) => steps.iter().map(Step::source).collect::<Vec<_>>().join("\n"),
+            Content::Summary(title, text) => format!("{}\n{text}", title.text()),
+            Content::Note(line) => line.text(),
+            Content::Check(text, ..)
+            | Content::Receipt(text, _)
+            | Content::Report(Body::Text(text) | Body::Markdown(text) | Body::Diff(text)) => text.clone(),
+            Content::Report(Body::Table { header, rows }) => [header.clone(), rows.concat()].concat().join(" "),
+            _ => String::new(),
+        }
     }
 
     /// Bounds the memory that scrolling through a long conversation takes.
@@ -104,9 +150,13 @@ impl Transcript {
         matches!(self.blocks[index].content, Content::Prompt(_))
     }
 
-    /// Folds or unfolds one block.
-    pub fn toggle(&mut self, index: usize) {
-        self.blocks[index].flip();
+    /// Folds or unfolds one block. Returns whether that makes a difference.
+    pub fn toggle(&mut self, index: usize) -> bool {
+        let before = self.rows(index).to_vec();
+        self.blocks.get_mut(index).into_iter().for_each(Block::flip);
+        let differs = self.rows(index) != before;
+        self.blocks.get_mut(index).filter(|_| !differs).into_iter().for_each(Block::flip);
+        differs
     }
 
     pub fn toggle_tools(&mut self) {
@@ -127,9 +177,13 @@ impl Transcript {
         (!texts.is_empty()).then(|| texts.join("\n"))
     }
 
+    pub fn has_earlier(&self) -> bool {
+        self.earlier.is_some()
+    }
+
     /// Names the page before the first block, once.
-    pub fn take_earlier(&mut self) -> Option<String> {
-        self.earlier.take()
+    pub fn ask_for_earlier(&mut self) -> Option<String> {
+        self.earlier.clone().filter(|_| !std::mem::replace(&mut self.awaits_earlier, true))
     }
 
     pub fn take_uploads(&mut self) -> String {
@@ -148,6 +202,7 @@ impl Transcript {
     /// Keeps the header, and before anything has been said the warnings too.
     pub fn replace(&mut self, page: Page) {
         let is_fresh = self.blocks.iter().all(|block| matches!(block.content, Content::Header(_) | Content::Note(_)));
+        (self.anchor, self.awaits_earlier) = (None, false);
         let rest = self.blocks.split_off(self.header_blocks());
         let printed = std::mem::replace(&mut self.printed, self.blocks.len());
         self.printed = self.printed.min(printed);
@@ -157,8 +212,11 @@ impl Transcript {
         self.loose_from = self.blocks.len();
     }
 
-    /// Returns the blocks that were added.
+    /// Returns the blocks that were added: none, if the page was asked for before the session was replaced.
     pub fn prepend(&mut self, page: Page) -> Range<usize> {
+        if !std::mem::take(&mut self.awaits_earlier) {
+            return 0..0;
+        }
         let mut before = Self { layout: self.layout.clone(), ..Self::default() };
         before.replay(page);
         self.earlier = before.earlier;
@@ -170,10 +228,11 @@ impl Transcript {
         self.blocks.splice(at..at, blocks);
         self.loose_from += count;
         self.reply_from += count;
+        self.shift_anchor(&(at..at + count));
         at..at + count
     }
 
-    fn header_blocks(&self) -> usize {
+    pub fn header_blocks(&self) -> usize {
         self.blocks.first().is_some_and(|first| matches!(first.content, Content::Header(_))).into()
     }
 
