@@ -1,6 +1,7 @@
 //! One conversation: commands in, events out.
 
 mod aside;
+mod attachments;
 mod commands;
 mod compaction;
 mod excerpt;

@@ -1,5 +1,6 @@
 //! Builds the user's messages from words, `@file` arguments and standard input.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use qed_agent::CommandError;
 use qed_config::{Config, ContextSettings, Settings};
 use qed_harness::Harness;
 use qed_llm::Part;
-use qed_secrets::Secrets;
+use qed_secrets::{Secrets, Sources};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::cli::Flags;
@@ -69,9 +70,47 @@ impl Input {
     }
 }
 
-/// The message that a line typed in a conversation stands for.
+/// The message that a line typed in a conversation stands for, with the attachments that it names.
 pub async fn typed(harness: &Harness, line: &str) -> Result<Vec<Part>, CommandError> {
-    Ok(vec![Part::text(expand(harness, line, line)?)])
+    let mut parts = vec![Part::text(expand(harness, line, line)?)];
+    for number in image_numbers(line) {
+        match harness.attachment(number) {
+            Some(path) => parts.push(image(harness, number, path).await?),
+            None if line.contains(&format!("[image #{number}]")) => {
+                let fault = format!("this session has no image #{number}; without its brackets it is sent as words");
+                return Err(CommandError::Usage(fault));
+            }
+            None => {}
+        }
+    }
+    Ok(parts)
+}
+
+/// Each N of an `image #N`, once, in the order in which they come.
+fn image_numbers(line: &str) -> Vec<u32> {
+    const WORD: &[u8] = b"image";
+    let number = |(at, mark): (usize, &str)| {
+        line.as_bytes()[..at].last_chunk::<{ WORD.len() }>().filter(|word| word.eq_ignore_ascii_case(WORD))?;
+        line[at + mark.len()..].split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+    };
+    let mut seen = HashSet::new();
+    line.match_indices(" #").filter_map(number).filter(|number| seen.insert(*number)).collect()
+}
+
+async fn image(harness: &Harness, number: u32, path: PathBuf) -> Result<Part, CommandError> {
+    let refused = |reason: &str| CommandError::Usage(format!("image #{number} was not sent: {reason}"));
+    let (config, (llm, _)) = (&harness.config, harness.model().await?);
+    if config.settings.images.block_images {
+        return Err(refused("images.blockImages is on"));
+    }
+    if !llm.model().images {
+        return Err(refused(&format!("{} cannot see images; /model picks another", llm.model().id)));
+    }
+    let resizes = config.settings.images.auto_resize;
+    let secrets = Secrets::new(Sources { workspace: None, agent_dir: config.dirs.agent.clone() });
+    let loaded = tokio::task::spawn_blocking(move || qed_tools::attach(&path, 0, resizes, &secrets)).await;
+    let parts = loaded.map_err(CommandError::failed)?.map_err(|fault| refused(&fault))?;
+    parts.into_iter().find(|part| part.as_text().is_none()).ok_or_else(|| refused("it is damaged"))
 }
 
 /// What the template or skill that `line` calls for stands for, or else `plain`.
