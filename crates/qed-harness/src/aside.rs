@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use qed_llm::Message;
-use qed_session::{EntryKind, Session, SessionError};
+use qed_session::{Node, NodeKind, Session, SessionError};
 use serde_json::json;
 
 const KIND: &str = "qed.aside";
@@ -18,8 +18,8 @@ pub fn begin(session: &mut Session) -> Result<(), SessionError> {
     session.append_message(Arc::new(note)).map(drop)
 }
 
-pub fn is_start(entry: &EntryKind) -> bool {
-    matches!(entry, EntryKind::CustomMessage { custom_type, .. } if custom_type == KIND)
+pub fn is_start(node: &Node) -> bool {
+    node.kind == NodeKind::Record && node.gist == KIND
 }
 
 /// Moves back from an aside that never ended.

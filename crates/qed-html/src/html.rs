@@ -1,6 +1,7 @@
 //! Builds HTML. Markup must be `'static`, so nothing from a session can get in unescaped.
 
 use qed_llm::Part;
+pub use qed_session::headline;
 
 use crate::markdown;
 
@@ -71,14 +72,6 @@ impl Html {
     pub fn into_string(self) -> String {
         self.0
     }
-}
-
-/// The start of `text` on one line.
-pub fn headline(text: &str, max_chars: usize) -> String {
-    let mut chars = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
-    let mut line: String = chars.by_ref().take(max_chars).collect();
-    line.extend(chars.next().map(|_| '…'));
-    line
 }
 
 /// A number with commas between its thousands.

@@ -3,15 +3,19 @@
 //! The page has no script and asks the network for nothing. Whatever a person, a model or a tool wrote stays text.
 
 mod branches;
+mod export;
 mod html;
 mod markdown;
+mod plain;
 mod tool;
 mod transcript;
 
 use qed_llm::{Message, Part, Usage};
 use qed_session::{Entry, EntryKind, Session, SessionError};
 
+pub use crate::export::{COMMANDS, Export, export};
 use crate::html::{Html, count, minute};
+pub use crate::plain::plain;
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";

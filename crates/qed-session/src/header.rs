@@ -54,6 +54,13 @@ impl Header {
         })
     }
 
+    /// Someone else's header, made fit to name a file of ours.
+    pub(crate) fn checked(&self) -> Result<Self, SessionError> {
+        let Self { id, timestamp, .. } = Self::new(&self.cwd, Some(self.id.clone()))?;
+        let started = self.timestamp.parse().map_or(timestamp, |time: jiff::Timestamp| format!("{time:.3}"));
+        Ok(Self { id, timestamp: started, ..self.clone() })
+    }
+
     pub(crate) fn file_name(&self) -> String {
         format!("{}_{}.jsonl", self.timestamp.replace([':', '.'], "-"), self.id)
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem::Finder;
 
 pub use self::backwards::Backwards;
-use self::file::LockedFile;
+pub use self::file::LockedFile;
 use crate::header::VERSION;
 use crate::{EntryKind, Header, SessionError, line, migrate};
 
@@ -34,8 +34,8 @@ enum Bytes {
     Unsaved(Vec<u8>),
     Locked(LockedFile),
     Viewed(File),
-    /// A view of a file in an old format.
-    Migrated(Vec<u8>),
+    /// A view of what is not in a file as it stands: an old format, or an unsaved session.
+    Held(Vec<u8>),
 }
 
 impl Log {
@@ -65,7 +65,7 @@ impl Log {
         let mut log = Self::peek(path)?;
         if let Some(migrated) = log.migrated()? {
             (log.header, log.body_start) = read_header(&migrated[..], path)?;
-            log.bytes = Bytes::Migrated(migrated);
+            log.bytes = Bytes::Held(migrated);
         }
         Ok(log)
     }
@@ -76,6 +76,17 @@ impl Log {
         let file = File::open(path).map_err(SessionError::io("open", path))?;
         let (header, body_start) = read_header(&file, path)?;
         Ok(Self { header, path: Some(path.to_owned()), body_start, bytes: Bytes::Viewed(file) })
+    }
+
+    /// A view that can outlive this log.
+    pub fn reader(&self) -> Result<Self, SessionError> {
+        let bytes = match &self.bytes {
+            Bytes::Unsaved(bytes) | Bytes::Held(bytes) => Ok(Bytes::Held(bytes.clone())),
+            Bytes::Locked(file) => file.file().try_clone().map(Bytes::Viewed),
+            Bytes::Viewed(file) => file.try_clone().map(Bytes::Viewed),
+        };
+        let (header, path) = (self.header.clone(), self.path.clone());
+        Ok(Self { header, path, body_start: self.body_start, bytes: bytes.map_err(self.error("read"))? })
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -98,7 +109,7 @@ impl Log {
                 Ok(())
             }
             Bytes::Locked(file) => file.append(lines).map_err(self.error("save")),
-            Bytes::Viewed(_) | Bytes::Migrated(_) => Err(self.error("save")(io::Error::other("it is open read-only"))),
+            Bytes::Viewed(_) | Bytes::Held(_) => Err(self.error("save")(io::Error::other("it is open read-only"))),
         }
     }
 
@@ -118,17 +129,17 @@ impl Log {
         Ok(())
     }
 
-    /// Saves every line of `source` but its header, or on failure leaves no file.
-    pub fn copy_from(&mut self, source: &Self) -> Result<(), SessionError> {
+    /// Saves the lines of `source` that `keep` wants, but not its header, or on failure leaves no file.
+    pub fn copy_from(&mut self, source: &Self, keep: impl FnMut(&[u8]) -> bool) -> Result<(), SessionError> {
         self.save(&[])?;
-        let copied = self.append_body(source);
+        let copied = self.append_body(source, keep);
         if let (Err(_), Some(path)) = (&copied, &self.path) {
             fs::remove_file(path).ok();
         }
         copied
     }
 
-    fn append_body(&mut self, source: &Self) -> Result<(), SessionError> {
+    fn append_body(&mut self, source: &Self, mut keep: impl FnMut(&[u8]) -> bool) -> Result<(), SessionError> {
         let mut body = BufReader::with_capacity(COPY_BYTES as usize, source.body());
         loop {
             let mut lines = Vec::new();
@@ -139,7 +150,8 @@ impl Log {
                 Some(b'\n') => {}
                 Some(_) => lines.push(b'\n'),
             }
-            self.append(&lines)?;
+            let kept: Vec<_> = lines.split_inclusive(|byte| *byte == b'\n').filter(|line| keep(line)).collect();
+            self.append(&kept.concat())?;
         }
     }
 
@@ -157,7 +169,7 @@ impl Log {
 
     pub fn backwards(&self) -> io::Result<Backwards<'_>> {
         let end = match &self.bytes {
-            Bytes::Unsaved(bytes) | Bytes::Migrated(bytes) => bytes.len() as u64,
+            Bytes::Unsaved(bytes) | Bytes::Held(bytes) => bytes.len() as u64,
             Bytes::Locked(file) => file.file().metadata()?.len(),
             Bytes::Viewed(file) => file.metadata()?.len(),
         };
@@ -198,7 +210,7 @@ struct Cursor<'a> {
 impl Read for Cursor<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = match &self.log.bytes {
-            Bytes::Unsaved(bytes) | Bytes::Migrated(bytes) => (&bytes[self.offset as usize..]).read(buffer)?,
+            Bytes::Unsaved(bytes) | Bytes::Held(bytes) => (&bytes[self.offset as usize..]).read(buffer)?,
             Bytes::Locked(file) => file.file().read_at(buffer, self.offset)?,
             Bytes::Viewed(file) => file.read_at(buffer, self.offset)?,
         };

@@ -19,7 +19,7 @@ use crate::{Compaction, ContextItem, Entry, EntryKind, Header, SessionError, hea
 
 #[derive(Debug)]
 pub struct Session {
-    log: Log,
+    pub(crate) log: Log,
     context: Context,
     facts: Facts,
     warnings: Vec<String>,
@@ -56,11 +56,19 @@ impl Session {
         let mut header = Header::new(cwd, id)?;
         header.parent_session = Some(source.label().to_string_lossy().into_owned());
         let mut log = new_log(header, dir)?;
-        log.copy_from(&source)?;
+        log.copy_from(&source, |_| true)?;
         Self::load(log)
     }
 
-    fn load(log: Log) -> Result<Self, SessionError> {
+    /// A copy of the file `source`, with its id and directory, to be saved in `dir` or with none kept in memory.
+    pub fn import(source: &Path, dir: Option<&Path>) -> Result<Self, SessionError> {
+        let source = Log::view(source)?;
+        let mut log = new_log(source.header.checked()?, dir)?;
+        log.copy_from(&source, |_| true)?;
+        Self::load(log)
+    }
+
+    pub(crate) fn load(log: Log) -> Result<Self, SessionError> {
         let mut walk = Walk::new(&log, None).map_err(log.error("read"))?;
         let context = Context::read(Vec::new(), Some(&mut walk)).map_err(log.error("read"))?;
         Ok(Self { warnings: walk.warnings(), log, context, facts: Facts::default() })
@@ -227,7 +235,7 @@ impl Session {
     }
 }
 
-fn new_log(header: Header, dir: Option<&Path>) -> Result<Log, SessionError> {
+pub(crate) fn new_log(header: Header, dir: Option<&Path>) -> Result<Log, SessionError> {
     let path = dir.map(|dir| absolute(&dir.join(header.file_name()))).transpose()?;
     Log::create(header, path)
 }

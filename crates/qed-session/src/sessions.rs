@@ -1,15 +1,19 @@
 //! Where sessions are kept, and how one is found.
 
+mod scan;
+mod shelves;
+
 use std::cmp::Reverse;
 use std::fs;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use qed_llm::{Message, Part};
 use ring::digest::{SHA256, digest};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+pub use self::scan::{Found, Listed};
 use crate::header::lossy;
 use crate::log::Log;
 use crate::{EntryKind, SessionError, line};
@@ -28,7 +32,7 @@ pub struct Sessions {
     custom_dir: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
@@ -68,10 +72,14 @@ impl Sessions {
     /// The session that a path, an id or the start of an id stands for. A whole id beats a prefix, and then a session
     /// of `cwd` beats one from elsewhere. A path is returned whether or not it exists.
     pub fn find(&self, wanted: &str, cwd: &Path) -> Result<PathBuf, SessionError> {
+        self.find_in(self.dirs().into_iter().flat_map(with_archive), wanted, cwd)
+    }
+
+    fn find_in(&self, dirs: impl Iterator<Item = PathBuf>, wanted: &str, cwd: &Path) -> Result<PathBuf, SessionError> {
         if wanted.contains('/') || wanted.ends_with(".jsonl") {
             return Ok(cwd.join(wanted));
         }
-        let files = newest_first(self.dirs().into_iter().flat_map(|dir| [dir.join(ARCHIVE), dir]));
+        let files = newest_first(dirs);
         // Nearly every file has its id in its name, which spares opening the rest.
         let (likely, unlikely): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| is_named_for(path, wanted));
         let matching = |files: Vec<PathBuf>| {
@@ -112,26 +120,6 @@ impl Sessions {
         summaries(peek_all(newest_first(self.dirs().iter().map(|dir| dir.join(ARCHIVE)))), limit)
     }
 
-    pub fn is_archived(&self, path: &Path) -> bool {
-        path.parent().is_some_and(|dir| dir.ends_with(ARCHIVE))
-    }
-
-    /// Moves a session to where only [`Self::find`] and [`Self::list_archived`] see it, and returns its new path.
-    pub fn archive(&self, path: &Path) -> Result<PathBuf, SessionError> {
-        match path.parent() {
-            Some(dir) if !self.is_archived(path) => move_to(path, &dir.join(ARCHIVE)),
-            _ => Ok(path.to_owned()),
-        }
-    }
-
-    /// Undoes [`Self::archive`].
-    pub fn restore(&self, path: &Path) -> Result<PathBuf, SessionError> {
-        match path.parent().and_then(Path::parent) {
-            Some(dir) if self.is_archived(path) => move_to(path, dir),
-            _ => Ok(path.to_owned()),
-        }
-    }
-
     fn dirs(&self) -> Vec<PathBuf> {
         self.custom_dir.clone().map_or_else(|| children(&self.root).collect(), |dir| vec![dir])
     }
@@ -139,9 +127,16 @@ impl Sessions {
     /// Leaves out the sessions that share the folder of `cwd` but belong to another directory, as those of `/a-b` do
     /// with `/a/b`. One that was moved into the folder, after its project, stays.
     fn of_directory(&self, cwd: &Path, files: Vec<PathBuf>) -> impl Iterator<Item = Log> {
-        let dir = self.dir_for(cwd);
-        peek_all(files).filter(move |log| same_dir(&log.header.cwd, cwd) || self.dir_for(&log.header.cwd) != dir)
+        peek_all(files).filter(move |log| self.belongs_to(log, cwd))
     }
+
+    fn belongs_to(&self, log: &Log, cwd: &Path) -> bool {
+        same_dir(&log.header.cwd, cwd) || self.dir_for(&log.header.cwd) != self.dir_for(cwd)
+    }
+}
+
+fn with_archive(dir: PathBuf) -> [PathBuf; 2] {
+    [dir.join(ARCHIVE), dir]
 }
 
 /// pi's name for the folder, shortened where no file system would take it.
@@ -170,12 +165,16 @@ fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn newest_first(dirs: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    dated(dirs).into_iter().map(|Reverse((_, path))| path).collect()
+}
+
+fn dated(dirs: impl IntoIterator<Item = PathBuf>) -> Vec<Reverse<(Timestamp, PathBuf)>> {
     let files = dirs.into_iter().flat_map(|dir| children(&dir));
     let mut files: Vec<_> = (files.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")))
-        .filter_map(|path| Some(Reverse((path.metadata().ok()?.modified().ok()?, path))))
+        .filter_map(|path| Some(Reverse((path.metadata().ok()?.modified().ok()?.try_into().ok()?, path))))
         .collect();
     files.sort_unstable();
-    files.into_iter().map(|Reverse((_, path))| path).collect()
+    files
 }
 
 fn peek_all(files: Vec<PathBuf>) -> impl Iterator<Item = Log> {
@@ -183,19 +182,20 @@ fn peek_all(files: Vec<PathBuf>) -> impl Iterator<Item = Log> {
 }
 
 fn summaries(logs: impl Iterator<Item = Log>, limit: usize) -> Vec<Summary> {
-    let summary = |log: Log| {
-        let facts = log.label().metadata().ok()?;
-        Some(Summary {
-            path: log.label().to_owned(),
-            name: log.name().ok()?,
-            first_prompt: first_prompt(&log).unwrap_or_default(),
-            modified: facts.modified().ok()?.try_into().ok()?,
-            bytes: facts.len(),
-            id: log.header.id,
-            cwd: log.header.cwd,
-        })
-    };
     logs.filter_map(summary).take(limit).collect()
+}
+
+fn summary(log: Log) -> Option<Summary> {
+    let facts = log.label().metadata().ok()?;
+    Some(Summary {
+        path: log.label().to_owned(),
+        name: log.name().ok()?,
+        first_prompt: first_prompt(&log).unwrap_or_default(),
+        modified: facts.modified().ok()?.try_into().ok()?,
+        bytes: facts.len(),
+        id: log.header.id,
+        cwd: log.header.cwd,
+    })
 }
 
 fn first_prompt(log: &Log) -> Option<String> {
@@ -206,14 +206,4 @@ fn first_prompt(log: &Log) -> Option<String> {
         let words = prompt.content.iter().filter_map(Part::as_text).flat_map(str::split_whitespace);
         Some(words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars).take(PROMPT_CHARS).collect())
     })
-}
-
-fn move_to(path: &Path, dir: &Path) -> Result<PathBuf, SessionError> {
-    Log::peek(path)?;
-    let target = dir.join(path.file_name().unwrap_or_default());
-    if target.symlink_metadata().is_ok() {
-        return Err(SessionError::io("replace", &target)(ErrorKind::AlreadyExists.into()));
-    }
-    let moved = qed_files::create_private_dir(dir).and_then(|()| fs::rename(path, &target));
-    moved.map(|()| target).map_err(SessionError::io("move", path))
 }

@@ -34,15 +34,15 @@ impl Command for Undo {
     async fn run(&self, name: &str, host: &dyn Host, arguments: &Arguments) -> Result<Report, CommandError> {
         let conversation = host.conversation();
         let count = arguments.count()?.unwrap_or(1);
-        let mut steps = Vec::new();
+        let (mut steps, mut draft) = (Vec::new(), None);
         let moved = match name {
-            "undo" => self.undo(conversation, count, &mut steps).await,
+            "undo" => self.undo(conversation, count, &mut steps).await.map(|prompt| draft = prompt),
             "redo" => self.redo(conversation, count, &mut steps).await,
             _ => return self.diff(conversation, count, arguments.has("--stat")).await,
         };
         match moved {
             Ok(()) if steps.is_empty() => Err(CommandError::failed(format!("there is nothing to {name}"))),
-            Ok(()) => Ok(Report::text(report::describe(&steps), json!({ "prompts": steps }))),
+            Ok(()) => Ok(Report::text(report::describe(&steps), json!({ "prompts": steps, "draft": draft }))),
             Err(error) if steps.is_empty() => Err(error),
             Err(error) => Err(CommandError::failed(format!("{error}\n{}", report::describe(&steps)))),
         }
@@ -50,9 +50,16 @@ impl Command for Undo {
 }
 
 impl Undo {
-    /// One prompt at a time, which spares what the user changed between them.
-    async fn undo(&self, conversation: &Conversation, count: usize, steps: &mut Vec<Step>) -> Result<(), CommandError> {
+    /// One prompt at a time, which spares what the user changed between them. Returns the earliest, in full.
+    async fn undo(
+        &self,
+        conversation: &Conversation,
+        count: usize,
+        steps: &mut Vec<Step>,
+    ) -> Result<Option<String>, CommandError> {
         let prompts = history::prompts(&conversation.session())?;
+        let earliest = prompts.iter().rev().take(count).next_back();
+        let draft = earliest.map(|prompt| conversation.session().reader()?.text_of(&prompt.id)).transpose()?;
         for prompt in prompts.into_iter().rev().take(count) {
             let mut step = Step::new("Undid", &prompt.text);
             let mut files = None;
@@ -72,7 +79,7 @@ impl Undo {
             Record::Undone(Undone { leaf, text: prompt.text, files }).save(&mut session)?;
             steps.push(step);
         }
-        Ok(())
+        Ok(draft)
     }
 
     /// Returns the workspace as it was and as it is now, unless the prompt changed nothing.

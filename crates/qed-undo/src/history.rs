@@ -80,7 +80,7 @@ pub struct Prompt {
     /// The entry that it follows.
     pub parent: Option<String>,
     pub files: Files,
-    id: String,
+    pub id: String,
 }
 
 #[derive(Debug)]

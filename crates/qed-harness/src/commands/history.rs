@@ -1,11 +1,11 @@
 //! Commands that read the session.
 
-use qed_agent::{Body, Report};
-use qed_llm::{Block, Message, Part, Usage};
+use qed_agent::{Arguments, Body, CommandError, Report};
+use qed_llm::{Message, Usage};
+use qed_session::{EntryKind, NodeKind, Reader, Saying};
 use serde_json::json;
 
-use super::{Answer, Call};
-use crate::excerpt::headline;
+use super::{Answer, Call, apart, read};
 
 pub fn session(Call { harness, .. }: Call<'_>) -> Answer {
     let context_tokens = harness.conversation.context_tokens();
@@ -44,37 +44,41 @@ pub fn session(Call { harness, .. }: Call<'_>) -> Answer {
     Ok(Report::facts(facts.into_iter().filter_map(|(label, fact)| Some((label, fact?))), data))
 }
 
-pub fn history(Call { harness, arguments, .. }: Call<'_>) -> Answer {
-    let branch = harness.conversation.session().branch()?;
-    let messages: Vec<_> = branch
-        .iter()
-        .filter_map(|entry| entry.kind.message())
-        .filter(|said| !matches!(said, Message::System(_)))
-        .collect();
-    let mut prompts = messages.iter().enumerate().filter(|(_, said)| matches!(said, Message::User(_)));
-    let start = arguments.count()?.and_then(|count| prompts.nth_back(count - 1)).map_or(0, |(index, _)| index);
-
-    let paragraphs: Vec<_> = messages[start..].iter().flat_map(|said| paragraphs(said)).collect();
-    let body = match paragraphs.is_empty() {
-        true => Body::Text("Nothing has been said yet".into()),
-        false => Body::Markdown(paragraphs.join("\n\n")),
+pub async fn history(Call { harness, arguments, .. }: Call<'_>) -> Answer {
+    let (files, words): (Vec<_>, _) = arguments.words.iter().cloned().partition(|word| word.ends_with(".jsonl"));
+    let prompts = Arguments { words, flags: Vec::new() }.count()?.unwrap_or(usize::MAX);
+    let is_brief = arguments.has("--brief");
+    let report = move |reader: Reader| {
+        let read = reader.last(prompts, |entry| match entry.kind {
+            EntryKind::Message { ref message } if !is_brief && !matches!(**message, Message::System(_)) => {
+                (Saying::all_of(&entry.kind), Some(message.clone()))
+            }
+            kind => (Saying::all_of(&kind), None),
+        })?;
+        let sayings: Vec<_> = read.iter().flat_map(|(sayings, _)| sayings).collect();
+        let paragraphs: Vec<_> = sayings.iter().copied().filter_map(paragraph).collect();
+        let body = match paragraphs.is_empty() {
+            true => Body::Text("Nothing has been said yet".into()),
+            false => Body::Markdown(paragraphs.join("\n\n")),
+        };
+        let messages: Vec<_> = read.iter().filter_map(|(_, message)| message.as_ref()).collect();
+        Ok(Report { body, data: if is_brief { json!(sayings) } else { json!(messages) } })
     };
-    Ok(Report { body, data: json!(messages[start..]) })
+    match files.as_slice() {
+        [] => read(harness, report).await,
+        [file] => {
+            let path = qed_files::resolve(&harness.config.cwd, file);
+            Ok(apart(move || report(Reader::open(&path)?)).await??)
+        }
+        _ => Err(CommandError::Arguments),
+    }
 }
 
-fn paragraphs(message: &Message) -> Vec<String> {
-    match message {
-        Message::User(user) => vec![format!("> {}", Part::join(&user.content).trim().replace('\n', "\n> "))],
-        Message::Assistant(reply) => (reply.content.iter())
-            .filter_map(|block| match block {
-                Block::Text { text, .. } => Some(text.trim().to_owned()),
-                Block::ToolCall(call) => {
-                    let subject = call.arguments.values().find_map(|value| value.as_str()).unwrap_or_default();
-                    Some(format!("`{} {}`", call.name, headline(subject, 100).replace('`', "'")))
-                }
-                _ => None,
-            })
-            .collect(),
-        _ => Vec::new(),
+fn paragraph(Saying(kind, text): &Saying) -> Option<String> {
+    match kind {
+        NodeKind::Prompt => Some(format!("> {}", text.replace('\n', "\n> "))),
+        NodeKind::Reply | NodeKind::Failure => Some(text.clone()),
+        NodeKind::Calls => Some(format!("`{}`", text.replace('`', "'"))),
+        _ => None,
     }
 }

@@ -3,8 +3,11 @@
 mod about;
 mod branches;
 mod history;
+mod models;
 mod sessions;
 mod settings;
+mod shelves;
+mod tree;
 
 use std::path::Path;
 use std::pin::Pin;
@@ -16,6 +19,7 @@ use qed_agent::{
 };
 use qed_config::Dirs;
 use qed_llm::Llm;
+use qed_session::{Reader, SessionError};
 
 pub use self::sessions::session_table;
 pub use self::settings::refusal as settings_refusal;
@@ -63,20 +67,32 @@ enum Handler {
 }
 
 #[rustfmt::skip]
-fn built_in() -> [(&'static str, &'static str, &'static str, Needs, Handler); 17] {
+fn built_in() -> Vec<(&'static str, &'static str, &'static str, Needs, Handler)> {
     use Handler::{Bare, Quick, Slow};
-    [
+    vec![
         ("help", "", "List commands, prompt templates and skills", Nothing, Quick(about::help)),
         ("about", "", "Show the version, the directories and what was loaded", Nothing, Quick(about::about)),
         ("session", "", "Show this session's file, model, size and cost", Reading, Quick(history::session)),
-        ("history", "[N]", "Show the conversation, or its last N exchanges", Reading, Quick(history::history)),
-        ("sessions", "[ID] [--all] [--archived]", "List sessions, or switch to one", Nothing, Quick(sessions::sessions)),
+        ("history", "[N] [FILE.jsonl] [--brief]", "Show the conversation, or its last N exchanges", Reading, Slow(|call| Box::pin(history::history(call)))),
+        ("sessions", "[ID] [--all] [--archived]", "List sessions, or switch to one", Nothing, Slow(|call| Box::pin(sessions::sessions(call)))),
+        ("resume", "[ID]", "Go on with another session", Nothing, Slow(|call| Box::pin(sessions::sessions(call)))),
+        ("search", "[WORDS] [--all]", "Find the sessions in which something was said", Nothing, Slow(|call| Box::pin(sessions::search(call)))),
+        ("import", "PATH", "Go on with a copy of a session file", Nothing, Slow(|call| Box::pin(sessions::import(call)))),
         ("new", "", "Start a fresh session", Nothing, Quick(sessions::new)),
-        ("name", "[NAME]", "Show or set this session's name", Writing, Quick(sessions::name)),
-        ("archive", "", "Put this session away and start a fresh one", Writing, Quick(sessions::archive)),
+        ("name", "[NAME]", "Show or set this session's name", Writing, Quick(shelves::name)),
+        ("rename", "ID [NAME]", "Set or clear any session's name", Nothing, Slow(|call| Box::pin(shelves::rename(call)))),
+        ("archive", "[ID]", "Put a session away; without an id, this one", Writing, Quick(shelves::archive)),
+        ("delete", "ID", "Move a session to the trash", Nothing, Quick(shelves::delete)),
+        ("restore", "ID", "Bring a session back from the archive or the trash", Nothing, Quick(shelves::restore)),
         ("compact", "[FOCUS]", "Summarise the older part of the context", Writing, Slow(|call| Box::pin(branches::compact(call)))),
         ("btw", "QUESTION", "Ask something that later prompts will not see", Writing, Slow(|call| Box::pin(branches::btw(call)))),
-        ("tree", "[ID] [--summarize]", "List the prompts of every branch, or go on from one", Writing, Slow(|call| Box::pin(branches::tree(call)))),
+        ("tree", "[ID [FOCUS]] [--all] [--show] [--before] [--summarize]", "Look at every branch, or go on from any point", Writing, Slow(|call| Box::pin(tree::tree(call)))),
+        ("label", "ID [LABEL]", "Set or clear the label of a point in the tree", Writing, Slow(|call| Box::pin(tree::label(call)))),
+        ("fork", "[ID]", "Start a new session from an earlier prompt", Reading, Slow(|call| Box::pin(tree::fork(call)))),
+        ("clone", "", "Go on in a copy of this branch", Reading, Slow(|call| Box::pin(tree::clone(call)))),
+        ("model", "[NAME] [--next|--previous|--known] [--save]", "List the models, or switch to one", Writing, Slow(|call| Box::pin(models::model(call)))),
+        ("thinking", "[LEVEL] [--next] [--save]", "Show or set how hard the model thinks", Writing, Slow(|call| Box::pin(models::thinking(call)))),
+        ("scoped-models", "[PATTERN...] [--all] [--save]", "Show or set the models to cycle through", Nothing, Slow(|call| Box::pin(models::scope(call)))),
         ("config", "[KEY]", "Show the settings in force, and where each comes from", Nothing, Quick(settings::config)),
         ("set", "KEY VALUE [--local]", "Save a setting; with --local, for this project", Nothing, Bare(settings::set)),
         ("unset", "KEY [--local]", "Remove a saved setting", Nothing, Bare(settings::unset)),
@@ -92,7 +108,7 @@ pub struct Commands(Vec<(CommandSpec, Handler)>);
 impl Default for Commands {
     fn default() -> Self {
         let entry = |(name, usage, summary, needs, handler)| (CommandSpec { name, usage, summary, needs }, handler);
-        Self(built_in().map(entry).into())
+        Self(built_in().into_iter().map(entry).collect())
     }
 }
 
@@ -147,4 +163,18 @@ fn explained(spec: &CommandSpec, answer: Answer) -> Answer {
         CommandError::Arguments => CommandError::Usage(format!("usage: /{} {}", spec.name, spec.usage)),
         error => error,
     })
+}
+
+/// Does slow work off the thread that runs the loop.
+async fn apart<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, CommandError> {
+    tokio::task::spawn_blocking(work).await.map_err(CommandError::failed)
+}
+
+/// Reads the session as it is now, however long it is, while a run may go on.
+async fn read<T: Send + 'static>(
+    harness: &Harness,
+    work: impl FnOnce(Reader) -> Result<T, SessionError> + Send + 'static,
+) -> Result<T, CommandError> {
+    let reader = harness.conversation.session().reader()?;
+    Ok(apart(|| work(reader)).await??)
 }
