@@ -27,7 +27,7 @@ pub struct Approval {
     pub can_remember: bool,
 }
 
-/// The front end adds "Other" and "Skip" to the options.
+/// The front end adds "Other" and "Skip" to the options, unless the list is closed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Choice {
@@ -36,6 +36,8 @@ pub struct Choice {
     pub question: String,
     pub options: Vec<ChoiceOption>,
     pub multi_select: bool,
+    /// Only an option will do.
+    pub is_closed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -11,9 +11,11 @@ use qed_llm::{AssistantMessage, Llm, Message, Part, Thinking};
 use qed_session::{Session, Sessions, Store};
 use tokio::sync::Mutex;
 
+use crate::attachments::Unsaved;
 use crate::compaction::Compactor;
 use crate::facts::Facts;
 use crate::limits::{RepeatLimit, TurnLimit};
+use crate::models::{self, Handover, InUse, Pick};
 use crate::settle::{self, Recovery};
 use crate::{Commands, ModelFlags, Models, PromptFlags, aside, system_prompt};
 
@@ -54,6 +56,7 @@ pub struct Harness {
     pub(crate) compactor: Arc<Compactor>,
     pub(crate) shell: Arc<dyn Tool>,
     pub(crate) reload: parking_lot::Mutex<Option<Reload>>,
+    pub(crate) unsaved_images: Arc<Unsaved>,
     /// Held for as long as a prompt is at work.
     running: Mutex<()>,
     agent: Agent,
@@ -61,8 +64,9 @@ pub struct Harness {
     facts: Arc<Facts>,
     recovery: Arc<Recovery>,
     prompt_flags: PromptFlags,
-    model_flags: ModelFlags,
-    model: Mutex<Option<(Llm, Thinking)>>,
+    pub(crate) model_flags: ModelFlags,
+    pub(crate) in_use: Mutex<InUse>,
+    pub(crate) handover: Arc<Handover>,
 }
 
 impl Harness {
@@ -91,7 +95,8 @@ impl Harness {
         let compactor = Arc::new(Compactor::new(settings, store));
         let recovery = Arc::new(Recovery::new(settings.retry.clone(), compactor.clone()));
 
-        let mut all_hooks: Vec<Arc<dyn Hook>> = vec![recovery.clone()];
+        let handover = Arc::new(Handover { next: Default::default(), hooks: hooks.clone() });
+        let mut all_hooks: Vec<Arc<dyn Hook>> = vec![handover.clone(), recovery.clone()];
         all_hooks.extend(settings.max_turns.map(|turns| Arc::new(TurnLimit(turns)) as _));
         all_hooks.extend(hooks);
         all_hooks.push(Arc::new(RepeatLimit::new(settings.repeat_limit.warn, settings.repeat_limit.stop)));
@@ -104,6 +109,7 @@ impl Harness {
             on_demand,
             shell,
             reload: Default::default(),
+            unsaved_images: Arc::default(),
             running: Mutex::default(),
             config,
             resources,
@@ -114,7 +120,8 @@ impl Harness {
             recovery,
             prompt_flags: prompt,
             model_flags: model,
-            model: Mutex::default(),
+            in_use: Mutex::default(),
+            handover,
         }
     }
 
@@ -155,6 +162,14 @@ impl Harness {
         cancel: &CancellationToken,
     ) -> Result<Report, CommandError> {
         let report = self.commands.run(self, name, arguments, cancel).await?;
+        if let ("setup", Some(provider), Some(id)) =
+            (name, report.data["provider"].as_str(), report.data["model"].as_str())
+        {
+            let pick = Pick::new(provider.into(), id.into(), None, self);
+            let mut in_use = self.in_use.lock().await;
+            (in_use.wishes.pick, in_use.connected) = (Some(pick), None);
+            self.reload.lock().get_or_insert(Reload::Settings);
+        }
         self.conversation.session().sync()?;
         let Body::Prompt(prompt) = report.body else { return Ok(report) };
         Ok(self.prompt(vec![Part::text(prompt)], cancel).await?.into())
@@ -166,8 +181,9 @@ impl Harness {
 
     /// Takes over from a harness that was made with older settings.
     pub fn succeed(&mut self, earlier: &Self) {
+        self.unsaved_images = earlier.unsaved_images.clone();
         std::mem::swap(&mut *self.conversation.session(), &mut *earlier.conversation.session());
-        self.model_flags = ModelFlags { meter: self.model_flags.meter.take(), ..earlier.model_flags.clone() };
+        self.in_use.get_mut().wishes = earlier.in_use.try_lock().map(|it| it.wishes.clone()).unwrap_or_default();
     }
 
     /// Fails while a prompt is at work, for a command that would take the session from under it.
@@ -187,15 +203,7 @@ impl Harness {
 
     /// The model in use, which is chosen on first need: most commands have none.
     pub async fn model(&self) -> Result<(Llm, Thinking), CommandError> {
-        let mut current = self.model.lock().await;
-        if let Some(connected) = &*current {
-            return Ok(connected.clone());
-        }
-        let models = self.models()?;
-        for warning in models.warnings() {
-            self.conversation.events.warn(warning).await;
-        }
-        Ok(current.insert(models.connect(&self.model_flags, &self.conversation).await?).clone())
+        self.in_use.lock().await.current(self).await
     }
 
     pub fn models(&self) -> Result<Models<'_>, CommandError> {
@@ -203,12 +211,15 @@ impl Harness {
     }
 
     pub(crate) async fn reconnect(&self) {
-        *self.model.lock().await = None;
+        self.in_use.lock().await.connected = None;
     }
 
     pub(crate) async fn start_run(&self, cancel: &CancellationToken) -> Result<Run<'_>, CommandError> {
         aside::leave_unfinished(&mut self.conversation.session())?;
+        *self.handover.next.lock() = None;
         let (llm, thinking) = cancel.run_until_cancelled(self.model()).await.ok_or_else(Stop::cancelled)??;
+        // A branch that was moved to may remember another model.
+        models::note(&mut self.conversation.session(), llm.model(), thinking)?;
         Ok(Run::new(&self.conversation, llm, thinking, cancel))
     }
 

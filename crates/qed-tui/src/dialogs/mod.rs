@@ -1,8 +1,33 @@
 //! The dialogs, each a component of its own.
 
-use qed_agent::{Body, Question};
+mod approval;
+mod guard;
+mod menu;
+mod pager;
+mod picker;
+mod questions;
+mod scroll;
+mod tabs;
+mod typing;
 
-use crate::desk::{Component, Desk};
+use qed_agent::{Answer, Body, Choice, Question, Selection};
+use qed_config::ReportDisplay;
+use qed_draw::Role;
+use qed_link::Order;
+use qed_term::{Action, Input};
+
+use self::approval::Approving;
+use self::menu::{Menu, Step};
+pub use self::pager::Pager;
+use self::picker::Picker;
+use self::questions::Questions;
+pub use self::scroll::Scroll;
+use self::typing::Typing;
+use crate::desk::{Component, Desk, Effect};
+use crate::transcript::report;
+
+/// The rows that the editor and the footer leave a report without.
+const RESERVED_ROWS: usize = 6;
 
 pub fn models(desk: &mut Desk) {
     desk.query("models", &[], &[]);
@@ -29,11 +54,67 @@ pub fn hotkeys(desk: &mut Desk) {
 }
 
 /// It answers with `Order::Answer`, and closes itself.
-pub fn question(_id: u64, _: Question, _: &Desk) -> Box<dyn Component> {
-    Box::new(crate::editor::Editor::default())
+pub fn question(id: u64, question: Question, desk: &Desk) -> Box<dyn Component> {
+    let typing = |title, prompt: &str, wrap: fn(String) -> Answer| {
+        Typing::new(title, prompt, move |text, desk| answer(id, text.map(wrap), desk))
+    };
+    match question {
+        Question::Approve(approval) => Box::new(Approving::new(id, approval, desk)),
+        Question::Text(prompt) => Box::new(typing("Question", &prompt, Answer::Text)),
+        Question::Secret(prompt) => Box::new(typing("Secret", &prompt, Answer::Secret).masked()),
+        Question::Choose(mut choices) => match choices.as_slice() {
+            [Choice { is_closed: true, multi_select: false, .. }] => Box::new(closed(id, choices.remove(0))),
+            _ => Box::new(Questions::new(id, choices, desk)),
+        },
+    }
+}
+
+fn closed(id: u64, Choice { header, question, options, .. }: Choice) -> Menu {
+    let title = if header.is_empty() { &question } else { &header };
+    let mut menu = Menu::new(title, options, move |step, desk| match step {
+        Step::Chosen(label) => {
+            answer(id, Some(Answer::Chosen(vec![Selection { labels: vec![label.into()], other: None }])), desk);
+        }
+        Step::Cancelled => answer(id, None, desk),
+        Step::Moved(_) | Step::Saved(_) => {}
+    });
+    menu.border = Role::BorderAccent;
+    menu.question = if header.is_empty() { String::new() } else { question };
+    menu
 }
 
 /// A pager, if this report is to be shown for a while rather than printed.
-pub fn pager_for(_: &Body, _: &Desk) -> Option<Box<dyn Component>> {
-    None
+pub fn pager_for(body: &Body, desk: &Desk) -> Option<Box<dyn Component>> {
+    let most = match desk.settings().read_only_command_display {
+        ReportDisplay::Print => return None,
+        ReportDisplay::Auto => desk.look.height.saturating_sub(RESERVED_ROWS).max(1),
+        // A line that only says what was done is nothing to read.
+        ReportDisplay::Fullscreen => 1,
+    };
+    let is_one_line = matches!(body, Body::Text(text) if !text.contains('\n'));
+    (!is_one_line && report::rows(body, &desk.look).len() > most).then(|| {
+        let body = body.clone();
+        Box::new(Pager::new("", move |look| report::rows(&body, look))) as _
+    })
+}
+
+fn answer(id: u64, answer: Option<Answer>, desk: &mut Desk) {
+    desk.push(Effect::Order(Order::Answer { id, answer }));
+}
+
+/// Answers, and closes the dialog.
+fn reply(id: u64, given: Option<Answer>, desk: &mut Desk) {
+    desk.push(Effect::Close);
+    answer(id, given, desk);
+}
+
+/// The first of `actions` that the input is a key for.
+fn pressed(input: &Input, actions: &[Action], desk: &Desk) -> Option<Action> {
+    if let Input::Key(key) = input { desk.keys.find(*key, actions) } else { None }
+}
+
+/// One hint for the keys that go up and down.
+fn arrows<'a>(meaning: &'a str, desk: &Desk) -> (String, &'a str) {
+    let keys = Vec::from_iter([Action::SelectUp, Action::SelectDown].into_iter().flat_map(|it| desk.keys.hint(it)));
+    (keys.join("/").replace("Up/Down", "↑↓"), meaning)
 }
