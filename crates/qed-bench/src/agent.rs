@@ -41,6 +41,10 @@ impl Agent {
         }
     }
 
+    pub fn interactive(self) -> &'static [&'static str] {
+        if self == Self::Jcode { &["--no-update"] } else { &[] }
+    }
+
     pub fn shell_call(self, command: &str) -> Reply {
         match self {
             Self::Qed | Self::Pi => Reply::bash(command),
@@ -82,6 +86,7 @@ impl Contestant {
         world.set_env("XDG_RUNTIME_DIR", runtime).set_env("SHELL", "/bin/bash");
         world.set_env("DO_NOT_TRACK", "1").set_env("JCODE_NO_TELEMETRY", "1");
         if agent != Agent::Qed {
+            world.env.remove("HTTPS_PROXY");
             world.server.lenient();
         }
         match agent {

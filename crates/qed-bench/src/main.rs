@@ -6,6 +6,7 @@ mod history;
 mod isolation;
 mod memory;
 mod row;
+mod screen;
 mod table;
 
 use std::io::{self, Write};

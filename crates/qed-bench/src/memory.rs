@@ -14,8 +14,7 @@ pub fn peak_during<T>(root: u32, work: impl FnOnce() -> T) -> (T, f64) {
     let sampler = thread::spawn(move || {
         let mut peak = 0;
         while done.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            let others = descendants(root).into_iter().filter(|&id| id != process::id());
-            peak = peak.max(others.filter_map(own_memory).sum());
+            peak = peak.max(of_agent(root).filter_map(own_memory).sum());
         }
         peak
     });
@@ -23,6 +22,10 @@ pub fn peak_during<T>(root: u32, work: impl FnOnce() -> T) -> (T, f64) {
     drop(working);
     let kilobytes: u32 = sampler.join().expect("the sampler does not panic");
     (outcome, f64::from(kilobytes) / 1024.0)
+}
+
+pub fn of_agent(root: u32) -> impl Iterator<Item = u32> {
+    descendants(root).into_iter().filter(|&id| id != process::id())
 }
 
 /// Between `vfork` and `exec` a child shows its parent's memory as its own.

@@ -9,7 +9,7 @@ use qed_testkit::{Reply, Value, json};
 
 use crate::agent::{Agent, Contestant, LAST_WORD, Lap};
 use crate::history::{self, EXCHANGES_PER_MEGABYTE};
-use crate::{memory, table};
+use crate::{memory, screen, table};
 
 const SESSION: &str = "../session.jsonl";
 
@@ -37,12 +37,25 @@ pub enum Row {
     Snapshot,
     /// What `--check` adds to a run that edits one of 5,000 files, less the check's own time (qed)
     Gate,
+    /// From launch on a terminal until a typed character is drawn
+    FirstInput,
+    /// All processes of one interactive session after one exchange
+    Memory,
+    /// The same for ten sessions at once
+    #[value(name = "memory-10")]
+    Memory10,
+    /// From launch on the 100 MB session until its last answer is drawn (qed and pi)
+    Resume,
+    /// From a key to its drawing at the 99th percentile, while a reply streams into 10,000 messages (qed and pi)
+    Keystroke,
+    /// Processor time of an interactive session in three seconds of doing nothing
+    Idle,
 }
 
 impl Row {
     pub fn unit(self) -> &'static str {
         match self {
-            Self::Flood => "MB",
+            Self::Flood | Self::Memory | Self::Memory10 => "MB",
             Self::Prompt => "KB",
             Self::Snapshot => "% of git status",
             _ => "ms",
@@ -51,7 +64,9 @@ impl Row {
 
     pub fn applies_to(self, agent: Agent) -> bool {
         match self {
-            Self::LongSession | Self::LongTurn | Self::JsonStream => agent.has_pi_formats(),
+            Self::LongSession | Self::LongTurn | Self::JsonStream | Self::Resume | Self::Keystroke => {
+                agent.has_pi_formats()
+            }
             Self::Snapshot | Self::Gate => agent == Agent::Qed,
             _ => true,
         }
@@ -69,7 +84,7 @@ impl Row {
                 thread::sleep(Duration::from_millis(1100));
                 world.sh("git add lib && git commit -qm 'Add many files'");
             }
-            Self::LongSession => {
+            Self::LongSession | Self::Resume => {
                 world.write(SESSION, history::session(&world.project, LONG_SESSION, 50));
                 // Otherwise the first agent to sync the file would pay for writing all of it.
                 world.sh("sync");
@@ -103,6 +118,17 @@ impl Row {
             }
             Self::Snapshot => snapshot(contestant),
             Self::Gate => gate(contestant),
+            Self::FirstInput => screen::first_input(contestant).map(in_milliseconds),
+            Self::Memory => screen::memory(contestant, 1),
+            Self::Memory10 => screen::memory(contestant, 10),
+            Self::Resume => {
+                screen::resume(contestant, SESSION, &history::verdict(LONG_SESSION - 1)).map(in_milliseconds)
+            }
+            Self::Keystroke => {
+                contestant.world.write(SESSION, history::session(&contestant.world.project, 2500, usize::MAX));
+                screen::keystroke(contestant, SESSION).map(in_milliseconds)
+            }
+            Self::Idle => screen::idle(contestant).map(in_milliseconds),
         }
     }
 }
@@ -182,5 +208,9 @@ fn gate(contestant: &Contestant) -> Result<f64> {
 }
 
 fn milliseconds(from: Instant, to: Instant) -> f64 {
-    (to - from).as_secs_f64() * 1000.0
+    in_milliseconds(to - from)
+}
+
+fn in_milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
 }

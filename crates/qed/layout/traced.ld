@@ -1,4 +1,4 @@
-/* Written by scripts/layout/update.py. */
+/* Written by scripts/update_layout.py. */
 *(
 .text._RINvMs5_NtNtCs*
 .text._RINvMs_NtNtNtCs*_5alloc11collections5btree6removeINtNtB*_4node6HandleINtB*_7NodeRefNtNtB*_6marker3MutjNtNtNtNtNtNtCs*

@@ -18,9 +18,9 @@ from typing import Any
 import everyday
 import tracer
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 LIST = ROOT / "crates/qed/layout/traced.ld"
-HEADER = "/* Written by scripts/layout/update.py. */\n"
+HEADER = "/* Written by scripts/update_layout.py. */\n"
 
 # An input section in lld's link map: address, size and name. Each function has a section of its own.
 SECTION = re.compile(r"^ *(\w+) +\w+ +(\w+) +\d+ +\S.*:\((\.text\.\S+)\)$", re.MULTILINE)

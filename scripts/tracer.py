@@ -4,9 +4,11 @@ Unlike an emulator, this leaves the program's system calls alone, so that the sa
 """
 
 import ctypes
+import fcntl
 import os
 import signal
 import subprocess
+import termios
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -23,9 +25,15 @@ libc = ctypes.CDLL(None)
 libc.ptrace.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 
 
+def prepare() -> None:
+    if os.isatty(0):
+        fcntl.ioctl(0, termios.TIOCSCTTY)
+    libc.ptrace(TRACEME, 0, 0, 0)
+
+
 def entered(functions: Iterable[int], argv: list[str], **options: Any) -> set[int]:
     """Runs the program, which must succeed. Addresses are as linked, and `options` are those of `Popen`."""
-    process = subprocess.Popen(argv, preexec_fn=lambda: libc.ptrace(TRACEME, 0, 0, 0), **options)
+    process = subprocess.Popen(argv, preexec_fn=prepare, **options)
     os.waitpid(process.pid, 0)
     if libc.ptrace(SETOPTIONS, process.pid, 0, O_TRACECLONE | O_EXITKILL):
         raise RuntimeError("this system does not allow ptrace")
