@@ -1,4 +1,4 @@
-//! Styled lines, themes, Markdown, code and diffs for a terminal.
+//! Styled lines, themes, Markdown, code, diffs and pictures for a terminal.
 //!
 //! Everything here turns a width into [`Line`]s. A line names the roles of its colours, and a [`Theme`] fills them in
 //! when it is painted.
@@ -11,11 +11,12 @@ mod harmless;
 mod line;
 mod look;
 pub mod markdown;
+pub mod picture;
 pub mod screen;
 pub mod style;
 #[cfg(test)]
 mod testing;
-mod theme;
+pub mod theme;
 pub mod units;
 
 pub use columns::{table, table_rows};

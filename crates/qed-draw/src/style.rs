@@ -4,7 +4,7 @@ use anstyle::{Color, Effects};
 
 macro_rules! roles {
     ($($role:ident)*) => {
-        /// What a colour is for. The names are those of pi's theme files.
+        /// What a colour is for. The names are those of pi's theme files, but for the last four, which are derived.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Role { $($role,)* }
 
@@ -23,6 +23,7 @@ roles! {
     ToolDiffContext SyntaxComment SyntaxKeyword SyntaxFunction SyntaxVariable SyntaxString SyntaxNumber SyntaxType
     SyntaxOperator SyntaxPunctuation ThinkingOff ThinkingMinimal ThinkingLow ThinkingMedium ThinkingHigh ThinkingXhigh
     ThinkingMax BashMode
+    AddedBg AddedWordBg RemovedBg RemovedWordBg
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

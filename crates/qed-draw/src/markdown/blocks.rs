@@ -7,11 +7,12 @@ use super::inline::styled;
 use super::margin::{Margin, indent, unindent};
 use super::paragraph::Paragraph;
 use super::table::Table;
-use crate::line::Line;
-use crate::style::{BOLD, DIM, PLAIN};
-use crate::{Look, harmless};
+use crate::code::Highlighter;
+use crate::style::{BOLD, MUTED};
+use crate::{Line, Look, Role, Style, harmless};
 
-const HEADING: crate::Style = crate::Role::MdHeading.text().bold();
+const HEADING: Style = Role::MdHeading.text().bold();
+const FENCE: Style = Role::MdCodeBlockBorder.text();
 
 #[derive(Clone, Default)]
 pub struct Blocks {
@@ -32,12 +33,14 @@ struct Fence {
     /// The run of backticks or tildes.
     marks: String,
     indent: usize,
+    code: Highlighter,
 }
 
 impl Fence {
-    fn opened_by(line: &str) -> Self {
+    fn opened_by(line: &str, language: &str) -> Self {
         let mark = line.trim_start().chars().next();
-        Self { marks: line.trim_start().chars().take_while(|&c| Some(c) == mark).collect(), indent: indent(line) }
+        let marks = line.trim_start().chars().take_while(|&c| Some(c) == mark).collect();
+        Self { marks, indent: indent(line), code: Highlighter::new(language) }
     }
 
     fn is_closed_by(&self, line: &str) -> bool {
@@ -71,9 +74,9 @@ impl Blocks {
 
     pub fn close_leaf(&mut self, out: &mut Page) {
         match self.leaf.take() {
-            Some(Leaf::Paragraph(paragraph)) => paragraph.finish(PLAIN, &mut self.margin, out),
+            Some(Leaf::Paragraph(paragraph)) => paragraph.finish(self.margin.text_style(), &mut self.margin, out),
             Some(Leaf::Table(table)) => table.finish(&mut self.margin, out),
-            Some(Leaf::Code(_)) => self.margin.bare_row(Line::new("╰─", DIM), out),
+            Some(Leaf::Code(_)) => self.margin.bare_row(Line::new("╰─", FENCE), out),
             None => {}
         }
     }
@@ -82,7 +85,7 @@ impl Blocks {
     fn continue_leaf(&mut self, line: &str, out: &mut Page) -> bool {
         match &mut self.leaf {
             Some(Leaf::Code(fence)) if fence.is_closed_by(line) => self.close_leaf(out),
-            Some(Leaf::Code(fence)) => self.margin.bare_row(Line::new(unindent(line, fence.indent), PLAIN), out),
+            Some(Leaf::Code(fence)) => self.margin.bare_row(fence.code.line(unindent(line, fence.indent)), out),
             Some(Leaf::Table(table)) if line.contains('|') => table.push(line, &mut self.margin, out),
             Some(Leaf::Paragraph(paragraph)) => {
                 if let Some(level) = underline_level(line).filter(|_| paragraph.is_whole()) {
@@ -126,16 +129,17 @@ impl Blocks {
             }
             Some(Event::Rule) => {
                 self.close_to(depth, out);
-                self.margin.rows([Line::new(&"─".repeat(self.margin.room(out)), DIM)], out);
+                self.margin.rows([Line::new(&"─".repeat(self.margin.room(out)), Role::MdHr.text())], out);
             }
             Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))) => {
                 self.close_to(depth, out);
-                self.margin.bare_row(Line::new("╭─ ", DIM).with(&language, DIM).trimmed_end().cut(out.look.width), out);
-                self.leaf = Some(Leaf::Code(Fence::opened_by(line)));
+                let title = Line::new("╭─ ", FENCE).with(&language, MUTED);
+                self.margin.bare_row(title.trimmed_end().cut(out.look.width), out);
+                self.leaf = Some(Leaf::Code(Fence::opened_by(line, &language)));
             }
             Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))) => {
                 self.close_to(depth, out);
-                self.margin.bare_row(Line::new(line, PLAIN), out);
+                self.margin.bare_row(Line::new(line, Role::MdCodeBlock.text()), out);
             }
             _ if line.trim().is_empty() => {
                 self.close_to(depth, out);
@@ -167,7 +171,7 @@ fn underline_level(line: &str) -> Option<HeadingLevel> {
         .find_map(|(mark, level)| is_run_of(mark).then_some(level))
 }
 
-fn heading_style(level: HeadingLevel) -> crate::Style {
+fn heading_style(level: HeadingLevel) -> Style {
     match level {
         HeadingLevel::H1 => HEADING.underline(),
         HeadingLevel::H2 => HEADING,

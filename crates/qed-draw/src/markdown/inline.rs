@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use crate::Style;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use crate::Look;
-use crate::line::Line;
-use crate::style::DIM;
+use crate::{Line, Look, Role, Style};
 
 pub const OPTIONS: Options = Options::ENABLE_STRIKETHROUGH.union(Options::ENABLE_TABLES);
 
@@ -43,42 +40,44 @@ impl Prose {
 /// Consumes `events` to the end of the block or cell that they are in.
 pub fn styled<'a>(events: &mut impl Iterator<Item = Event<'a>>, mut style: Style, look: &Look) -> Line {
     let mut line = Line::default();
-    // For each open span: the style around it, and an address to show after it.
+    // For each open span: the style around it and, for a link, its address and the text before it.
     let mut spans = Vec::new();
-    let mut last_text = "".into();
     for event in events {
         match event {
             Event::Start(tag) => {
-                let (inner, address) = match tag {
+                let (inner, link) = match tag {
                     Tag::Emphasis => (style.italic(), None),
                     Tag::Strong => (style.bold(), None),
                     Tag::Strikethrough => (style.strikethrough(), None),
-                    Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => (style.underline(), Some(dest_url)),
+                    Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                        (style.colored(Role::MdLink).underline(), Some((dest_url, std::mem::take(&mut line))))
+                    }
                     _ => (style, None),
                 };
-                spans.push((std::mem::replace(&mut style, inner), address));
+                spans.push((std::mem::replace(&mut style, inner), link));
             }
             Event::End(_) => {
-                let Some((outer, address)) = spans.pop() else { break };
+                let Some((outer, link)) = spans.pop() else { break };
                 style = outer;
-                if let Some(address) = address.filter(|address| !address.is_empty() && *address != last_text) {
-                    line.push(&format!(" ({address})"), DIM);
+                if let Some((address, before)) = link {
+                    // Whoever clicks must be able to see where it leads.
+                    let is_shown = address.is_empty() || *address == line.text();
+                    line = before.then(&line.linked(&address));
+                    if !is_shown {
+                        line.push(&format!(" ({address})"), Role::MdLinkUrl.text());
+                    }
                 }
             }
             Event::Code(code) => {
                 let text = code.replace(BREAK, " ");
                 let text = if look.color { text } else { format!("`{text}`") };
-                line.push(&text, style.colored(crate::Role::MdCode));
-                last_text = code;
+                line.push(&text, style.colored(Role::MdCode));
             }
             Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => line.push("\n", style),
             // What looks like a tag is more often a type or a placeholder.
-            Event::Text(text) | Event::InlineHtml(text) => {
-                line.push(&text.replace(BREAK, "\n"), style);
-                last_text = text;
-            }
+            Event::Text(text) | Event::InlineHtml(text) => line.push(&text.replace(BREAK, "\n"), style),
             _ => {}
         }
     }
-    line
+    line.linkified()
 }

@@ -1,12 +1,13 @@
 //! The quotes and list items that are open, and what they put to the left of each row.
 
 use super::Page;
-use crate::line::Line;
-use crate::style::{ACCENT, DIM, GOOD, PLAIN};
+use crate::style::{DIM, GOOD, PLAIN};
+use crate::{Line, Role, Style};
 
 /// Markers nested deeper than this are shown as text.
 const MAX_DEPTH: usize = 16;
 const BULLETS: [&str; 2] = ["• ", "◦ "];
+const MARKER: Style = Role::MdListBullet.text();
 
 #[derive(Clone, Default)]
 pub struct Margin {
@@ -83,13 +84,18 @@ impl Margin {
             _ => (None, text),
         };
         let marker = match number {
-            Some(number) => Line::new(&format!("{number}. "), ACCENT).then(&checkbox.unwrap_or_default()),
-            None => checkbox.unwrap_or_else(|| Line::new(BULLETS[depth % BULLETS.len()], ACCENT)),
+            Some(number) => Line::new(&format!("{number}. "), MARKER).then(&checkbox.unwrap_or_default()),
+            None => checkbox.unwrap_or_else(|| Line::new(BULLETS[depth % BULLETS.len()], MARKER)),
         };
         let marker_column = indent(line);
         let text_column = marker_column + marked.len() - text.len();
         self.containers.push(Container::Item { marker, number, marker_column, text_column });
         rest
+    }
+
+    pub fn text_style(&self) -> Style {
+        let is_quoted = self.containers.iter().any(|container| matches!(container, Container::Quote));
+        if is_quoted { Role::MdQuote.text().italic() } else { PLAIN }
     }
 
     /// The cells left for text.
@@ -127,7 +133,7 @@ impl Margin {
 
     fn prefix(&self, depth: usize) -> Line {
         self.containers[..depth].iter().enumerate().fold(Line::default(), |line, (level, container)| match container {
-            Container::Quote => line.with("│ ", DIM),
+            Container::Quote => line.with("│ ", Role::MdQuoteBorder.text()),
             Container::Item { marker, .. } if level < self.drawn => line.with(&" ".repeat(marker.width()), PLAIN),
             Container::Item { marker, .. } => line.then(marker),
         })

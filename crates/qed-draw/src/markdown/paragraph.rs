@@ -1,13 +1,11 @@
 //! A paragraph that lets go of its rows as soon as nothing later can change them.
 
-use crate::Style;
 use pulldown_cmark::Event;
 
 use super::inline::Prose;
 use super::margin::Margin;
 use super::{PIECE, Page};
-use crate::line::Line;
-use crate::style::PLAIN;
+use crate::{Line, Style};
 
 /// Characters that text yet to come may turn into the start of a span, a link or an entity.
 const OPENERS: [char; 7] = ['*', '_', '~', '`', '[', '<', '&'];
@@ -43,7 +41,7 @@ impl Paragraph {
 
     pub fn push(&mut self, text: &str, margin: &mut Margin, out: &mut Page) {
         if let Some(end) = self.settled_end() {
-            let mut rows = self.render(end, PLAIN, margin, out);
+            let mut rows = self.render(end, margin.text_style(), margin, out);
             // Only zero-width characters make a row this long, and it must not be wrapped again and again.
             self.open_row = Some(rows.pop_if(|row| row.text().len() < 4 * LONGEST_SPAN).unwrap_or_default());
             margin.rows(rows, out);
@@ -60,7 +58,7 @@ impl Paragraph {
     pub fn finish_before_last_line(mut self, margin: &mut Margin, out: &mut Page) {
         let end = self.source.rfind('\n').unwrap_or(0);
         if end > 0 || !self.is_whole() {
-            margin.rows(self.render(end, PLAIN, margin, out), out);
+            margin.rows(self.render(end, margin.text_style(), margin, out), out);
         }
     }
 
@@ -78,6 +76,7 @@ impl Paragraph {
         let overdue = source.floor_char_boundary(source.len().saturating_sub(LONGEST_SPAN));
         let mut end = None;
         let mut depth = 0_usize;
+        let mut in_address = false;
         'events: for (event, range) in Prose::new(source).events() {
             match event {
                 Event::Start(_) => depth += 1,
@@ -90,8 +89,9 @@ impl Paragraph {
                         if OPENERS.contains(&c) && at >= overdue {
                             break 'events;
                         }
-                        // Inside a word, a cut changes the meaning of nothing on either side.
-                        if after_letter && c.is_alphanumeric() {
+                        in_address = !c.is_whitespace() && (in_address || may_start_address(&source.as_bytes()[at..]));
+                        // Inside any other word, a cut changes the meaning of nothing on either side.
+                        if after_letter && c.is_alphanumeric() && (!in_address || at < overdue) {
                             end = Some(at);
                         }
                         after_letter = c.is_alphanumeric();
@@ -102,4 +102,9 @@ impl Paragraph {
         }
         end.or((overdue > LONGEST_SPAN).then_some(overdue))
     }
+}
+
+/// Whether `://` comes soon enough to end a scheme, or yet may.
+fn may_start_address(text: &[u8]) -> bool {
+    text.get(.."https://".len()).is_none_or(|start| start.windows(3).any(|three| three == b"://"))
 }

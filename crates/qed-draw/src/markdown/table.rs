@@ -6,9 +6,10 @@ use super::Page;
 use super::inline::{OPTIONS, styled};
 use super::margin::Margin;
 use crate::columns::{natural_widths, shrink};
-use crate::line::{Align, Line};
 use crate::style::{BOLD, DIM, PLAIN};
+use crate::{Align, Line, Role, Style};
 
+const RULE: Style = Role::MdHr.text();
 /// Column widths depend on every row, so rows are held back. Past this many bytes a new table starts.
 const MAX_HELD: usize = 16 * 1024;
 /// Rather than squeeze a column below this, each row is shown as a record.
@@ -71,7 +72,7 @@ fn align(alignment: Alignment) -> Align {
 }
 
 fn grid(rows: &[Vec<Line>], widths: &[usize], aligns: &[Align]) -> Vec<Line> {
-    let rule = Line::new(&widths.iter().map(|&width| "─".repeat(width)).collect::<Vec<_>>().join("─┼─"), DIM);
+    let rule = Line::new(&widths.iter().map(|&width| "─".repeat(width)).collect::<Vec<_>>().join("─┼─"), RULE);
     let rows: Vec<Vec<Line>> = rows.iter().map(|row| grid_row(row, widths, aligns)).collect();
     // Once a cell wraps, only a rule shows where its row ends.
     let rule_each_row = rows.iter().skip(1).any(|row| row.len() > 1);
@@ -91,7 +92,7 @@ fn grid_row(cells: &[Line], widths: &[usize], aligns: &[Align]) -> Vec<Line> {
         let parts = cells.iter().zip(widths).zip(aligns);
         let parts =
             parts.map(|((cell, &width), &align)| cell.get(index).cloned().unwrap_or_default().padded(width, align));
-        parts.reduce(|line, part| line.with(" │ ", DIM).then(&part)).unwrap_or_default()
+        parts.reduce(|line, part| line.with(" │ ", RULE).then(&part)).unwrap_or_default()
     };
     (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line).collect()
 }
