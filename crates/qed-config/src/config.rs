@@ -85,8 +85,8 @@ impl Config {
     }
 
     /// The theme files among `named`, and if `discover` also in the usual places.
-    pub fn theme_files(&self, named: &[PathBuf], _discover: bool) -> Vec<PathBuf> {
-        named.to_vec()
+    pub fn theme_files(&self, named: &[PathBuf], discover: bool) -> Vec<PathBuf> {
+        crate::resources::theme_files(self, named, discover)
     }
 
     /// Every setting, with its value and where that comes from.

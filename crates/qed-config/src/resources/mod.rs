@@ -80,6 +80,14 @@ impl Resources {
     }
 }
 
+/// A path that was named but is not there comes last, for whoever reads the themes to report.
+pub(crate) fn theme_files(config: &Config, named: &[PathBuf], discover: bool) -> Vec<PathBuf> {
+    let warnings = &mut Warnings::default();
+    let files = places::files(&places::list(config, Kind::Themes, named, discover, warnings), warnings);
+    let named = named.iter().map(|path| qed_files::resolve(&config.cwd, &path.to_string_lossy()));
+    files.into_iter().chain(named.filter(|path| !path.exists())).collect()
+}
+
 /// The item whose name `command` starts with, and the text after it. Names may hold spaces, so the longest wins.
 fn invoked<'a, T>(command: &'a str, items: &'a [T], name: impl Fn(&T) -> &String) -> Option<(&'a T, &'a str)> {
     items

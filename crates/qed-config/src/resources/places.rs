@@ -1,4 +1,4 @@
-//! Where skills and templates are looked for, and which of those found are wanted.
+//! Where skills, templates and themes are looked for, and which of those found are wanted.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use crate::{Config, Source, Trust};
 pub enum Kind {
     Skills,
     Templates,
+    Themes,
 }
 
 /// A file or directory to search.
@@ -40,6 +41,7 @@ pub(super) fn list(
     let (key, listed, standard) = match kind {
         Kind::Skills => ("skills", Layout::Skills, Layout::Skills),
         Kind::Templates => ("prompts", Layout::NestedTemplates, Layout::Templates),
+        Kind::Themes => ("themes", Layout::Themes, Layout::Themes),
     };
     let place = |path, layout, base: &Path, rules: &[&str]| Place {
         path,

@@ -1,4 +1,4 @@
-//! Finding the Markdown files under a directory.
+//! Finding the files of resources under a directory.
 
 use std::collections::HashSet;
 use std::fs;
@@ -25,6 +25,8 @@ pub enum Layout {
     Templates,
     /// Files anywhere.
     NestedTemplates,
+    /// JSON files anywhere.
+    Themes,
 }
 
 /// Recognises a file or directory that was met before under another name.
@@ -85,7 +87,7 @@ impl Walk<'_> {
         let (holds_skills, takes_loose_files) = match self.layout {
             Layout::Skills => (true, is_top),
             Layout::SharedSkills => (true, !is_top),
-            Layout::Templates | Layout::NestedTemplates => (false, true),
+            Layout::Templates | Layout::NestedTemplates | Layout::Themes => (false, true),
         };
         match entries.iter().find(|path| holds_skills && is_skill_file(path) && !self.is_ignored(path, false)) {
             Some(skill) => self.found.push(skill.clone()),
@@ -100,11 +102,13 @@ impl Walk<'_> {
         if name.as_encoded_bytes().starts_with(b".") || name == "node_modules" || self.is_ignored(&path, is_dir) {
             return;
         }
+        let wanted = if self.layout == Layout::Themes { "json" } else { "md" };
         if is_dir {
             if self.layout != Layout::Templates {
                 self.visit(&path);
             }
-        } else if takes_loose_files && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
+        } else if takes_loose_files && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+        {
             self.found.push(path);
         }
     }
