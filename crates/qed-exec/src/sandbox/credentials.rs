@@ -14,6 +14,8 @@ const CREDENTIALS: &[&str] = &[
     "$XDG_CONFIG_HOME/Bitwarden CLI", "$BITWARDENCLI_APPDATA_DIR",
     // Clouds and databases.
     "~/.aws", "$AWS_SHARED_CREDENTIALS_FILE", "~/.azure", "$XDG_CONFIG_HOME/gcloud", "$GOOGLE_APPLICATION_CREDENTIALS",
+    "$CLOUDSDK_CONFIG", "$AWS_CONFIG_FILE", "$AWS_WEB_IDENTITY_TOKEN_FILE", "$AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    "$ANTHROPIC_IDENTITY_TOKEN_FILE",
     "~/.kube", "~/.oci", "~/.fly/config.yml", "~/.s3cfg", "~/.terraform.d/credentials.tfrc.json",
     "~/.pulumi/credentials.json", "$XDG_CONFIG_HOME/doctl", "$XDG_CONFIG_HOME/rclone", "~/.pgpass", "~/.my.cnf",
     // Code hosts and registries.

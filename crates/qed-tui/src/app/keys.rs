@@ -12,6 +12,8 @@ use crate::clipboard;
 use crate::desk::{Component, Effect};
 
 const DOUBLE_PRESS: Duration = Duration::from_millis(700);
+/// Rows that are drawn while a window narrows fold, and push those above them into the scrollback for good.
+const RESIZE_PAUSE: Duration = Duration::from_millis(300);
 
 /// The shortcuts that stand for a line.
 const LINES: [(Action, &str); 5] = [
@@ -32,7 +34,10 @@ const QUERIES: [(Action, &str, &str); 3] = [
 impl App {
     pub(super) fn input(&mut self, input: &Input) {
         match *input {
-            Input::Resize => self.resize(),
+            Input::Resize => {
+                self.resize();
+                self.calm = Instant::now() + if self.screen.scrolls() { Duration::ZERO } else { RESIZE_PAUSE };
+            }
             Input::Focus(has_focus) => self.attention.has_focus = Some(has_focus),
             Input::Reply(Reply::DistinctKeys) => self.desk.keys.has_distinct_keys = true,
             Input::Reply(reply) => self.desk.themes.hear(reply),

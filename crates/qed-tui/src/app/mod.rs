@@ -52,6 +52,8 @@ struct App {
     dialogs: Vec<(Option<u64>, Box<dyn Component>)>,
     /// The last key, if pressing it again soon means more.
     armed: Option<(Action, Instant)>,
+    /// Nothing is drawn before this.
+    calm: Instant,
     is_done: bool,
 }
 
@@ -92,6 +94,7 @@ impl App {
             editor: Editor::default(),
             dialogs: Vec::new(),
             armed: None,
+            calm: Instant::now(),
             is_done: false,
         };
         app.resize();
@@ -109,6 +112,7 @@ impl App {
             if self.is_done {
                 return Ok(());
             }
+            due = due.map(|due| due.max(self.calm));
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.draw()?;
                 drawn = Instant::now();

@@ -65,11 +65,8 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     let is_first_word = |at: usize| {
         at == 1 || Flags::try_parse_from(&arguments[..=at]).is_ok_and(|flags| flags.words.len() == 1 && !flags.io.print)
     };
-    let has_own_flags = |(at, spec): &(usize, CommandSpec)| match spec.name {
-        "update" => *at == 1,
-        "auth" => is_first_word(*at),
-        _ => true,
-    };
+    let has_own_flags =
+        |(at, spec): &(usize, CommandSpec)| !matches!(spec.name, "update" | "auth") || is_first_word(*at);
     if let Some((_, spec)) = named.filter(has_own_flags) {
         let own = arguments.extract_if(..end, |argument| argument.to_str().is_some_and(|word| spec.takes_flag(word)));
         command_flags.extend(own.filter_map(|flag| flag.into_string().ok()));

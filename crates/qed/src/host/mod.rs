@@ -49,7 +49,12 @@ impl<'a> Host<'a> {
     async fn hold(&mut self, mut wired: Wired) {
         loop {
             self.greet(&mut wired).await;
-            let Some(config) = self.serve(&wired).await else { return };
+            let Some((config, reload)) = self.serve(&wired).await else { return };
+            // A new harness would look for its model and key again, which a change of theme is not worth.
+            if reload == Reload::Settings && config.settings.runs_like(&wired.harness.config.settings) {
+                wired.harness.config = config;
+                continue;
+            }
             match self.rewire(config, &wired).await {
                 Ok(newer) => wired = newer,
                 Err(error) => wired.warnings.push(format!("nothing was reloaded: {error}")),
@@ -77,16 +82,17 @@ impl<'a> Host<'a> {
         Ok(wired)
     }
 
-    /// The settings to start afresh with, if a command has changed more than the display. The screen hears at once.
-    async fn reconsider(&mut self, wired: &Wired) -> Option<Config> {
-        let (harness, reload) = (&wired.harness, wired.harness.take_reload()?);
+    /// The settings as they are now, if a command has made them out of date. The screen hears at once.
+    async fn reconsider(&self, wired: &Wired, pending: Option<Reload>) -> Option<(Config, Reload)> {
+        let harness = &wired.harness;
+        let reload =
+            std::cmp::max_by_key(harness.take_reload()?, pending.unwrap_or(Reload::Settings), |reload| *reload as u8);
         let moved_to = Some(harness.conversation.session().cwd().to_owned()).filter(|_| reload == Reload::Session);
         let cwd = moved_to.filter(|cwd| cwd.is_dir()).unwrap_or_else(|| harness.config.cwd.clone());
         match setup::config(self.flags, harness.config.dirs.clone(), &cwd) {
             Ok(config) => {
-                let is_enough = reload == Reload::Settings && config.settings.runs_like(&harness.config.settings);
                 self.tell(Update::Loaded(Box::new(state::loaded(self.flags, &config, Some(wired))))).await;
-                (!is_enough).then_some(config)
+                Some((config, reload))
             }
             Err(error) => {
                 self.warn(format!("nothing was reloaded: {error}")).await;

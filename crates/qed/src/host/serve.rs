@@ -5,6 +5,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use qed_agent::{Body, CancellationToken, CommandError, Event, Needs, Report, Status};
 use qed_config::Config;
+use qed_harness::Reload;
 use qed_link::{Order, Reported, Update};
 use qed_llm::{Message, Part};
 
@@ -29,12 +30,12 @@ struct Turn<'a> {
 }
 
 impl Host<'_> {
-    /// Returns the settings for a new harness, or `None` to quit.
-    pub(super) async fn serve(&mut self, wired: &Wired) -> Option<Config> {
+    /// Returns newer settings, or `None` to quit.
+    pub(super) async fn serve(&mut self, wired: &Wired) -> Option<(Config, Reload)> {
         let mut turn = Turn { wired, work: None, chores: FuturesUnordered::new(), status: None, is_status_stale: true };
-        let mut newer = None;
+        let mut newer: Option<(Config, Reload)> = None;
         loop {
-            newer = self.reconsider(wired).await.or(newer);
+            newer = self.reconsider(wired, newer.as_ref().map(|(_, reload)| *reload)).await.or(newer);
             match (&turn.work, &newer) {
                 (None, _) if self.quit.is_cancelled() => return None,
                 (None, Some(_)) if turn.chores.is_empty() => return newer,
