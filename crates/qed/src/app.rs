@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use qed_agent::{Arguments, CommandError, CommandSpec, Events, Needs, Person, Report};
+use qed_agent::{Arguments, CommandError, CommandSpec, Events, Needs, Person};
 use qed_config::{Config, Dirs};
 use qed_harness::{Commands, Harness, Models};
 use qed_secrets::{Secrets, Sources};
 use qed_session::{Session, Terminals};
-use serde_json::json;
 
 use crate::cli::{Action, Flags, Invocation, Style};
 use crate::front::{Console, Front};
@@ -157,20 +156,11 @@ impl App {
 
     fn export(&self, session: &str, page: Option<String>) -> Exit {
         let source = session::sessions(&self.flags, &self.config()?).find(session, &self.cwd)?;
-        let mut session = Session::view(&source)?;
+        let session = Session::view(&source)?;
         let stem = source.file_stem().unwrap_or_default().to_string_lossy();
         let page = qed_files::resolve(&self.cwd, &page.unwrap_or_else(|| format!("qed-session-{stem}.html")));
-        if page.canonicalize().is_ok_and(|page| Session::view(page).is_ok_and(|other| other.leaf().is_some())) {
-            return Err(CommandError::Usage(format!(
-                "{} is a session; name another file for the page",
-                page.display()
-            )));
-        }
-        qed_files::write_atomic(&page, qed_html::render(&mut session)?.as_bytes())
-            .map_err(|error| CommandError::failed(format!("cannot write {}: {error}", page.display())))?;
         session.warnings().iter().for_each(|warning| self.console.warn(warning));
-        let page = page.to_string_lossy();
-        Ok(self.console.report(&Report::text(format!("Exported to {page}"), json!({"path": page})), false))
+        Ok(self.console.report(&qed_html::export(session.reader()?, &page)?, false))
     }
 
     fn config(&self) -> Result<Config, CommandError> {

@@ -10,6 +10,7 @@ mod prompt;
 mod proof;
 mod session;
 mod setup;
+mod share;
 mod signals;
 mod update;
 

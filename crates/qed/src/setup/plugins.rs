@@ -16,7 +16,7 @@ use super::reaper::Reaper;
 use super::{Safety, checks, registry};
 use crate::cli::Flags;
 
-pub const COMMANDS: [&[CommandSpec]; 8] = [
+pub const COMMANDS: [&[CommandSpec]; 10] = [
     qed_goal::COMMANDS,
     qed_gate::COMMANDS,
     qed_undo::COMMANDS,
@@ -25,6 +25,8 @@ pub const COMMANDS: [&[CommandSpec]; 8] = [
     qed_login::COMMANDS,
     qed_usage::COMMANDS,
     qed_repair::COMMANDS,
+    qed_html::COMMANDS,
+    crate::share::COMMANDS,
 ];
 
 pub struct Plugins {
@@ -70,6 +72,8 @@ pub fn plugins(
     commands.add(undo);
     commands.add(Arc::new(grants));
     commands.add(vault.clone());
+    commands.add(Arc::new(qed_html::Export));
+    commands.add(Arc::new(crate::share::Share(secrets.clone())));
     crate::auth::plug_in(&mut commands, flags, config);
 
     let tools = goals.tools().into_iter().chain([vault.clone() as _, Arc::new(ContextAudit) as _]).collect();
