@@ -79,7 +79,8 @@ fn able_model(wire: Wire) -> Value {
 pub fn world_of(wire: Wire) -> World {
     let (world, model) = (crate::world(), able_model(wire));
     world.settings(json!({"defaultModel": model["id"]})).provider("test", wire, json!([model]));
-    world.write_image("dot.png");
+    // The status of a busy machine's git may come only with a later request.
+    world.settings(json!({"context": {"git": false}})).write_image("dot.png");
     world
 }
 
