@@ -306,6 +306,17 @@ fn malformed_or_cut_off_arguments_never_run_and_the_model_is_told_why() {
 }
 
 #[test]
+fn a_completed_response_that_used_the_whole_output_limit_was_cut_off() {
+    let world = crate::world().speaking(Wire::Responses);
+    world.model(json!({"maxTokens": 40}));
+    for (tokens, reason) in [(39, "stop"), (40, "length")] {
+        world.server.script_with(move |_| Reply::text("Once upon").usage(10, tokens));
+        let run = world.run(&[JSON, &["--max-turns", "1", "-p", "go"]].concat());
+        assert_eq!(run.events_of("turn_end")[0]["message"]["stopReason"], reason);
+    }
+}
+
+#[test]
 fn a_huge_argument_in_tiny_deltas_arrives_whole() {
     let content = "0123456789abcde\n".repeat(1 << 17);
     for (_, world) in worlds() {

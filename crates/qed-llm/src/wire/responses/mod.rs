@@ -2,6 +2,7 @@
 
 mod request;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use serde::Deserialize;
@@ -13,17 +14,19 @@ use super::read::{self, OpenaiUsage, Text, parse};
 use super::write::{self, Joined};
 use super::{Outgoing, Prompt, Wire, copilot};
 use crate::draft::{Draft, Kind};
-use crate::{Failure, quota, rejection};
+use crate::{Failure, StopReason, quota, rejection};
 
 #[derive(Default)]
 pub(super) struct Responses {
     /// The slot of each item by its id, for servers that send no `output_index`.
     slots: HashMap<String, u64>,
     newest_slot: u64,
+    output_limit: Cell<Option<u64>>,
 }
 
 impl Wire for Responses {
     fn encode(&self, prompt: &Prompt<'_>) -> Outgoing {
+        self.output_limit.set(request::output_limit(prompt));
         let (headers, body) = (copilot::headers(prompt), request::body(prompt));
         Outgoing { path: "/responses".into(), headers, body, ..Outgoing::default() }
     }
@@ -238,6 +241,9 @@ impl Responses {
         }
         if matches!(ending, EventKind::Incomplete) || &*response.status == "incomplete" {
             draft.stop(read::stop_reason(response.incomplete_details["reason"].as_str().unwrap_or("length"))?);
+        } else if self.output_limit.get() == Some(draft.usage.output) {
+            // llama.cpp calls a reply that it cut off completed.
+            draft.stop(StopReason::Length);
         }
         draft.last_event();
         Ok(())

@@ -18,7 +18,6 @@ const REFUSED_ON_A_PLAN: [&str; 5] =
 
 pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
     let (model, has_tools) = (prompt.model, !prompt.history.tools.is_empty());
-    let limit = prompt.max_tokens().filter(|_| model.compat.supports_max_output_tokens);
     let reasoning = match prompt.effort().filter(|_| model.reasoning) {
         Some(effort) if prompt.thinks() => Some(json!({"effort": effort, "summary": "auto"})),
         None if model.compat.copilot_headers => None,
@@ -28,7 +27,7 @@ pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
         ("model", Some(json!(prompt.deployment()))),
         ("stream", Some(json!(true))),
         ("store", Some(json!(false))),
-        ("max_output_tokens", limit.map(|limit| json!(limit.max(MIN_OUTPUT_TOKENS)))),
+        ("max_output_tokens", output_limit(prompt).map(Value::from)),
         ("reasoning", reasoning),
         ("parallel_tool_calls", (model.api == Api::OpenaiCodexResponses && has_tools).then_some(json!(true))),
         ("include", model.reasoning.then(|| json!(["reasoning.encrypted_content"]))),
@@ -38,6 +37,11 @@ pub(super) fn body(prompt: &Prompt<'_>) -> Vec<u8> {
         settings.retain(|name, _| !REFUSED_ON_A_PLAN.contains(&name.as_str()));
     }
     write::body(&settings, |body| conversation(body, prompt))
+}
+
+pub(super) fn output_limit(prompt: &Prompt<'_>) -> Option<u64> {
+    let is_taken = prompt.model.compat.supports_max_output_tokens && !is_on_a_plan(prompt);
+    prompt.max_tokens().filter(|_| is_taken).map(|limit| limit.max(MIN_OUTPUT_TOKENS))
 }
 
 /// Whether a ChatGPT plan pays, at the Codex backend or by a login to OpenAI's own API.
