@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::RequestBuilder;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::HeaderMap;
 
 use crate::history::History;
 use crate::wire::{self, Cache, Outgoing, Prompt};
@@ -160,13 +160,7 @@ impl Llm {
         }
 
         let mut headers = HeaderMap::new();
-        let mut set = |name: &str, value: &str, secret: bool| {
-            let invalid = || Failure::fatal(format!("the header `{name}` holds a character that HTTP does not allow"));
-            let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
-            value.set_sensitive(secret);
-            headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
-            Ok::<_, Failure>(())
-        };
+        let mut set = |name: &str, value: &str, secret| http::set_header(&mut headers, name, value, secret);
         set("content-type", "application/json", false)?;
         for (name, value) in &outgoing.headers {
             set(name, value, false)?;

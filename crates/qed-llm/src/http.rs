@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Proxy, Url, redirect};
 
 use crate::wire::codex::Sockets;
@@ -145,6 +145,14 @@ fn extra_roots() -> Result<Vec<Certificate>, Failure> {
 pub(crate) fn parse_url(url: &str) -> Result<Url, Failure> {
     (Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")))
         .ok_or_else(|| Failure::fatal(format!("`{url}` is not an http:// or https:// URL")))
+}
+
+pub(crate) fn set_header(headers: &mut HeaderMap, name: &str, value: &str, secret: bool) -> Result<(), Failure> {
+    let invalid = || Failure::fatal(format!("the header `{name}` holds a character that HTTP does not allow"));
+    let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
+    value.set_sensitive(secret);
+    headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
+    Ok(())
 }
 
 pub(crate) fn header(headers: &HeaderMap, name: &str) -> Option<String> {

@@ -4,14 +4,14 @@ use std::mem;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use reqwest::{RequestBuilder, Response, StatusCode};
+use reqwest::{Client, Request, RequestBuilder, Response, StatusCode};
 use tokio::time::timeout;
 
 use crate::draft::Draft;
 use crate::sse::{Event, Splitter};
 use crate::wire::codex::{Exchange, Sockets};
 use crate::wire::{Framing, Wire};
-use crate::{AssistantMessage, Delta, Failure, Llm, StopReason, Thinking, Ticket, http, quota, rejection};
+use crate::{AssistantMessage, Authority, Delta, Failure, Llm, StopReason, Thinking, Ticket, http, quota, rejection};
 
 /// How long a server that has finished its reply is given for what may follow: usage, and the end of the body.
 const GRACE: Duration = Duration::from_secs(5);
@@ -100,13 +100,36 @@ impl Reply {
     }
 
     async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<State, Failure> {
-        let (mut client, request) = request?.build_split();
-        let mut request = request.map_err(|error| self.llm.http.failure(&error, true))?;
-        if let Some(authority) = &self.llm.credentials.authority {
+        let (client, request) = request?.build_split();
+        let request = request.map_err(|error| self.llm.http.failure(&error, true))?;
+        let Some(authority) = self.llm.credentials.authority.clone() else {
+            return self.dispatch(&client, request).await;
+        };
+        // Boxed, so that a request with a plain key does not carry its state.
+        Box::pin(self.send_under(&*authority, request)).await
+    }
+
+    /// A token can be withdrawn before it expires, so one that is refused is replaced, once.
+    async fn send_under(&mut self, authority: &dyn Authority, mut request: Request) -> Result<State, Failure> {
+        let mut spare = request.try_clone();
+        loop {
             authority.authorize(&mut request, &self.llm.http).await?;
             // It may have moved the request to another host, for which another proxy applies.
-            client = self.llm.http.client_for(request.url(), self.llm.is_on_this_machine(), false)?;
+            let client = self.llm.http.client_for(request.url(), self.llm.is_on_this_machine(), false)?;
+            request = match (self.dispatch(&client, request).await, spare.take()) {
+                (Err(refusal), Some(spare)) if rejection::is_unauthorized(&refusal) => {
+                    match authority.replace_proof(&self.llm.http).await {
+                        Ok(true) => spare,
+                        Ok(false) => return Err(refusal),
+                        Err(failure) => return Err(Failure { message: format!("{refusal}; {failure}"), ..failure }),
+                    }
+                }
+                (sent, _) => return sent,
+            };
         }
+    }
+
+    async fn dispatch(&mut self, client: &Client, request: Request) -> Result<State, Failure> {
         let (limit, llm, draft) = (self.idle_limit(), &self.llm, &mut self.draft);
         if Sockets::are_used_by(llm) {
             // Boxed, so that other formats do not carry its state.

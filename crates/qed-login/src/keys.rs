@@ -22,7 +22,7 @@ impl Desk {
 
     /// For a key that a script gives. It may be a `!command` or name variables.
     pub async fn save_key(&self, provider: &str, key: &str) -> Result<Report> {
-        let account = self.account(provider)?;
+        let account = self.account_known_as(provider)?;
         require_keys(&account)?;
         self.store_key(&account.provider, key, Map::new()).await
     }

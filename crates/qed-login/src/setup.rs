@@ -1,4 +1,4 @@
-//! `/setup`: a provider, its address, its key and a model. Each step is saved as it ends.
+//! `/setup`: a provider, its address, its key and a model. The default changes last, so giving up leaves it working.
 
 use qed_agent::{CommandError, Report};
 use qed_llm::{Account, Model, Proof, Wanted};
@@ -28,7 +28,7 @@ impl Desk {
     }
 
     async fn set_up_all(&self) -> Result<Report> {
-        let Account { provider, proof, is_local, .. } = self.choose_provider(None).await?;
+        let Account { provider, proof, is_local, .. } = self.named_or_picked(None).await?;
         if is_local {
             self.choose_address(&provider, None).await?;
         }
@@ -47,10 +47,7 @@ impl Desk {
     }
 
     async fn choose_provider(&self, given: Option<&str>) -> Result<Account> {
-        let account = match given {
-            Some(name) => self.account_known_as(name)?,
-            None => self.account_known_as(&self.pick_provider().await?)?,
-        };
+        let account = self.named_or_picked(given).await?;
         if self.settings.default_provider.as_ref() != Some(&account.provider) {
             self.set(&["defaultModel"], None)?;
             self.set(&["defaultProvider"], Some(&account.provider))?;
@@ -83,7 +80,10 @@ impl Desk {
     }
 
     async fn choose_model(&self, provider: &str) -> Result<Report> {
-        let models = self.registry()?.available(Some(&format!("{provider}/")), &self.http).await;
+        let (models, warnings) = self.registry()?.survey(Some(&format!("{provider}/")), &self.http).await;
+        for warning in warnings {
+            self.tell(warning).await;
+        }
         let options = models.into_iter().filter(|model| model.provider == provider).map(|model| (model.id, model.name));
         self.save_model(Some(provider), &self.pick("Which model?", options.collect()).await?).await
     }

@@ -1,6 +1,6 @@
 //! Signing in and out: which provider, in which way, and whether its vendor allows that.
 
-use qed_agent::{CommandError, Report, Stop};
+use qed_agent::{CommandError, Report};
 use qed_llm::{Account, ClientId, Flow, Login, Proof, Start};
 use serde_json::{Value, json};
 
@@ -36,10 +36,7 @@ pub enum Method {
 
 impl Desk {
     pub async fn login(&self, provider: Option<&str>, method: Method) -> Result<Report> {
-        let account = match provider {
-            Some(name) => self.account_known_as(name)?,
-            None => self.account_known_as(&self.pick_provider().await?)?,
-        };
+        let account = self.named_or_picked(provider).await?;
         let provider = &account.provider;
         let flow = Flow::of(provider).filter(|_| method != Method::Key);
         let login = match flow.map(|flow| self.prepare(flow)).transpose() {
@@ -51,8 +48,7 @@ impl Desk {
         };
         self.require_person()?;
         if account.has_foreign_login {
-            let question = format!("Replace the {provider} login that another program, such as pi, has stored");
-            self.person.confirm(question).await.filter(|yes| *yes).ok_or_else(Stop::cancelled)?;
+            self.confirm(format!("Replace the {provider} login that another program, such as pi, has stored")).await?;
         }
         if provider == "anthropic" && method != Method::Key {
             self.tell(ANTHROPIC).await;
@@ -98,7 +94,14 @@ impl Desk {
         Ok(Report::text(text, json!({"provider": provider, "removed": removed.is_some()})))
     }
 
-    pub(crate) async fn pick_provider(&self) -> Result<String> {
+    pub(crate) async fn named_or_picked(&self, provider: Option<&str>) -> Result<Account> {
+        match provider {
+            Some(name) => self.account_known_as(name),
+            None => self.account_known_as(&self.pick_provider().await?),
+        }
+    }
+
+    async fn pick_provider(&self) -> Result<String> {
         let describe = |account: Account| {
             let plan = Flow::of(&account.provider).map(|flow| format!("sign in with {}", flow.account));
             let description = match account.proof {
@@ -151,6 +154,11 @@ impl Desk {
 
     async fn sign_in(&self, mut login: Login, opens_browser: bool) -> Result<Report> {
         let flow @ Flow { provider, account, .. } = login.flow();
+        // A provider has one entry, and few vendors show a key a second time.
+        let entries = self.file.entries().map_err(CommandError::failed)?;
+        if entries.iter().any(|(name, entry)| name.eq_ignore_ascii_case(provider) && entry["key"].is_string()) {
+            self.confirm(format!("Replace the API key that is stored for {provider}")).await?;
+        }
         if let Some(notice) = flow.notice {
             self.tell(notice).await;
         }

@@ -9,12 +9,7 @@ use serde_json::json;
 /// Fails if any source does, but what the others said is kept.
 pub async fn models(config: &Config) -> Result<Report, CommandError> {
     let sources = Models::load(config)?.refresh().await?;
-    let line = |Refreshed { source, models }: &Refreshed| match models {
-        Ok(1) => format!("{source}: 1 model"),
-        Ok(count) => format!("{source}: {count} models"),
-        Err(reason) => format!("{source}: not refreshed: {reason}"),
-    };
-    let text = Vec::from_iter(sources.iter().map(line)).join("\n");
+    let text = Vec::from_iter(sources.iter().map(Refreshed::to_string)).join("\n");
     let counts =
         sources.into_iter().map(|Refreshed { source, models }| Some(json!({"source": source, "models": models.ok()?})));
     match counts.collect() {

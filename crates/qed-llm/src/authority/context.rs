@@ -70,8 +70,21 @@ struct System;
 impl FileRead for System {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
         let unreadable = |error| Error::config_invalid(format!("cannot read {path}")).with_source(error);
-        qed_files::read_text(path).map(String::into_bytes).map_err(unreadable)
+        qed_files::read_text(path).map(|text| outdented(&text).into_bytes()).map_err(unreadable)
     }
+}
+
+/// AWS's own tools let a section's keys be indented, which `reqsign` refuses. JSON and tokens mean the same either way.
+fn outdented(text: &str) -> String {
+    let mut margin = None;
+    let lines = text.split_inclusive('\n').map(|line| {
+        let bare = line.trim_start_matches([' ', '\t']);
+        let depth = line.len() - bare.len();
+        margin.take_if(|_| bare.starts_with('['));
+        let is_key = !bare.starts_with(['[', '#', ';', '\r', '\n']);
+        if is_key && depth > *margin.get_or_insert(depth) { line } else { bare }
+    });
+    lines.collect()
 }
 
 impl CommandExecute for System {

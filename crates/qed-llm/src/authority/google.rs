@@ -10,11 +10,12 @@ use reqsign_core::{Context, Error, HttpSend, ProvideCredential};
 use reqsign_google::{
     Credential, FileCredentialProvider, ServiceAccountTokenCredentialProvider, VmMetadataCredentialProvider,
 };
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::AUTHORIZATION;
 use reqwest::{Request, Url};
 
 use super::Authority;
 use super::context::{self, Network};
+use super::login::exchange::{put, put_bearer};
 use crate::models::Variables;
 use crate::{Failure, Http};
 
@@ -65,15 +66,10 @@ impl Authority for Google {
         let token = credential.token().map_or("", |token| token.access_token());
         *self.secrets.lock() = vec![token.to_owned()];
         let payer = variables.get("GOOGLE_CLOUD_QUOTA_PROJECT");
-        let payer = payer.as_deref().or(credential.quota_project_id());
-        for (name, value) in [("authorization", Some(&*format!("Bearer {token}"))), ("x-goog-user-project", payer)] {
-            let Some(value) = value else { continue };
-            let invalid = |_| Failure::fatal(format!("the header `{name}` holds a character that HTTP does not allow"));
-            let mut value = HeaderValue::from_str(value.trim()).map_err(invalid)?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
+        if let Some(payer) = payer.as_deref().or(credential.quota_project_id()) {
+            put(request, "x-goog-user-project", payer.trim())?;
         }
-        Ok(())
+        put_bearer(request, token.trim())
     }
 
     fn secrets(&self) -> Vec<String> {

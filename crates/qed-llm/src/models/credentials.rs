@@ -202,11 +202,7 @@ impl Provider<'_> {
             return self.unusable_key(source, &reason);
         }
         let id = self.id;
-        let remedy = match self
-            .key_variables()
-            .filter(|variable| !variable.bearer)
-            .min_by_key(|variable| variable.name.contains("OAUTH"))
-        {
+        let remedy = match self.key_variables().find(|variable| !variable.bearer) {
             Some(variable) => format!("run `qed /login {id}`, set {}", variable.name),
             None if Flow::of(id).is_some() => format!("run `qed /login {id}`"),
             None => "give it an `apiKey` in models.json".to_owned(),

@@ -31,7 +31,7 @@ pub(super) struct Matches<'a> {
 /// How well an entry fits. Earlier fields count for more, and more is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit<'a> {
-    /// The name is its whole id or starts with its provider.
+    /// The name is its whole id, starts with its provider, or is what follows the maker's name at a usable gateway.
     pointed_at: bool,
     usable: bool,
     exact: bool,
@@ -74,8 +74,9 @@ fn fit<'a>(name: &str, entry: &Entry<'a>) -> Option<Fit<'a>> {
         _ if is_part(name) => (false, false),
         _ => return None,
     };
+    let is_resold = entry.usable && entry.id.rsplit('/').next().is_some_and(|bare| bare.eq_ignore_ascii_case(name));
     Some(Fit {
-        pointed_at: exact || provider_named,
+        pointed_at: exact || provider_named || is_resold,
         usable: entry.usable,
         exact,
         provider_named,
@@ -136,6 +137,8 @@ mod tests {
             ("a/m", &["*a/m-2", "gate/a/m"], "a/m-2"),
             ("m", &["a/m", "*b/m", "*b/m-2"], "b/m"),
             ("m", &["*a/m", "*b/m", "c/m"], "a/m b/m"),
+            ("m", &["a/m", "*gate/a/m", "*gate/a/m-2"], "gate/a/m"),
+            ("m", &["*a/m", "*gate/a/m"], "a/m"),
             ("SON", &["*a/son-4", "*a/son-5", "*a/son-5-20250929", "*a/son-5-2025-09-29", "b/son-6"], "a/son-5"),
             ("son", &["a/son-4", "a/son-5", "b/x-son"], "a/son-5 b/x-son"),
             ("llama3", &["*a/llama3:latest", "*a/llama3:text"], "a/llama3:latest"),

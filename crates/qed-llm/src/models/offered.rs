@@ -9,7 +9,7 @@ use super::matching::contains;
 use super::probe::Probe;
 use super::provider::Provider;
 use super::table::Table;
-use super::{Api, Credentials};
+use super::{Api, Credentials, Refreshed};
 use crate::{Http, http};
 
 const MAX_PAGES: usize = 50;
@@ -47,6 +47,7 @@ const CONTEXT: &[&str] = &[
     "/context_window",
     "/contextWindow",
     "/max_context_length",
+    "/providers/0/context_length",
 ];
 const OUTPUT: &[&str] = &[
     "/max_tokens",
@@ -61,18 +62,27 @@ const IMAGES: &[&str] = &[
     "/capabilities/image_input/supported",
     "/capabilities/vision",
     "/capabilities/supports/vision",
+    "/supports_image_in",
+    "/supports_image_input",
     "/architecture/input_modalities",
+    "/modalities/input",
+    "/input_modalities",
     "/input",
 ];
 const REASONING: &[&str] = &[
     "/capabilities/thinking/supported",
     "/capabilities/reasoning",
+    "/supports_reasoning",
     "/thinking",
     "/reasoning",
     "/supported_parameters",
 ];
-const TOOLS: &[&str] =
-    &["/capabilities/function_calling", "/capabilities/supports/tool_calls", "/supported_parameters"];
+const TOOLS: &[&str] = &[
+    "/capabilities/function_calling",
+    "/capabilities/supports/tool_calls",
+    "/supports_tools",
+    "/supported_parameters",
+];
 
 impl Provider<'_> {
     /// Its last answer. There are no rows if it never gave one, or gave it at another address.
@@ -103,9 +113,8 @@ impl Provider<'_> {
         is_fresh && !self.offered_table().is_empty()
     }
 
-    /// Asks a hosted provider for its models. Returns their number, or why its last answer stands; `None` if it has no
-    /// list or may not be asked.
-    pub async fn ask_host(&mut self, http: &Http, timeout: Duration) -> Option<Result<usize, String>> {
+    /// Asks a hosted provider for its models. `None` if it has no list or may not be asked.
+    pub async fn ask_host(&mut self, http: &Http, timeout: Duration) -> Option<Refreshed> {
         let catalogue = self.catalogue.filter(|catalogue| !catalogue.offline && self.can_be_asked())?;
         let list = self.list_endpoint()?;
         let rows = match self.credentials("", self.api_key).await {
@@ -119,7 +128,7 @@ impl Provider<'_> {
         let table = format!("# {}\n{}", list.host, rows.as_ref().map_or_else(|_| old(), |rows| rows.concat()));
         let kept = catalogue.keep(&self.list_file(), &table);
         self.offered = table.into();
-        Some(rows.and_then(|rows| kept.map(|()| rows.len())))
+        Some(Refreshed { source: self.id.to_owned(), models: rows.and_then(|rows| kept.map(|()| rows.len())) })
     }
 
     fn list_endpoint(&self) -> Option<List> {
@@ -194,12 +203,14 @@ fn row(provider: &str, card: &Value) -> Option<String> {
         let holds = |words: &Vec<Value>| words.iter().any(|listed| listed == word);
         facts(pointers).find_map(|fact| fact.as_bool().or_else(|| fact.as_array().map(holds)))
     };
-    let id = card["id"].as_str().or(card["name"].as_str().and_then(|name| name.strip_prefix("models/")))?;
+    let id =
+        facts(&["/id", "/slug"]).find_map(Value::as_str).or_else(|| card["name"].as_str()?.strip_prefix("models/"))?;
     let mut labels = facts(&["/type", "/capabilities/type"]).filter_map(Value::as_str).chain([id]);
     if id.trim().is_empty()
         || labels.any(|label| NOT_FOR_CHAT.iter().any(|word| contains(label, word)))
         || [can(TOOLS, "tools"), can(&["/supportedGenerationMethods"], "generateContent")].contains(&Some(false))
         || card["policy"]["state"] == "disabled"
+        || matches!(card["visibility"].as_str(), Some("hide" | "none"))
     {
         return None;
     }

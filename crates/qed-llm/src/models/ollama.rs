@@ -47,7 +47,7 @@ pub(super) async fn list(probe: &Probe) -> Option<Vec<Served>> {
             context_window: Some(loaded.and_then(|card| card.context_length).unwrap_or(DEFAULT_WINDOW)),
             images: can("vision") == Some(true),
             reasoning: can("thinking") == Some(true),
-            lacks_tools: can("tools") != Some(true),
+            lacks_tools: can("tools") == Some(false),
             loaded: loaded.is_some(),
             id: card.name,
         })

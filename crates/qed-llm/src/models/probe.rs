@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, RequestBuilder, Response, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -58,9 +58,7 @@ impl Probe {
         }
         let mut replacements = HeaderMap::new();
         for (name, value) in headers {
-            let header = HeaderName::try_from(name).ok().zip(value.parse().ok());
-            let (name, value) = header.ok_or_else(|| format!("HTTP does not allow the header `{name}`"))?;
-            replacements.insert(name, value);
+            http::set_header(&mut replacements, name, value, true).map_err(|failure| failure.message)?;
         }
         let unreached = |error| self.http.failure(&error, self.local).message;
         let mut request = request.headers(replacements).build().map_err(unreached)?;
@@ -107,6 +105,7 @@ impl Served {
     }
 
     pub fn describe(&self, model: &mut Model) {
+        model.text_tools = self.lacks_tools;
         model.context_window = self.context_window.filter(|&tokens| tokens > 0).unwrap_or(model.context_window);
         model.images = self.images;
         model.reasoning = self.reasoning;

@@ -1,9 +1,10 @@
 //! Every provider and model that qed can reach.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{OptionFuture, join, join_all};
 use globset::GlobBuilder;
 use indexmap::IndexMap;
 
@@ -28,6 +29,17 @@ pub struct Refreshed {
     pub source: String,
     /// How many it has, or why its last answer stands.
     pub models: Result<usize, String>,
+}
+
+impl fmt::Display for Refreshed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let source = &self.source;
+        match &self.models {
+            Ok(1) => write!(formatter, "{source}: 1 model"),
+            Ok(count) => write!(formatter, "{source}: {count} models"),
+            Err(reason) => write!(formatter, "{source}: not refreshed: {reason}"),
+        }
+    }
 }
 
 pub struct Registry {
@@ -100,21 +112,23 @@ impl Registry {
     }
 
     /// The models that could be used now, and whose provider, id or name holds each word of `search`.
-    ///
-    /// It asks every provider, and models.dev if the catalogue is stale. Where that fails, the last answer stands.
     pub async fn available(&self, search: Option<&str>, http: &Http) -> Vec<Model> {
+        self.survey(search, http).await.0
+    }
+
+    /// The [available](Self::available) models, and a warning for each source whose last answer had to stand.
+    ///
+    /// It asks every provider, and models.dev if the catalogue is stale.
+    pub async fn survey(&self, search: Option<&str>, http: &Http) -> (Vec<Model>, Vec<String>) {
         let mut providers = self.usable_providers();
         let asked = join_all(providers.iter_mut().map(|provider| async {
             provider.ask(http).await;
             provider.ask_host(http, BRIEF).await
         }));
-        let refreshed = async {
-            if !self.catalogue.offline && self.catalogue.is_stale() {
-                self.catalogue.refresh(http, BRIEF).await.ok();
-            }
-        };
-        join(asked, refreshed).await;
-        models_of(&providers, search)
+        let is_due = !self.catalogue.offline && self.catalogue.is_stale();
+        let (lists, catalogue) = join(asked, OptionFuture::from(is_due.then(|| self.download(http, BRIEF)))).await;
+        let failed = catalogue.into_iter().chain(lists.into_iter().flatten()).filter(|asked| asked.models.is_err());
+        (models_of(&providers, search), failed.map(|asked| asked.to_string()).collect())
     }
 
     /// Asks models.dev and every hosted provider that has credentials and a list, however fresh their last answers.
@@ -122,12 +136,14 @@ impl Registry {
         if self.catalogue.offline {
             return Err(ModelError::Setup("cannot refresh the models under --offline or PI_OFFLINE".to_owned()));
         }
-        let asked = join_all(self.usable_providers().into_iter().map(|mut provider| async move {
-            Some(Refreshed { source: provider.id.to_owned(), models: provider.ask_host(http, PATIENT).await? })
-        }));
-        let (models, lists) = join(self.catalogue.refresh(http, PATIENT), asked).await;
-        let catalogue = Refreshed { source: "models.dev".to_owned(), models };
+        let mut providers = self.usable_providers();
+        let asked = join_all(providers.iter_mut().map(|provider| provider.ask_host(http, PATIENT)));
+        let (catalogue, lists) = join(self.download(http, PATIENT), asked).await;
         Ok([catalogue].into_iter().chain(lists.into_iter().flatten()).collect())
+    }
+
+    async fn download(&self, http: &Http, timeout: Duration) -> Refreshed {
+        Refreshed { source: "models.dev".to_owned(), models: self.catalogue.refresh(http, timeout).await }
     }
 
     /// A model for a user who named none: from `models.json`, else by a key, else from a local server.

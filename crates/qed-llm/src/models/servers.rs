@@ -155,6 +155,7 @@ async fn llama_cpp(probe: &Probe) -> Option<Vec<Served>> {
     struct Properties {
         default_generation_settings: Context,
         modalities: Vision,
+        chat_template_caps: serde_json::Value,
     }
 
     let mut models = openai(probe, Some("llamacpp")).await?;
@@ -162,6 +163,7 @@ async fn llama_cpp(probe: &Probe) -> Option<Vec<Served>> {
         let properties: Properties = probe.get(probe.native("/props")).await.unwrap_or_default();
         model.context_window = model.context_window.or(properties.default_generation_settings.n_ctx);
         model.images = properties.modalities.vision;
+        model.lacks_tools = properties.chat_template_caps["supports_tools"] == false;
     }
     Some(models)
 }

@@ -144,6 +144,17 @@ mod tests {
     }
 
     #[test]
+    fn a_listing_shows_a_variable_s_key_to_one_host_alone() {
+        let mut hosts = std::collections::HashMap::new();
+        for vendor in Vendor::all().filter(|vendor| vendor.setting("list") != Some("-")) {
+            let host = vendor.base_url.split('/').nth(2);
+            for KeyVariable { name, .. } in vendor.key_variables() {
+                assert_eq!(*hosts.entry(name).or_insert(host), host, "{name}");
+            }
+        }
+    }
+
+    #[test]
     fn claude_versions_leave_out_dates() {
         for (id, version) in [
             ("claude-opus-4-20250514", Some((4, 0))),

@@ -41,6 +41,11 @@ pub(crate) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -
     Failure { kind: complaint.kind(header), message }
 }
 
+/// Whether [`of_response`] made this failure of a refusal of the caller's credentials.
+pub(crate) fn is_unauthorized(failure: &Failure) -> bool {
+    failure.message.starts_with("HTTP 401 ")
+}
+
 /// An error event in a response that began well.
 pub(crate) fn in_stream(data: &str) -> Failure {
     let complaint = Complaint::read(data);

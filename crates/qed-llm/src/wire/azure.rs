@@ -22,7 +22,9 @@ pub(crate) fn settle(model: &mut Model, variable: impl Fn(&str) -> Option<String
         return Ok(());
     }
     let resource = || variable("AZURE_OPENAI_RESOURCE_NAME").map(|name| format!("https://{}{}", name.trim(), HOSTS[0]));
-    if let Some(address) = variable("AZURE_OPENAI_BASE_URL").or_else(resource) {
+    // The key of a provider of the user's own is for its own address alone.
+    let may_move = model.provider == "azure" || model.base_url.is_empty();
+    if let Some(address) = variable("AZURE_OPENAI_BASE_URL").or_else(resource).filter(|_| may_move) {
         address.trim().trim_end_matches('/').clone_into(&mut model.base_url);
     }
     if model.base_url.is_empty() {

@@ -215,6 +215,7 @@ fn the_endpoint_follows_the_region() {
     for (id, variables, profile, host) in [
         ("global.x.y", &[][..], "", ".us-east-1"),
         ("global.x.y", &[], "region = eu-west-1", ".eu-west-1"),
+        ("global.x.y", &[], "# Mine\n  output = json\n\n  region = eu-west-1\n  s3 =\n    region = no", ".eu-west-1"),
         ("eu.x.y", &[], "region = us-west-2", ".eu-central-1"),
         ("x.y", &[("AWS_DEFAULT_REGION", "ca-central-1")], "region = eu-west-1", ".ca-central-1"),
         ("x.y", &[("AWS_REGION", "US-West-2"), ("AWS_USE_FIPS_ENDPOINT", "true")], "", "-fips.us-west-2"),

@@ -165,6 +165,24 @@ fn each_format_s_list_is_read_to_its_last_page() {
     let together =
         |_: &Request| json!([{"id": "new", "context_length": 7000}, {"id": "other"}, {"id": "x", "type": "image"}]);
     let radius = |_: &Request| json!({"models": [{"id": "new", "contextWindow": 7000}, {"id": "other"}, 7]});
+    let chatgpt = |_: &Request| {
+        let new = json!({"slug": "new", "visibility": "list", "context_window": 7000, "input_modalities": ["image"]});
+        json!({"models": [new, {"slug": "other"}, {"slug": "x", "visibility": "hide"}]})
+    };
+    let fireworks = |_: &Request| {
+        let new = json!({"id": "new", "context_length": 7000, "supports_image_input": true, "supports_tools": true});
+        json!({"data": [new, {"id": "other"}, {"id": "x", "supports_tools": false}]})
+    };
+    let kimi = |_: &Request| {
+        let new = json!({"id": "new", "context_length": 7000, "supports_image_in": true});
+        json!({"data": [new, {"id": "other"}]})
+    };
+    let vercel = |_: &Request| {
+        let new = json!({"id": "new", "context_window": 7000, "modalities": {"input": ["text", "image"]}});
+        json!({"data": [new, {"id": "other", "type": "language"}, {"id": "x", "type": "embedding"}]})
+    };
+    let router =
+        |_: &Request| json!({"data": [{"id": "new", "providers": [{"context_length": 7000}]}, {"id": "other"}]});
     let lists = [
         (
             "anthropic",
@@ -179,6 +197,11 @@ fn each_format_s_list_is_read_to_its_last_page() {
         ("openrouter", Wire::Chat, "OPENROUTER_API_KEY", "/models/user", "authorization", openrouter),
         ("together", Wire::Chat, "TOGETHER_API_KEY", "/models", "authorization", together),
         ("radius", Wire::PiMessages, "RADIUS_API_KEY", "/config", "authorization", radius),
+        ("openai", Wire::Responses, "OPENAI_API_KEY", "/models", "authorization", chatgpt),
+        ("fireworks", Wire::Chat, "FIREWORKS_API_KEY", "/models", "authorization", fireworks),
+        ("kimi-coding", Wire::Chat, "KIMI_API_KEY", "/models", "authorization", kimi),
+        ("vercel-ai-gateway", Wire::Anthropic, "AI_GATEWAY_API_KEY", "/v1/models", "x-api-key", vercel),
+        ("huggingface", Wire::Chat, "HF_TOKEN", "/models", "authorization", router),
     ];
     for (provider, wire, variable, path, header, answer) in lists {
         let world = online(provider, wire, variable);
@@ -186,7 +209,8 @@ fn each_format_s_list_is_read_to_its_last_page() {
         world.server.route_with(&path, move |request| Reply::json(answer(request)));
         let models = listed(&world, &[]);
         assert_eq!((ids(&models), &models["new"]["contextWindow"]), (vec!["new", "other"], &json!(7000)), "{provider}");
-        assert!(models["new"]["images"] == true || ["google", "together", "radius"].contains(&provider), "{provider}");
+        let says_nothing_of_images = ["google", "together", "radius", "huggingface"].contains(&provider);
+        assert!(models["new"]["images"] == true || says_nothing_of_images, "{provider}");
         for request in world.server.requests_to(&path) {
             assert!(request.header(header).is_some_and(|key| key.ends_with("secret-key")), "{request:?}");
         }
@@ -214,6 +238,18 @@ fn an_unknown_name_is_looked_up_once_and_then_known() {
     world.play([], &["--model", "whisper-new"]).exits(2);
     assert_eq!(world.server.other_requests().len(), 1);
     assert_eq!(ids(&listed(&world, &["--offline"])), ["brand-new-9"]);
+}
+
+#[test]
+fn setup_says_what_it_could_not_refresh_and_keeps_what_it_learns() {
+    let world = groq();
+    offer(&world, json!([{"id": "brand-new-9"}]));
+    world.server.route(MODELS_DEV, Reply::error(503, "Down"));
+    let qed = world.settings(json!({"defaultProvider": "groq"})).qed(&["/setup", "model"]).terminal(24, 200);
+    qed.expect("Enter alone skips").enter("1");
+    qed.wait().ok().stdout_has("models.dev: not refreshed").stdout_has("start with groq/brand-new-9");
+    talk(&world, &[]).quiet();
+    assert_eq!(world.server.requests_to("/v1/models").len(), 1);
 }
 
 #[test]
@@ -352,6 +388,8 @@ fn offline_nobody_is_asked() {
     let world = groq();
     listed(&world, &["--offline"]);
     talk(&world, &["--offline", "--model", "groq/unheard-of"]);
+    world.run(&["--offline", "/setup", "model", "groq/unheard-of"]).ok();
+    world.run(&["--offline", "auth", "check", "--model", "unheard-of"]).exits(2);
     world.qed(&["update", "--models"]).env("PI_OFFLINE", "1").run().exits(1).stderr_has("PI_OFFLINE");
     assert!(world.server.other_requests().is_empty());
 }

@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use qed_testkit::{Reply, Value, Wire, World, json};
+use qed_testkit::{Reply, Server, Value, Wire, World, json};
 
 const PATH: &str = "/openai-codex-responses/backend-api/codex/responses";
 
@@ -168,6 +168,13 @@ fn a_person_may_wait_for_the_reset_or_decline_or_give_up_waiting() {
     let terminal = asked(vec![spent(FAR_OFF)]);
     terminal.enter("y").expect("Retry 1").type_keys("\x03");
     terminal.wait().exits(130);
+}
+
+#[test]
+fn azure_s_variables_do_not_take_another_provider_s_key_elsewhere() {
+    let (mut world, elsewhere) = (crate::world().speaking(Wire::Azure), Server::start());
+    world.set_env("AZURE_OPENAI_BASE_URL", elsewhere.base_url(Wire::Azure)).play([done()], &[]).ok();
+    assert!(elsewhere.requests().is_empty());
 }
 
 #[test]

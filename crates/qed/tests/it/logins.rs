@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use parking_lot::Mutex;
-use qed_testkit::{Launch, Reply, Request, Signal, Terminal, Value, Wire, World, eventually, json};
+use qed_testkit::{Launch, Reply, Request, Server, Signal, Terminal, Value, Wire, World, eventually, json};
 use ring::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use url::Url;
 
@@ -163,6 +163,7 @@ fn serve_device(world: &World, [start, token]: [&str; 2], lifetime: u32, mut ans
 }
 
 const XAI_DEVICE: [&str; 2] = ["/oauth2/device/code", XAI_TOKEN];
+const RADIUS_DEVICE: [&str; 2] = ["/v1/oauth/device", "/v1/oauth/token"];
 
 fn tokens() -> Reply {
     Reply::json(json!({"access_token": "access-1", "refresh_token": "refresh-1", "expires_in": 3600}))
@@ -389,7 +390,7 @@ fn a_device_code_can_expire_be_denied_or_be_given_up() {
 fn kimi_and_radius_sign_in_by_device_code() {
     let world = world();
     let kimi = ("kimi-coding", ["/api/oauth/device_authorization", "/api/oauth/token"], Wire::Chat);
-    for (provider, paths, wire) in [kimi, ("radius", ["/v1/oauth/device", "/v1/oauth/token"], Wire::PiMessages)] {
+    for (provider, paths, wire) in [kimi, ("radius", RADIUS_DEVICE, Wire::PiMessages)] {
         serve_device(&world, paths, 600, vec![tokens()]);
         terminal(&world, &["auth", "login", provider]).wait().ok();
         world.merge_json(MODELS, json!({"providers": {provider: {"models": [{"id": "m", "api": wire.api()}]}}}));
@@ -530,14 +531,101 @@ fn a_failed_renewal_keeps_the_login_and_says_what_to_do() {
 }
 
 #[test]
+fn a_token_that_is_refused_before_it_expires_is_renewed_once() {
+    let world = world();
+    Issuer::serve(&world, XAI_TOKEN, "mine");
+    world.merge_json(AUTH, json!({"xai": login("access-0", LATER)}));
+    let play = |replies: Vec<Reply>| {
+        let launch = prompt(&world, "xai", Wire::Responses);
+        world.server.script(replies);
+        let run = launch.run();
+        (run, Vec::from_iter(world.server.requests().iter().map(|sent| sent.bearer().unwrap().to_owned())).join(" "))
+    };
+    let (run, tokens) = play(vec![Reply::bad_key(), Reply::text("Hi.")]);
+    run.ok().prints("Hi.\n");
+    assert_eq!(tokens, "access-0 access-1");
+
+    let (run, tokens) = play(vec![Reply::bad_key(), Reply::bad_key()]);
+    run.exits(1).stderr_has("401");
+    assert_eq!((&*tokens, &world.read_json(AUTH)["xai"]["refresh"]), ("access-1 access-2", &json!("refresh-2")));
+
+    world.server.route(XAI_TOKEN, refusal("invalid_grant"));
+    let (run, _) = play(vec![Reply::error(401, "access-2 is revoked")]);
+    run.exits(1).stderr_has("is revoked").stderr_has("run `qed /login xai`").stderr_lacks("access-2");
+}
+
+#[test]
+fn a_refused_token_gives_way_to_one_that_another_program_has_stored() {
+    let world = world();
+    world.merge_json(AUTH, json!({"xai": login("access-0", LATER)}));
+    let (launch, file) = (prompt(&world, "xai", Wire::Responses), world.path(AUTH));
+    world.server.script_with(move |request| {
+        fs::write(&file, json!({"xai": login("access-9", LATER)}).to_string()).unwrap();
+        if request.bearer() == Some("access-9") { Reply::text("Hi.") } else { Reply::bad_key() }
+    });
+    launch.run().ok().prints("Hi.\n");
+    assert!(world.server.other_requests().is_empty());
+}
+
+#[test]
+fn each_plan_s_login_carries_a_conversation_and_is_not_priced() {
+    for (provider, model, wire) in [
+        ("openai", "gpt-5.5", Wire::Responses),
+        ("meta", "muse-spark-1.2", Wire::Responses),
+        ("google-ai-ultra", "gemini-3.5-flash-lite", Wire::Interactions),
+        ("github-copilot", "kimi-k3", Wire::Chat),
+        ("github-copilot", "gpt-5.6-sol", Wire::Responses),
+        ("github-copilot", "claude-opus-5", Wire::Anthropic),
+    ] {
+        let world = world();
+        world.merge_json(AUTH, json!({provider: login("the-token", LATER)}));
+        world.merge_json(MODELS, json!({"providers": {provider: {"baseUrl": world.server.base_url(wire)}}}));
+        let replies = [Reply::tool("read", json!({"path": "README.md"})), Reply::text("Hi.")];
+        let run = world.play(replies, &["--mode", "json", "--provider", provider, "--model", model]).ok();
+        assert_eq!(run.events_of("turn_end")[1]["message"]["usage"]["contractRequests"], 1, "{model}");
+        run.stdout_lacks("the-token");
+        for (request, initiator) in world.server.requests().iter().zip(["user", "agent"]) {
+            let carriers = request.headers.iter().filter(|(_, value)| value.contains("the-token")).count();
+            assert_eq!((request.wire(), request.bearer(), carriers), (Some(wire), Some("the-token"), 1), "{model}");
+            assert_eq!(request.header("x-initiator"), (provider == "github-copilot").then_some(initiator));
+            let is_plan_shaped = request.body["input"][0]["type"] == "additional_tools";
+            assert_eq!(is_plan_shaped, provider == "openai");
+            assert!(!is_plan_shaped || request.body["max_output_tokens"].is_null());
+        }
+    }
+}
+
+#[test]
+fn a_radius_login_stays_with_the_gateway_that_issued_it() {
+    let (mut world, other) = (world(), Server::start());
+    world.env.remove("QED_OAUTH_URL_RADIUS");
+    let origin = world.server.origin();
+    serve_device(world.set_env("PI_RADIUS_GATEWAY", &origin), RADIUS_DEVICE, 600, vec![tokens()]);
+    terminal(&world, &["auth", "login", "radius"]).wait().ok();
+    world.set_env("PI_RADIUS_GATEWAY", other.origin()).merge_json(AUTH, json!({"radius": {"expires": 1}}));
+    world.run(&["--provider", "radius", "-p", "go"]).exits(1).stderr_has(&format!("the login is for {origin}"));
+    assert!(other.requests().is_empty() && other.other_requests().is_empty());
+}
+
+#[test]
+fn signing_in_does_not_replace_a_stored_key_unasked() {
+    let world = world();
+    world.qed(&["auth", "login", "chatgpt", "--api-key"]).stdin("only-copy").run().ok();
+    let qed = terminal(&world, &["auth", "login", "openai"]);
+    qed.expect("Replace the API key").expect("›").enter("n");
+    qed.wait().exits(1);
+    assert_eq!(world.read_json(AUTH)["openai"]["key"], "only-copy");
+}
+
+#[test]
 fn a_renewed_token_is_masked_like_a_key() {
     let world = world();
     let token = "Zq8mK2vX9pL4wR7tY3nB6cD1";
     world.merge_json(AUTH, json!({"xai": login("access-0", 1)})).write("leak.txt", format!("saw {token}"));
     world.server.route(XAI_TOKEN, Reply::json(json!({"access_token": token})));
     let launch = prompt(&world, "xai", Wire::Responses);
-    world.server.script([Reply::tool("read", json!({"path": "leak.txt"})), Reply::error(401, &format!("bad {token}"))]);
-    launch.run().exits(1).stderr_has("401").stderr_lacks(token);
+    world.server.script([Reply::tool("read", json!({"path": "leak.txt"})), Reply::error(403, &format!("bad {token}"))]);
+    launch.run().exits(1).stderr_has("403").stderr_lacks(token);
     let result = world.server.last_request().results().concat();
     assert!(result.contains("saw") && !result.contains(token) && !world.read(world.session_file()).contains(token));
     assert_eq!(world.read_json(AUTH)["xai"]["refresh"], "refresh-0");
@@ -623,10 +711,20 @@ fn setup_leads_from_nothing_to_an_answer() {
 }
 
 #[test]
+fn a_setup_that_is_given_up_leaves_the_default_model() {
+    let world = world();
+    let before = world.read(SETTINGS);
+    let qed = terminal(&world, &["/setup"]);
+    qed.expect("Enter alone skips").enter("groq").expect("(not shown):").type_keys("\x04");
+    qed.wait().exits(130);
+    assert_eq!(world.read(SETTINGS), before);
+}
+
+#[test]
 fn a_key_saved_in_a_conversation_is_used_for_its_next_prompt() {
     let world = world();
     world.server.script([Reply::text("First."), Reply::text("Second.")]);
-    let qed = terminal(&world, &["hello"]);
+    let qed = world.qed(&["hello"]).env("TERM", "dumb").terminal(100, 200);
     qed.expect("First.").expect("\n›").enter("/login test").expect("(not shown):").enter("new-key");
     qed.expect("Saved the key");
     eventually("the prompt is back", || qed.transcript().ends_with('›'));
@@ -661,6 +759,8 @@ fn anthropic_takes_an_oauth_token_or_a_federated_identity() {
     launch.run().ok();
     assert_eq!((proof(&world.server.last_request()), world.server.requests_to(&path).len()), ("access-1".into(), 1));
 
-    world.set_env("ANTHROPIC_OAUTH_TOKEN", "sk-ant-oat01-given").set_env("ANTHROPIC_API_KEY", "later");
+    world.set_env("ANTHROPIC_OAUTH_TOKEN", "sk-ant-oat01-given");
     assert_eq!(proof(&ask(&world, "anthropic", Wire::Anthropic)), "sk-ant-oat01-given");
+    // The token may be a subscription's, which is there for another program.
+    assert_eq!(ask(world.set_env("ANTHROPIC_API_KEY", "key"), "anthropic", Wire::Anthropic).key(), Some("key"));
 }

@@ -223,3 +223,15 @@ fn a_probe_that_the_server_fails_stores_no_verdict() {
     }
     assert_eq!(health(&world), json!([]));
 }
+
+#[test]
+fn a_local_server_that_says_the_model_lacks_tools_gets_text() {
+    for supports_tools in [true, false] {
+        let mut world = world();
+        world.set_env("QED_LOCAL_SERVERS", format!("llama.cpp={}", world.server.origin()));
+        let models = json!({"data": [{"id": "it", "owned_by": "llamacpp"}]});
+        let properties = json!({"chat_template_caps": {"supports_tools": supports_tools}});
+        world.server.keyless().route("/v1/models", Reply::json(models)).route("/props", Reply::json(properties));
+        assert_eq!(next_request(&world, &["--model", "llama.cpp/it"]).tool_names().is_empty(), !supports_tools);
+    }
+}

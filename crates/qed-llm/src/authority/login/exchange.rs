@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::HeaderMap;
 use reqwest::{Method, Request, RequestBuilder, Url};
 use serde_json::Value;
 
-use crate::http::{host_and_port, is_loopback};
+use crate::http::{host_and_port, is_loopback, set_header};
 use crate::{Failure, Http};
 
 /// Half of the time for which pi waits for the lock that a renewal holds.
@@ -113,10 +113,6 @@ pub(crate) fn put_bearer(request: &mut Request, token: &str) -> Result<(), Failu
     put(request, "authorization", &format!("Bearer {token}"))
 }
 
-pub(crate) fn put(request: &mut Request, name: &'static str, secret: &str) -> Result<(), Failure> {
-    let invalid = |_| Failure::fatal(format!("the header `{name}` holds a character that HTTP does not allow"));
-    let mut value = HeaderValue::from_str(secret).map_err(invalid)?;
-    value.set_sensitive(true);
-    request.headers_mut().insert(name, value);
-    Ok(())
+pub(crate) fn put(request: &mut Request, name: &str, secret: &str) -> Result<(), Failure> {
+    set_header(request.headers_mut(), name, secret, true)
 }

@@ -19,6 +19,8 @@ pub struct Flow {
     pub(super) grant: Grant,
     /// The scope without which a login cannot call a model. A person may untick it.
     pub(super) vital_scope: Option<&'static str>,
+    /// For a gateway that issues its own tokens: the variable that names another such gateway.
+    pub(super) gateway_variable: Option<&'static str>,
 }
 
 /// Where the OAuth client id comes from. None is ever another product's.
@@ -77,6 +79,7 @@ const PLAIN: Flow = Flow {
     token_url: "",
     grant: Grant::Tokens,
     vital_scope: None,
+    gateway_variable: None,
 };
 
 static FLOWS: [Flow; 9] = [
@@ -182,6 +185,7 @@ static FLOWS: [Flow; 9] = [
         start: Start::Device { url: "https://radius.pi.dev/v1/oauth/device" },
         scope: "gateway offline_access",
         token_url: "https://radius.pi.dev/v1/oauth/token",
+        gateway_variable: Some("PI_RADIUS_GATEWAY"),
         ..PLAIN
     },
 ];
@@ -198,7 +202,10 @@ impl Flow {
 
     /// The server that is to stand in for each of the flow's own.
     pub(super) fn other_origin(&self) -> Option<String> {
-        let name = format!("QED_OAUTH_URL_{}", self.provider.to_ascii_uppercase().replace('-', "_"));
-        Variables(None).get(&name).map(|origin| origin.trim().trim_end_matches('/').to_owned())
+        origin_in(&format!("QED_OAUTH_URL_{}", self.provider.to_ascii_uppercase().replace('-', "_")))
     }
+}
+
+pub(super) fn origin_in(variable: &str) -> Option<String> {
+    Variables(None).get(variable).map(|origin| origin.trim().trim_end_matches('/').to_owned())
 }

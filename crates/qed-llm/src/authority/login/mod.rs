@@ -17,10 +17,11 @@ pub use self::account::{Account, Proof};
 pub use self::exchange::Refusal;
 use self::exchange::{Exchange, expiry, now, token};
 pub use self::file::AuthFile;
-use self::flows::Grant;
 pub use self::flows::{Browser, ClientId, Flow, Start};
+use self::flows::{Grant, origin_in};
 pub use self::renewal::{Renewing, renewals_saved};
 use crate::models::Variables;
+use crate::wire::codex;
 use crate::{Failure, Http, http};
 
 /// The largest integer that pi can read.
@@ -39,7 +40,7 @@ impl Login {
     pub fn new(flow: &'static Flow) -> Self {
         let mut entry = json!({"type": "oauth", "access": "", "refresh": "", "expires": 0, "issuedTo": "qed"});
         // Noted, so that the tokens are never taken to a server that did not issue them.
-        if let Some(origin) = flow.other_origin() {
+        if let Some(origin) = flow.other_origin().or_else(|| origin_in(flow.gateway_variable?)) {
             entry["gateway"] = origin.into();
         }
         if let (Grant::CopilotToken(_), Some(host)) = (flow.grant, Variables(None).get("GH_HOST")) {
@@ -164,8 +165,8 @@ impl Login {
         if let Some(scope) = answer["scope"].as_str() {
             self.entry["scopes"] = scope.split_whitespace().collect();
         }
-        if let Some(account) = chatgpt_account(self.text("access")).filter(|_| self.flow.provider == "openai-codex") {
-            self.entry["accountId"] = account;
+        if let Some(account) = codex::account(self.text("access")).filter(|_| self.flow.provider == "openai-codex") {
+            self.entry["accountId"] = account.into();
         }
         Ok(())
     }
@@ -220,9 +221,4 @@ pub fn random_token() -> Result<String, Failure> {
 /// PKCE's `S256`.
 pub fn hashed(text: &str) -> String {
     BASE64.encode(digest(&SHA256, text.as_bytes()))
-}
-
-fn chatgpt_account(jwt: &str) -> Option<Value> {
-    let claims: Value = serde_json::from_slice(&BASE64.decode(jwt.split('.').nth(1)?).ok()?).ok()?;
-    claims["https://api.openai.com/auth"].get("chatgpt_account_id").cloned()
 }

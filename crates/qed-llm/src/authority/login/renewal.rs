@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use reqwest::Url;
 use tokio::sync::{RwLock, oneshot};
 
 use super::exchange::{now, put, put_bearer};
-use super::{AuthFile, Flow, Login};
+use super::{AuthFile, Flow, Grant, Login};
 use crate::{Authority, Failure, FailureKind, Http};
 
 /// A token with less than this to live is renewed, as in pi.
@@ -46,7 +47,7 @@ impl Renewing {
     pub async fn token(&self, http: &Http, needed: Duration) -> Result<String, Failure> {
         let wanted = needed.max(MARGIN);
         if !self.login.lock().lasts(wanted) {
-            let renewed = self.renew(http, wanted).await;
+            let renewed = self.renew(http, move |latest| !latest.lasts(wanted)).await;
             // While the old token still serves, a failure can wait for the next request.
             if !self.login.lock().lasts(needed) {
                 let reason = renewed.err().unwrap_or_else(|| Failure::fatal("the new token expires too soon"));
@@ -56,8 +57,10 @@ impl Renewing {
         Ok(self.stored_token())
     }
 
+    /// Takes up what is stored, which another program may have renewed, and renews that if it `is_due`.
+    ///
     /// A caller that gives up ends only the wait for the lock: once asked, the server may have rotated the token.
-    async fn renew(&self, http: &Http, wanted: Duration) -> Result<(), Failure> {
+    async fn renew(&self, http: &Http, is_due: impl FnOnce(&Login) -> bool + Send + 'static) -> Result<(), Failure> {
         let (Self { file, login }, http) = (self.clone(), http.clone());
         let (mut waiting, _caller) = oneshot::channel::<()>();
         let under_way = UNDER_WAY.read().await;
@@ -74,7 +77,7 @@ impl Renewing {
             let latest = entry.and_then(|entry| Login::stored(&name, &entry, own_client));
             let mut latest = latest.ok_or_else(|| Failure::fatal("it is no longer in auth.json"))?;
             let mut renewed = Ok(());
-            if !latest.lasts(wanted) {
+            if is_due(&latest) {
                 let before = latest.entry.clone();
                 renewed = held.during(latest.renew(&http)).await.map_err(|refusal| refusal.failure);
                 // Also after a failure: a faulty answer may still hold the next refresh token.
@@ -98,6 +101,7 @@ impl Renewing {
 #[async_trait::async_trait]
 impl Authority for Renewing {
     async fn authorize(&self, request: &mut reqwest::Request, http: &Http) -> Result<(), Failure> {
+        self.login.lock().require_issuer(request.url())?;
         put_bearer(request, &self.token(http, Duration::ZERO).await?)?;
         let login = self.login.lock();
         if let Some(account) = login.entry["accountId"].as_str() {
@@ -112,6 +116,15 @@ impl Authority for Renewing {
         Ok(())
     }
 
+    async fn replace_proof(&self, http: &Http) -> Result<bool, Failure> {
+        if self.flow().grant == Grant::Key {
+            return Ok(false);
+        }
+        let refused = self.stored_token();
+        let renewed = self.renew(http, move |latest| latest.text("access") == refused).await;
+        renewed.map(|()| true).map_err(|failure| self.explain(failure))
+    }
+
     fn secrets(&self) -> Vec<String> {
         vec![self.stored_token()]
     }
@@ -120,6 +133,22 @@ impl Authority for Renewing {
 impl Login {
     fn lasts(&self, time: Duration) -> bool {
         self.entry["expires"].as_f64().unwrap_or_default() - now() as f64 > time.as_secs_f64() * 1000.0
+    }
+
+    /// A gateway issues its own tokens, so they are for no other.
+    fn require_issuer(&self, server: &Url) -> Result<(), Failure> {
+        if self.flow.gateway_variable.is_none() {
+            return Ok(());
+        }
+        match self.url(self.flow.token_url)?.origin() {
+            issuer if issuer == server.origin() => Ok(()),
+            issuer => Err(Failure::fatal(format!(
+                "the login is for {}, and was not sent to {}; run `qed /login {}`",
+                issuer.ascii_serialization(),
+                server.origin().ascii_serialization(),
+                self.flow.provider
+            ))),
+        }
     }
 
     /// Each Copilot plan has a server of its own, which the token names.

@@ -41,7 +41,7 @@ impl Wire for Codex {
 }
 
 /// The workspace that an access token is for. A gateway's own key names none.
-fn account(token: &str) -> Option<String> {
+pub(crate) fn account(token: &str) -> Option<String> {
     let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
     let claims: Value = serde_json::from_slice(&claims).ok()?;
     claims["https://api.openai.com/auth"]["chatgpt_account_id"].as_str().map(str::to_owned)
