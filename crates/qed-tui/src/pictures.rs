@@ -1,5 +1,6 @@
 //! Images in the transcript.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
@@ -16,16 +17,14 @@ use crate::themes::Protocol;
 
 /// In pixels, for a terminal that does not say.
 const USUAL_CELL: (u32, u32) = (10, 20);
-/// How many pictures are remembered as made. One that is forgotten is made again.
-const MAX_KEPT: usize = 32;
 
 /// There is one terminal, and it outlives every layout.
 static GALLERY: Mutex<Gallery> =
-    Mutex::new(Gallery { made: Vec::new(), uploads: String::new(), arrivals: 0, waker: None });
+    Mutex::new(Gallery { made: BTreeMap::new(), uploads: String::new(), arrivals: 0, waker: None });
 
 struct Gallery {
     /// The rows of each, by its key. They are blank while they are being made.
-    made: Vec<(u64, Vec<Line>)>,
+    made: BTreeMap<u64, Vec<Line>>,
     uploads: String,
     arrivals: usize,
     waker: Option<Arc<Notify>>,
@@ -75,7 +74,7 @@ impl Pictures {
             // Each of kitty's two screens has its own pictures.
             let key =
                 BuildHasherDefault::<DefaultHasher>::new().hash_one((data, grid, self.is_fullscreen, protocol as u8));
-            let made = GALLERY.lock().made.iter().find(|(known, _)| *known == key).map(|(_, rows)| rows.clone());
+            let made = GALLERY.lock().made.get(&key).cloned();
             rows.extend(made.unwrap_or_else(|| self.make(protocol, picture, grid, key)));
         }
         rows
@@ -119,9 +118,7 @@ impl Pictures {
 
 impl Gallery {
     fn keep(&mut self, key: u64, rows: Vec<Line>) -> Vec<Line> {
-        self.made.retain(|(known, _)| *known != key);
-        self.made.insert(0, (key, rows.clone()));
-        self.made.truncate(MAX_KEPT);
+        self.made.insert(key, rows.clone());
         rows
     }
 }

@@ -57,7 +57,7 @@ fn draw(rows: &[Row], path: &str, width: usize) -> Vec<Line> {
             Row::Gap(heading) => {
                 old.restart();
                 new.restart();
-                lines.push(Line::new(&format!("{:>digits$}   {heading}", "⋮"), DIM).trimmed_end().cut(width));
+                lines.push(Line::new(&format!("{:>digits$}   {heading}", "┆"), DIM).trimmed_end().cut(width));
             }
             Row::Other(text) => lines.extend(line(text).wrap(gutter.width)),
             Row::Code(_) => {

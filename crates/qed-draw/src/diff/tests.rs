@@ -18,17 +18,18 @@ fn an_edit_has_a_gutter_and_its_changed_words() {
     let diff = "    ...\n  9 fn f() {\n-10 \tlet sum = a - b;\n+10 \tlet sum = a + big_b;\n+11 \tall_new();\n    ...\n 40 \n    ...";
     let rows = numbered(diff, "a.rs", 40);
     let expected =
-        " 9   fn f() {\n10 -     let sum = a «- b»;\n10 +     let sum = a «+ big_b»;\n11 +     all_new();\n ⋮\n40\n";
+        " 9   fn f() {\n10 -     let sum = a «- b»;\n10 +     let sum = a «+ big_b»;\n11 +     all_new();\n ┆\n40\n";
     assert_eq!(shown(&rows), expected);
     assert!(rows[2].parts().any(|part| part == ("let ", Role::SyntaxKeyword.text().on(Role::AddedBg))));
     assert_eq!(rows[2].width(), 40);
+    assert_eq!(crate::paint_all(&rows[3..4], false), "11 +     all_new();\n");
 }
 
 #[test]
 fn a_patch_is_read_by_the_counts_of_its_hunks() {
     let patch = "diff --git a/q.sql b/q.sql\nindex 1..2\n--- a/q.sql\n+++ b/q.sql\n@@ -1,2 +1,2 @@\n--- a note\n+++ a note\n\n\
         @@ -9 +9,0 @@ view\n-gone\n\\ No newline\n--- a/old\t2020\n+++ /dev/null\n@@ -1 +0,0 @@\n-one two three four five six\nBinary";
-    let expected = "q.sql\n1 - «--» a note\n1 + «++» a note\n2\n⋮   view\n9 - gone\n\\ No newline\n\nold\n\
+    let expected = "q.sql\n1 - «--» a note\n1 + «++» a note\n2\n┆   view\n9 - gone\n\\ No newline\n\nold\n\
         1 - one two three four\n    five six\nBinary\n";
     assert_eq!(shown(&unified(patch, 24)), expected);
 }

@@ -155,8 +155,12 @@ impl Line {
 
     /// Appends the text and its escape sequences to `out`.
     pub fn paint(&self, theme: &Theme, out: &mut String) {
-        for Span { text, style, extra } in &self.spans {
+        for (index, Span { text, style, extra }) in self.spans.iter().enumerate() {
+            let is_tinted = matches!(style.bg, Ink::Role(Role::AddedBg | Role::RemovedBg));
             let style = theme.resolve(*style);
+            // Spaces that were only to carry a tint would be copied with the code.
+            let is_idle = is_tinted && style.get_bg_color().is_none() && index + 1 == self.spans.len();
+            let text = if is_idle { text.trim_end_matches(' ') } else { text };
             let _ = match extra.as_deref() {
                 Some(Extra::Picture { cells, sequence }) if text.len() == cells * UNDER_PICTURE.len() => {
                     out.write_str(sequence)

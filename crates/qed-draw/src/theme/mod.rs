@@ -58,7 +58,7 @@ impl Theme {
         };
         colors.resize(Role::ALL.len(), None);
         if canvas.has_true_color {
-            palettes::tint_diffs(&mut colors, canvas.background);
+            palettes::tint_diffs(&mut colors, scheme, canvas.background);
         } else {
             // Among 256 colours, the nearest to a faint green and to a faint red is the same grey.
             colors.iter_mut().flatten().for_each(|color| *color = color::indexed(*color));

@@ -2,8 +2,8 @@
 
 use anstyle::{AnsiColor, Color, RgbColor};
 
-use super::Canvas;
 use super::color::{BLACK, Rgb, WHITE, contrast, is_dark, mix, rgb};
+use super::{Canvas, Scheme};
 use crate::Role::{self, *};
 
 pub(super) struct Palette {
@@ -39,7 +39,7 @@ pub(super) const DARK: Palette =
 pub(super) const LIGHT: Palette =
     Palette::of([0xb3212f, 0x9a4300, 0x7a5600, 0x1c682c, 0x006670, 0x1858b8, 0x7040b8], 0x22262d, 0xfcfcfa);
 
-/// For mixing with, where a hue is the terminal's own and so not known.
+/// Vivid, so that a little of each still has its hue.
 const TINTS: [Rgb; 7] =
     [(240, 70, 80), (240, 140, 40), (240, 190, 30), (50, 190, 90), (30, 180, 190), (70, 135, 250), (160, 100, 240)];
 
@@ -122,13 +122,15 @@ fn alike(reported: Option<Rgb>, own: Rgb) -> Rgb {
 }
 
 /// Gives a diff's rows and words their backgrounds, if it is known what the theme is drawn on.
-pub(super) fn tint_diffs(colors: &mut [Option<Color>], reported: Option<Rgb>) {
+pub(super) fn tint_diffs(colors: &mut [Option<Color>], scheme: &Scheme, reported: Option<Rgb>) {
     let panel = colors[ToolPendingBg as usize].and_then(rgb);
     let Some(background) = panel.map(|panel| alike(reported, panel)).or(reported) else { return };
     for (row, word, sign, hue) in
         [(AddedBg, AddedWordBg, ToolDiffAdded, Hue::Green), (RemovedBg, RemovedWordBg, ToolDiffRemoved, Hue::Red)]
     {
-        let tint = colors[sign as usize].and_then(rgb).unwrap_or(TINTS[hue as usize]);
+        // A file may have its reasons not to use green and red.
+        let chosen = colors[sign as usize].and_then(rgb).filter(|_| matches!(scheme, Scheme::Custom(_)));
+        let tint = chosen.unwrap_or(TINTS[hue as usize]);
         colors[row as usize] = Some(mix(background, tint, 0.12).into());
         colors[word as usize] = Some(mix(background, tint, 0.28).into());
     }
