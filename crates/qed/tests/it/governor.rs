@@ -39,6 +39,8 @@ fn old_results_are_swapped_in_batches_and_stay_swapped_and_can_be_read_back() {
     let results = last.results();
     assert!(!last.mentions("result-100") && results[27].starts_with("result-127"), "{results:#?}");
     let reference = &results[0][results[0].find("store:").unwrap()..][..22];
+    // A wider window keeps a further batch out of the comparison.
+    world.model(json!({"contextWindow": 64_000}));
     world.play([Reply::tool("read", json!({"path": reference})), Reply::text("Seen.")], &["-c"]).ok();
     assert!(world.server.requests()[0].extends(&last));
     assert!(world.server.last_request().results()[30].contains("result-100"));
