@@ -57,7 +57,10 @@ async fn list_or_switch(Call { harness, arguments, .. }: Call<'_>) -> Answer {
 
 /// The one in use is listed, even if no provider lists it.
 async fn list(models: &Models<'_>, known: bool, harness: &Harness) -> Answer {
-    let mut all = if known { models.known() } else { models.available().await };
+    let (mut all, warnings) = if known { (models.known(), Vec::new()) } else { models.available().await };
+    for warning in warnings {
+        harness.conversation.events.warn(warning).await;
+    }
     let current = match harness.model().await {
         Ok((llm, _)) => Some(llm.model().clone()),
         Err(error) if all.is_empty() && !known => return Err(error),

@@ -58,9 +58,10 @@ impl<'a> Models<'a> {
         self.registry.known(None)
     }
 
-    /// The models that can be used now. This waits for the providers, so show [`known`](Self::known) meanwhile.
-    pub async fn available(&self) -> Vec<Model> {
-        self.registry.available(None, &self.http).await
+    /// The models that can be used now, and warnings of lists that could not be had. This waits for the providers, so
+    /// show [`known`](Self::known) meanwhile.
+    pub async fn available(&self) -> (Vec<Model>, Vec<String>) {
+        self.registry.survey(None, &self.http).await
     }
 
     /// Asks models.dev and the hosted providers anew, and says what came of each.
@@ -105,7 +106,7 @@ impl<'a> Models<'a> {
             return scoped;
         }
         let known = self.known();
-        let all = if known.len() > 1 { known } else { self.available().await };
+        let all = if known.len() > 1 { known } else { self.available().await.0 };
         all.into_iter().map(|model| Choice { model, thinking: None }).collect()
     }
 

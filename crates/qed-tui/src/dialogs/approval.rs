@@ -1,5 +1,7 @@
 //! Asks for a yes. That takes two keys, since no answer is selected at first.
 
+use std::path::Path;
+
 use qed_agent::{Answer, Approval, Decision};
 use qed_draw::style::{ACCENT, BOLD, CAUTION, DIM, MUTED, PLAIN};
 use qed_draw::{Line, Panel, Role, diff, units};
@@ -77,13 +79,18 @@ impl Approving {
 }
 
 /// The reasons come first, so that a long subject cannot push them out of sight.
-fn lay_out(approval: &Approval, width: usize) -> Vec<Line> {
+fn lay_out(approval: &Approval, width: usize, cwd: &Path) -> Vec<Line> {
+    // A command is shown to the letter; only a file's name is shortened.
+    let subject = match approval.diff {
+        Some(_) => &approval.subject.replacen(&format!(" {}/", cwd.display()), " ", 1),
+        None => &approval.subject,
+    };
     let leaves_sandbox = approval.leaves_sandbox.then_some("a yes runs all of it outside the sandbox");
     let reasons = approval.reasons.iter().map(String::as_str).chain(leaves_sandbox).map(|reason| (reason, CAUTION));
     let reasons = reasons.chain(approval.advice.as_deref().map(|advice| (advice, MUTED)));
     let parts = [
         reasons.flat_map(|(text, style)| hanging(&Line::new("· ", DIM), &Line::new(text, style), width)).collect(),
-        Line::new(approval.subject.trim_end(), BOLD).wrap(width),
+        Line::new(subject.trim_end(), BOLD).wrap(width),
         approval.diff.as_deref().map(|text| diff::unified(text, width)).unwrap_or_default(),
     ];
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(&Line::default())
@@ -114,7 +121,7 @@ impl Component for Approving {
     fn draw(&mut self, height: usize, desk: &Desk) -> Panel {
         let (width, height) = Frame::room(height, desk);
         if self.rows.1 != width {
-            self.rows = (lay_out(&self.approval, width), width);
+            self.rows = (lay_out(&self.approval, width, &desk.look.cwd), width);
         }
         let (rows, answers) = (&self.rows.0, self.answer_rows(width));
         let window = self.scroll.window(rows.len(), height.saturating_sub(answers.rows.len() + 1).max(1));

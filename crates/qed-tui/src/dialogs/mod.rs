@@ -2,13 +2,19 @@
 
 mod approval;
 mod guard;
+mod hotkeys;
 mod menu;
+mod models;
 mod pager;
 mod picker;
 mod questions;
+mod scope;
 mod scroll;
+mod settings;
 mod tabs;
+mod thinking;
 mod typing;
+mod usage;
 
 use qed_agent::{Answer, Body, Choice, Question, Selection};
 use qed_config::ReportDisplay;
@@ -17,12 +23,12 @@ use qed_link::Order;
 use qed_term::{Action, Input};
 
 use self::approval::Approving;
-use self::menu::{Menu, Step};
+pub use self::menu::{Menu, Step, option};
 pub use self::pager::Pager;
 use self::picker::Picker;
 use self::questions::Questions;
 pub use self::scroll::Scroll;
-use self::typing::Typing;
+pub use self::typing::Typing;
 use crate::desk::{Component, Desk, Effect};
 use crate::transcript::report;
 
@@ -30,27 +36,33 @@ use crate::transcript::report;
 const RESERVED_ROWS: usize = 6;
 
 pub fn models(desk: &mut Desk) {
-    desk.query("models", &[], &[]);
+    let dialog = models::ModelPicker::new(desk);
+    desk.open(dialog);
 }
 
 pub fn thinking(desk: &mut Desk) {
-    desk.query("thinking", &[], &[]);
+    let dialog = thinking::Levels::new(desk);
+    desk.open(dialog);
 }
 
 pub fn scoped_models(desk: &mut Desk) {
-    desk.query("scoped_models", &[], &[]);
+    let dialog = scope::Scope::new(desk);
+    desk.open(dialog);
 }
 
 pub fn settings(desk: &mut Desk) {
-    desk.query("settings", &[], &[]);
+    let dialog = settings::Settings::new(desk);
+    desk.open(dialog);
 }
 
 pub fn usage(desk: &mut Desk) {
-    desk.query("usage", &[], &[]);
+    let dialog = usage::Usage::new(desk);
+    desk.open(dialog);
 }
 
 pub fn hotkeys(desk: &mut Desk) {
-    desk.query("hotkeys", &[], &[]);
+    let keys = desk.keys.clone();
+    desk.open(Pager::with_stops("Keys", move |look| hotkeys::rows(&keys, look.width)));
 }
 
 /// It answers with `Order::Answer`, and closes itself.
@@ -109,7 +121,7 @@ fn reply(id: u64, given: Option<Answer>, desk: &mut Desk) {
 }
 
 /// The first of `actions` that the input is a key for.
-fn pressed(input: &Input, actions: &[Action], desk: &Desk) -> Option<Action> {
+pub fn pressed(input: &Input, actions: &[Action], desk: &Desk) -> Option<Action> {
     if let Input::Key(key) = input { desk.keys.find(*key, actions) } else { None }
 }
 

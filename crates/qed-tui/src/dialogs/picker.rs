@@ -8,12 +8,16 @@ use crate::widgets::{Field, List, rank};
 
 /// A longer list scrolls, so that the conversation stays in sight.
 const MAX_ROWS: usize = 14;
-/// A list that can be taken in at a glance needs no search.
+/// A list that can be taken in at a glance shows no search until something is typed.
 const GLANCE: usize = 8;
+/// One as short as a yes or no has none, so that stray keys cannot select an answer.
+const FEW: usize = 3;
 
 #[derive(Default)]
 pub struct Picker {
     query: Option<Field>,
+    /// Whether the search shows while it is empty.
+    invites: bool,
     list: List,
     texts: Vec<String>,
     matches: Vec<usize>,
@@ -22,14 +26,15 @@ pub struct Picker {
 impl Picker {
     /// Each item is found by its text.
     pub fn new(texts: Vec<String>) -> Self {
-        let mut picker = Self { query: (texts.len() > GLANCE).then(Field::default), ..Self::default() };
+        let mut picker =
+            Self { query: (texts.len() > FEW).then(Field::default), invites: texts.len() > GLANCE, ..Self::default() };
         picker.fill(texts);
         picker
     }
 
     /// For items that are yet to come.
     pub fn searching() -> Self {
-        Self { query: Some(Field::default()), ..Self::default() }
+        Self { query: Some(Field::default()), invites: true, ..Self::default() }
     }
 
     /// The selection stays with its text.
@@ -78,9 +83,10 @@ impl Picker {
 
     /// As tall whatever is typed. `item` gets an index and the width that it may fill.
     pub fn draw(&mut self, (width, height): (usize, usize), item: impl Fn(usize, usize) -> Line) -> Panel {
+        let shows_search = self.invites || !self.query().is_empty();
         let search =
             |query: &Field| query.draw("Type to search", width.saturating_sub(2)).behind(&Line::new("/ ", ACCENT));
-        let mut panel = self.query.as_ref().map(search).unwrap_or_default();
+        let mut panel = self.query.as_ref().filter(|_| shows_search).map(search).unwrap_or_default();
         let height = height.saturating_sub(panel.rows.len()).min(self.texts.len()).clamp(1, MAX_ROWS);
         let matches = &self.matches;
         let mut rows = self.list.rows(matches.len(), (width, height), |index, width| item(matches[index], width));
