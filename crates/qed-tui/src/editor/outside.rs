@@ -28,9 +28,9 @@ async fn edit(text: &str, command: &str) -> io::Result<String> {
     let status = Command::new("sh").args(["-c", &script, "sh"]).arg(&path).kill_on_drop(true).status().await?;
     drop(deaf);
 
-    let edited = std::fs::read(&path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())?;
+    let edited = qed_files::read_text(&path)?;
     if status.success() {
-        return Ok(edited.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned());
+        return Ok(edited.trim_end_matches(['\r', '\n']).to_owned());
     }
     if edited == text {
         return Err(io::Error::other(status.to_string()));

@@ -78,7 +78,7 @@ mod tests {
         for (query, texts) in [
             ("model", ["model", "models", "scoped-models"]),
             ("se", ["set", "session", "resume"]),
-            ("main", ["src/main.rs", "maintenance/notes.md", "domain.rs"]),
+            ("main", ["src/main.rs", "domain.rs", "my/admin/notes.md"]),
             ("edmod", ["src/editor/mod.rs", "src/shared/tools/mod.rs", "embedded_random_old"]),
             ("fb", ["FooBar.java", "fabric.js", "offbeat.md"]),
             ("4 sonnet", ["anthropic/claude-sonnet-4", "anthropic/claude-sonnet-4-5", "some/one-net-v14"]),
