@@ -115,3 +115,23 @@ impl Transcript {
         self.anchor.iter_mut().for_each(|anchor| anchor.place.shift(added));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::Layout;
+    use super::*;
+    use crate::testing::look;
+
+    #[test]
+    fn a_screenful_draws_only_its_own_blocks_however_many_there_are() {
+        let mut transcript = Transcript::default();
+        transcript.lay_out(Layout { look: look(40), ..Layout::default() });
+        (0..10_000).for_each(|number| transcript.warn(&number.to_string()));
+        let top = transcript.above(Place::start_of(5000), 20);
+        transcript.set_anchor(Some(top));
+        transcript.lay_out(Layout { look: look(30), ..Layout::default() });
+        assert_eq!(transcript.anchor(), Some(Place::start_of(4980)));
+        assert_eq!(transcript.rows_from(top, 20).1[19].text(), "! 4999");
+        assert_eq!(transcript.blocks.iter().filter(|block| block.is_drawn()).count(), 20);
+    }
+}

@@ -97,8 +97,8 @@ impl Viewport {
 
         let (places, mut rows) = transcript.rows_from(top, self.height);
         transcript.keep(top.block..places.last().unwrap_or(&top).block + 1);
-        self.search.iter().for_each(|search| search.mark(&places, &mut rows, transcript, desk));
-        self.selection.iter().for_each(|selection| selection.mark(&places, &mut rows, transcript, desk));
+        self.search.iter().for_each(|search| search.mark(&places, &mut rows, transcript));
+        self.selection.iter().for_each(|selection| selection.mark(&places, &mut rows, transcript));
         rows.resize(self.height, Line::default());
         let mut panel = Panel::from(rows);
         self.search.iter().for_each(|search| panel.append(search.draw(transcript, desk)));

@@ -105,13 +105,13 @@ impl Search {
         }
     }
 
-    pub fn mark(&self, places: &[Place], rows: &mut [Line], transcript: &Transcript, desk: &Desk) {
+    pub fn mark(&self, places: &[Place], rows: &mut [Line], transcript: &Transcript) {
         let layout = transcript.layout();
         for span in if self.matcher.is_empty() { Vec::new() } else { self.matcher.find(places, rows, layout) } {
-            let mark = |style: Style| match style.colored(Role::SearchMatchText).on(Role::SearchMatchBg) {
-                marked if self.current.as_ref().is_some_and(|hit| hit.point == span.start) => marked.bold().inverted(),
-                marked if desk.look.color => marked,
-                marked => marked.underline(),
+            let is_current = self.current.as_ref().is_some_and(|hit| hit.point == span.start);
+            let mark = |style: Style| {
+                let marked = style.colored(Role::SearchMatchText).on(Role::SearchMatchBg);
+                if is_current { marked.bold().inverted() } else { marked }
             };
             text::restyle(&span, places, rows, layout.padding, mark);
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use qed_draw::{Line, Role, Style};
+use qed_draw::{Line, Role};
 use qed_term::Mouse;
 
 use super::text::{self, Point};
@@ -98,10 +98,9 @@ impl Selection {
         copy::text(&self.span(), transcript)
     }
 
-    pub fn mark(&self, places: &[Place], rows: &mut [Line], transcript: &Transcript, desk: &Desk) {
-        let select = |style: Style| if desk.look.color { style.on(Role::SelectedBg) } else { style.inverted() };
+    pub fn mark(&self, places: &[Place], rows: &mut [Line], transcript: &Transcript) {
         if self.is_shown() {
-            text::restyle(&self.span(), places, rows, transcript.layout().padding, select);
+            text::restyle(&self.span(), places, rows, transcript.layout().padding, |style| style.on(Role::SelectedBg));
         }
     }
 

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use qed_draw::{Line, Style};
+use qed_draw::{Line, Role, Style};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use crate::transcript::Place;
 
-const GUTTERS: [&str; 3] = ["│", "›", "∴"];
-const CODE_BORDERS: [&str; 2] = ["╭─", "╰─"];
+const PICTURE_CELL: char = '\u{a0}';
 
 /// A cell of the transcript.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,21 +17,26 @@ pub struct Point {
     pub column: usize,
 }
 
-/// The cells between the padding or gutter and the trailing blanks. `None` for a border.
+/// The cells between the padding or gutter and the trailing blanks. `None` for a border or a picture.
 pub fn content(row: &Line, padding: usize) -> Option<Range<usize>> {
+    use Role::*;
     let text = row.text();
-    let (text, inner) = (text.trim_end(), text.trim());
-    if CODE_BORDERS.iter().any(|border| inner.starts_with(border)) {
-        return None;
-    }
-    let (indent, end) = (text.len() - inner.len(), row.clone().trimmed_end().width());
-    // A table has a bar at both ends.
-    let is_gutter = |gutter: &&str| {
-        inner
-            .strip_prefix(gutter)
-            .is_some_and(|rest| rest.is_empty() || (rest.starts_with(' ') && !rest.ends_with('│')))
+    let trimmed = text.trim_end_matches(' ');
+    let inner = trimmed.trim_start_matches(' ');
+    let (indent, end) = (trimmed.len() - inner.len(), row.width() - (text.len() - trimmed.len()));
+    // Code can start with the same characters, but not in the same colours.
+    let is_in = |roles: &[Role]| {
+        roles.iter().any(|role| row.restyled_within(indent..indent + 1, |style| style.colored(*role)) == *row)
     };
-    let start = if GUTTERS.iter().any(is_gutter) { indent + 2 } else { padding.min(indent) };
+    let start = match inner.chars().next() {
+        Some(_) if inner.chars().all(|cell| cell == PICTURE_CELL) => return None,
+        Some('╭' | '╰') if is_in(&[MdCodeBlockBorder]) => return None,
+        Some('│' | '┆' | '›' | '∴') if is_in(&[Dim, Accent, MdQuoteBorder]) => indent + "| ".len(),
+        Some('0'..='9') if is_in(&[ToolDiffContext, ToolDiffAdded, ToolDiffRemoved]) => {
+            indent + inner.find(' ').unwrap_or(inner.len()) + " + ".len()
+        }
+        _ => padding.min(indent),
+    };
     Some(start.min(end)..end)
 }
 
