@@ -174,6 +174,7 @@ mod tests {
             ("\x1b[<72;3;2M", mouse(MouseKind::WheelUp, true)),
             ("\x1b[M #\"", mouse(MouseKind::Press, false)),
             ("\x1b[M##\"", mouse(MouseKind::Release, false)),
+            ("\x1b[27;2;63~", key("?")),
             ("\x1bOM", key("enter")),
             ("\x1b[[B", key("f2")),
             ("\x1b]11;rgb:ffff/8080/00\x1b\\", Some(Input::Reply(Reply::Background((255, 128, 0))))),

@@ -55,6 +55,8 @@ impl Key {
                 let capital = letter.to_uppercase().next().unwrap_or(letter);
                 Self { code: Code::Char(capital), modifiers: modifiers - Self::SHIFT }
             }
+            // Shift is in the symbol already, and only some terminals report it.
+            Code::Char(symbol) if symbol != ' ' && modifiers == Self::SHIFT => Self { code, modifiers: 0 },
             _ => Self { code, modifiers },
         }
     }

@@ -110,7 +110,7 @@ impl Terminal {
                 _ = self.resized.recv() => return Ok(Input::Resize),
                 // A shell resets the modes of a job that was stopped.
                 _ = self.continued.recv() => return self.enter(self.mode).map(|()| Input::Resize),
-                Some(()) = async { Some(sleep_until(deadline?).await) } => self.decoder.give_up(),
+                () = sleep_until(deadline.unwrap_or(self.last_read)), if deadline.is_some() => self.decoder.give_up(),
             }
         }
     }
