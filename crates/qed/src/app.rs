@@ -151,7 +151,8 @@ impl App {
         let config = self.config()?;
         let models = Models::load(&config)?;
         config.warnings.iter().chain(models.warnings()).for_each(|warning| self.console.warn(warning));
-        Ok(self.console.report(&models.listing(search).await?, config.settings.color))
+        let listing = models.listing(search, |warning| self.console.warn(warning)).await?;
+        Ok(self.console.report(&listing, config.settings.color))
     }
 
     fn export(&self, session: &str, page: Option<String>) -> Exit {

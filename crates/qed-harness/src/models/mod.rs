@@ -70,8 +70,9 @@ impl<'a> Models<'a> {
     }
 
     /// The [available](Self::available) models that match `search`.
-    pub async fn listing(&self, search: Option<&str>) -> Result<Report, CommandError> {
-        let models = self.registry.available(search, &self.http).await;
+    pub async fn listing(&self, search: Option<&str>, warn: impl Fn(&str)) -> Result<Report, CommandError> {
+        let (models, warnings) = self.registry.survey(search, &self.http).await;
+        warnings.iter().for_each(|warning| warn(warning));
         if models.is_empty() {
             return Err(match search {
                 Some(search) => CommandError::failed(format!("no usable model matches `{search}`")),

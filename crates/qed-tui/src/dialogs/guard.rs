@@ -9,7 +9,7 @@ use super::pressed;
 use crate::desk::{Desk, Effect};
 
 /// How long the keyboard must be still. Nobody reads a question in less.
-const PAUSE: Duration = Duration::from_millis(500);
+pub const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Guard(Instant);
 

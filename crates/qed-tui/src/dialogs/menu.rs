@@ -72,7 +72,9 @@ impl Component for Menu {
         let mut body = Panel::default();
         if !self.question.is_empty() {
             body.append(Line::new(&self.question, BOLD).wrap(width));
-            body.push(Line::default());
+            let is_cut = body.rows.len() > height / 2;
+            body.rows.truncate(height / 2);
+            body.push(Line::new(if is_cut { "…" } else { "" }, DIM));
         }
         let label = |index: usize| Line::new(&self.options[index].label, PLAIN);
         let column = (0..self.options.len()).map(|index| label(index).width()).max().unwrap_or(0).min(width / 2);

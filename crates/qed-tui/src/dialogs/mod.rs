@@ -12,6 +12,8 @@ mod scope;
 mod scroll;
 mod settings;
 mod tabs;
+#[cfg(test)]
+mod tests;
 mod thinking;
 mod typing;
 mod usage;

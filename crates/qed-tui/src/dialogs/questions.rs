@@ -98,6 +98,13 @@ impl Page {
         skips || self.selection() != Selection::default()
     }
 
+    /// Words count as the answer at once, so that leaving the tab does not lose them.
+    fn typed(&mut self) {
+        if !self.other.text().trim().is_empty() {
+            self.settle();
+        }
+    }
+
     /// Returns whether the input answers the question.
     fn input(&mut self, input: &Input, desk: &Desk) -> bool {
         let (count, keys) = (self.ticks.len(), &desk.keys);
@@ -113,11 +120,12 @@ impl Page {
                     None => return self.settle(),
                 }
             }
-            None if self.is_typing() && self.other.input(input, keys) => {}
+            None if self.is_typing() && self.other.input(input, keys) => self.typed(),
             None if self.list.input(input, count + 2, keys) => {}
             None if letter.is_some() || matches!(input, Input::Paste(_)) => {
                 self.list.selected = count;
                 self.other.input(input, keys);
+                self.typed();
             }
             None => {}
         }

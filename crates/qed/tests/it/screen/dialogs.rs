@@ -104,6 +104,15 @@ fn a_long_diff_says_what_is_out_of_sight_and_scrolls_to_its_end() {
 }
 
 #[test]
+fn a_question_goes_when_its_run_ends() {
+    let world = world();
+    world.server.script([Reply::bash("git push origin main")]);
+    let terminal = open(&world, &["--run-timeout", "2"]);
+    terminal.enter("ship it").process.wait_for_stdout("Approve?");
+    lacks(shows(&terminal, "time limit"), "Approve?");
+}
+
+#[test]
 fn questions_are_answered_on_tabs_and_looked_over_before_they_are_sent() {
     let world = world();
     let options = json!([{"label": "Red", "description": "Warm, and easy to see from afar"}, "Blue"]);
@@ -113,7 +122,7 @@ fn questions_are_answered_on_tabs_and_looked_over_before_they_are_sent() {
     let terminal = open(&world, &[]);
     shows(terminal.enter("paint"), "Enter choose").type_keys("2").type_keys(" 2");
     snapshot(&world, &terminal, "questions");
-    terminal.type_keys(ENTER).type_keys("Green").type_keys(&ctrl('j')).type_keys(&pasted("or\ngrey")).type_keys(ENTER);
+    terminal.type_keys(ENTER).type_keys("Green").type_keys(&ctrl('j')).type_keys(&pasted("or\ngrey")).type_keys("\t");
     shows(terminal.type_keys(UP).type_keys(ENTER), "Enter send");
     snapshot(&world, &terminal, "questions-review");
     shows(terminal.type_keys(ENTER), "Thanks.");
@@ -243,6 +252,44 @@ fn settings_are_saved_at_once_and_show_what_overrides_them() {
     saved(&world, "borders", json!(false));
     shows(terminal.type_keys(&ctrl('u')).enter("maxRetries"), "Leave it empty");
     shows(terminal.type_keys(&ctrl('u')).enter("7"), "Saved retry.maxRetries = 7");
+}
+
+#[test]
+fn a_theme_shows_while_it_is_selected_and_is_saved_only_when_chosen() {
+    let world = world();
+    world.settings(json!({"theme": "dark"}));
+    let terminal = open(&world, &[]);
+    let corner = || terminal.emulated().cell(ROWS - 2, 0).unwrap().fgcolor();
+    shows(shows(terminal.enter("/settings"), "Theme").type_keys(ENTER), "› dark");
+    let dark = corner();
+    terminal.type_keys(DOWN);
+    wait(&terminal, "previews", |screen| screen.contains("› light") && corner() != dark);
+    terminal.type_keys(ESCAPE);
+    wait(&terminal, "goes back", |screen| screen.contains("Settings") && corner() == dark);
+    assert_eq!(world.read_json(SETTINGS)["theme"], "dark");
+    terminal.type_keys(ENTER).type_keys(DOWN).type_keys(ENTER);
+    saved(&world, "theme", json!("light"));
+}
+
+#[test]
+fn a_server_given_by_its_address_can_be_left_and_come_back_to() {
+    let world = three_models();
+    world.server.lenient().keyless();
+    let terminal = world.qed(&["--base-url", &world.server.url(), "--model", "mine"]).terminal(ROWS, 80);
+    shows(shows(&terminal, "/mine\n").enter("/model other/quick"), "Using other/quick");
+    lacks(shows(terminal.enter("/model mine"), "/mine\n").enter("/new"), "Using");
+    shows(terminal.enter("who"), "I am mine.");
+    shows(terminal.enter("/model --save"), "cannot be the default");
+}
+
+#[test]
+fn a_goal_does_not_bring_back_a_tool_that_is_off() {
+    let world = world();
+    world.settings(json!({"disabledTools": ["get_goal"]}));
+    world.server.script_with(|_| Reply::text("Hm."));
+    world.run(&["--max-turns", "1", "/goal", "tidy", "up"]);
+    let request = &world.server.requests()[0];
+    assert!(request.tool_names().contains(&"update_goal") && !request.tool_names().contains(&"get_goal"));
 }
 
 #[test]
