@@ -20,16 +20,16 @@ pub async fn tree(call @ Call { harness, arguments, .. }: Call<'_>) -> Answer {
     if !focus.is_empty() && !arguments.has("--summarize") {
         return Err(CommandError::Arguments);
     }
+    if arguments.has("--show") {
+        let (id, text) = look_up(harness, wanted).await?;
+        return Ok(Report::text(&text, json!({"id": id, "text": text})));
+    }
     let nodes = read(harness, |reader| reader.outline()).await?;
     let at = locate(&nodes, wanted)?;
-    if arguments.has("--show") {
-        let text = text_of(harness, &nodes[at]).await?;
-        return Ok(Report::text(&text, json!({"id": nodes[at].id, "text": text})));
-    }
     let exchange = exchanges(&nodes).into_iter().find(|exchange| exchange.id == nodes[at].id);
     let (end, place, data) = match exchange {
         _ if arguments.has("--before") => {
-            let draft = if exchange.is_some() { Some(text_of(harness, &nodes[at]).await?) } else { None };
+            let draft = if exchange.is_some() { Some(text_of(harness, &nodes[at].id).await?) } else { None };
             (nodes[at].parent, "takes the place of", json!({"id": nodes[at].id, "draft": draft}))
         }
         Some(exchange) => (Some(exchange.end), "follows", json!(exchange)),
@@ -71,8 +71,7 @@ async fn go_on_from(
 
 pub async fn label(Call { harness, arguments, .. }: Call<'_>) -> Answer {
     let (wanted, words) = arguments.words.split_first().ok_or(CommandError::Arguments)?;
-    let nodes = read(harness, |reader| reader.outline()).await?;
-    let target_id = nodes[locate(&nodes, wanted)?].id.clone();
+    let (target_id, _) = look_up(harness, wanted).await?;
     let label = Some(headline(&words.join(" "), usize::MAX)).filter(|label| !label.is_empty());
     let text = if label.is_some() { "Labelled" } else { "It has no label now" };
     let data = json!({"id": target_id, "label": label});
@@ -91,7 +90,7 @@ pub async fn fork(Call { harness, arguments, .. }: Call<'_>) -> Answer {
         return Err(CommandError::Usage("that entry is not a prompt; /fork lists them".into()));
     }
     refuse_aside(&nodes, prompt.parent)?;
-    let draft = text_of(harness, prompt).await?;
+    let draft = text_of(harness, &prompt.id).await?;
     let id = match prompt.parent {
         Some(parent) if ancestry(&nodes, Some(parent)).any(|node| node.kind != NodeKind::Record) => {
             copy(harness, nodes[parent].id.clone()).await?
@@ -144,8 +143,18 @@ fn entries_after(reader: Reader, id: Option<&str>) -> Result<Vec<Entry>, Session
     reader.backwards()?.take_while(|entry| !entry.as_ref().is_ok_and(|entry| Some(entry.id.as_str()) == id)).collect()
 }
 
-async fn text_of(harness: &Harness, node: &Node) -> Result<String, CommandError> {
-    let id = node.id.clone();
+/// An entry's id and text. A whole id is found without reading every entry.
+async fn look_up(harness: &Harness, wanted: &str) -> Result<(String, String), CommandError> {
+    if let Ok(text) = text_of(harness, wanted).await {
+        return Ok((wanted.to_owned(), text));
+    }
+    let nodes = read(harness, |reader| reader.outline()).await?;
+    let id = &nodes[locate(&nodes, wanted)?].id;
+    Ok((id.clone(), text_of(harness, id).await?))
+}
+
+async fn text_of(harness: &Harness, id: &str) -> Result<String, CommandError> {
+    let id = id.to_owned();
     read(harness, move |reader| reader.text_of(&id)).await
 }
 

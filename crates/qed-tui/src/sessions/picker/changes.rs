@@ -43,8 +43,12 @@ impl Changes {
         self.start(changes, false, catalog, desk);
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.asked.is_empty()
+    }
+
     pub fn can_undo(&self) -> bool {
-        self.asked.is_empty() && !self.undo.is_empty()
+        self.is_idle() && !self.undo.is_empty()
     }
 
     pub fn undo(&mut self, catalog: &Catalog, desk: &mut Desk) {
@@ -55,7 +59,7 @@ impl Changes {
 
     /// Until the last change is through, the paths that the next would name are not known.
     fn start(&mut self, changes: Vec<(usize, Change)>, is_undoing: bool, catalog: &Catalog, desk: &mut Desk) {
-        if !self.asked.is_empty() || changes.is_empty() {
+        if !self.is_idle() || changes.is_empty() {
             return;
         }
         (self.is_undoing, self.done, self.fault) = (is_undoing, 0, None);

@@ -13,7 +13,7 @@ use crate::sessions::age;
 use crate::widgets::{Frame, List, apart, hanging, hint, home_relative};
 
 /// The width from which the preview is beside the list.
-pub const PANE_FROM: usize = 100;
+const PANE_FROM: usize = 100;
 /// Each with the number of days before today at which it starts.
 const GROUPS: [(&str, i64); 4] = [("Today", 0), ("Yesterday", 1), ("Last 7 days", 6), ("Last 30 days", 29)];
 
@@ -52,7 +52,7 @@ impl Picker {
 
     fn field(&self, width: usize) -> Panel {
         let (label, field, placeholder) = match &self.mode {
-            Mode::Renaming(_, name) => ("Name: ", name, "none"),
+            Mode::Renaming(_, name) => ("Name: ", &**name, "none"),
             _ if self.view.searches_text => ("Text: ", &self.query, "search all that was said"),
             _ => ("Find: ", &self.query, "title or id"),
         };
@@ -60,18 +60,22 @@ impl Picker {
     }
 
     fn tabs(&self, width: usize) -> Line {
+        let gap = if width < 42 { " " } else { "  " };
         let tabs = |names: &[&str], chosen: usize| {
             let style = |at| if at == chosen { ACCENT.bold().underline() } else { DIM };
             let all = names.iter().enumerate();
-            all.fold(Line::default(), |line, (at, name)| line.with(name, style(at)).with("  ", PLAIN))
+            all.fold(Line::default(), |line, (at, name)| line.with(name, style(at)).with(gap, PLAIN))
         };
         let view = &self.view;
         let places = tabs(&["Here", "Anywhere"], view.is_everywhere.into());
         let shelves = tabs(&["Active", "Archived", "All"], view.shelf as usize).trimmed_end();
         let orders = [(view.order == Order::Newest, "newest first"), (view.order == Order::Largest, "largest first")];
         let notes = [(view.only_named, "named")].into_iter().chain(orders).filter_map(|(on, note)| on.then_some(note));
-        let gap = if width < 40 { "" } else { "·  " };
-        apart(&places.with(gap, DIM).then(&shelves), &Line::new(&notes.collect::<Vec<_>>().join(" · "), MUTED), width)
+        apart(
+            &places.with("·", DIM).with(gap, PLAIN).then(&shelves),
+            &Line::new(&notes.collect::<Vec<_>>().join(" · "), MUTED),
+            width,
+        )
     }
 
     fn notice(&self, desk: &Desk) -> Line {

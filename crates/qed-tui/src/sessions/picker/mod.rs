@@ -39,7 +39,7 @@ const KEYS: [(Action, &str); 18] = [
 enum Mode {
     #[default]
     Browsing,
-    Renaming(usize, Field),
+    Renaming(usize, Box<Field>),
     /// Waits for the second press.
     Deleting(Vec<usize>),
 }
@@ -127,7 +127,7 @@ impl Picker {
                 desk.open(history);
             }
             (RenameSession, Some((index, row))) => {
-                self.mode = Mode::Renaming(index, Field::new(row.summary.name.as_deref().unwrap_or_default()));
+                self.mode = Mode::Renaming(index, Field::new(row.summary.name.as_deref().unwrap_or_default()).into());
             }
             (DeleteSession | DeleteSessionIfNoQuery, Some(_)) => self.mode = Mode::Deleting(self.targets()),
             (ArchiveSession, _) => {
@@ -170,7 +170,7 @@ impl Picker {
     }
 
     fn follow_selection(&mut self, desk: &mut Desk) {
-        if let Some(index) = self.selected().filter(|_| desk.look.width >= draw::PANE_FROM) {
+        if let Some(index) = self.selected() {
             self.preview.want(index, &self.catalog.rows[index], desk);
         }
     }
@@ -207,7 +207,9 @@ impl Component for Picker {
             self.refresh(desk);
         } else if let Some(message) = self.changes.answered(id, reported, &mut self.catalog) {
             self.message = message;
-            self.refresh(desk);
+            if self.changes.is_idle() {
+                self.refresh(desk);
+            }
         } else if !self.preview.answered(id, reported) {
             return false;
         }
