@@ -9,6 +9,8 @@ pub struct Look {
     pub height: usize,
     /// Bold, dim and the like are used either way.
     pub color: bool,
+    /// Whether the theme has backgrounds to set things apart with.
+    pub has_panels: bool,
     /// Paths below it are shown relative to it.
     pub cwd: PathBuf,
 }

@@ -39,7 +39,7 @@ pub struct Setup {
 }
 
 /// What a command has made out of date in the harness that it ran in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reload {
     Settings,
     Everything,
@@ -57,8 +57,8 @@ pub struct Harness {
     pub(crate) shell: Arc<dyn Tool>,
     pub(crate) reload: parking_lot::Mutex<Option<Reload>>,
     pub(crate) unsaved_images: Arc<Unsaved>,
-    /// Held for as long as a prompt is at work.
-    running: Mutex<()>,
+    /// Held for as long as a prompt or a summary is at work.
+    pub(crate) running: Mutex<()>,
     agent: Agent,
     on_demand: ToolsOnDemand,
     facts: Arc<Facts>,

@@ -96,7 +96,7 @@ pub struct Loaded {
 pub struct Status {
     pub session_id: String,
     pub session_name: Option<String>,
-    /// `None` until it is saved.
+    /// Where it is or will be saved.
     pub session_file: Option<PathBuf>,
     pub branch: Option<String>,
     /// `None` while there is no usable model.

@@ -51,8 +51,6 @@ pub enum Effect {
     Open(Box<dyn Component>),
     /// Closes the dialog on top.
     Close,
-    /// Goes before whatever is in the editor.
-    Draft(String),
     /// Goes to the editor, though a dialog is open.
     Type(Input),
     /// A few words above the editor, for a moment.

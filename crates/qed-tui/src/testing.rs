@@ -3,7 +3,7 @@
 use qed_draw::Look;
 
 pub fn look(width: usize) -> Look {
-    Look { width, height: 24, color: true, cwd: "/project".into() }
+    Look { width, height: 24, color: true, has_panels: false, cwd: "/project".into() }
 }
 
 /// `text` cut at random character boundaries.

@@ -76,7 +76,10 @@ impl Blocks {
         match self.leaf.take() {
             Some(Leaf::Paragraph(paragraph)) => paragraph.finish(self.margin.text_style(), &mut self.margin, out),
             Some(Leaf::Table(table)) => table.finish(&mut self.margin, out),
-            Some(Leaf::Code(_)) => self.margin.bare_row(Line::new("╰─", FENCE), out),
+            Some(Leaf::Code(_)) => {
+                let edge = if out.look.has_panels { "" } else { "╰─" };
+                self.margin.code_row(Line::new(edge, FENCE), out);
+            }
             None => {}
         }
     }
@@ -85,7 +88,7 @@ impl Blocks {
     fn continue_leaf(&mut self, line: &str, out: &mut Page) -> bool {
         match &mut self.leaf {
             Some(Leaf::Code(fence)) if fence.is_closed_by(line) => self.close_leaf(out),
-            Some(Leaf::Code(fence)) => self.margin.bare_row(fence.code.line(unindent(line, fence.indent)), out),
+            Some(Leaf::Code(fence)) => self.margin.code_row(fence.code.line(unindent(line, fence.indent)), out),
             Some(Leaf::Table(table)) if line.contains('|') => table.push(line, &mut self.margin, out),
             Some(Leaf::Paragraph(paragraph)) => {
                 if let Some(level) = underline_level(line).filter(|_| paragraph.is_whole()) {
@@ -133,8 +136,8 @@ impl Blocks {
             }
             Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))) => {
                 self.close_to(depth, out);
-                let title = Line::new("╭─ ", FENCE).with(&language, MUTED);
-                self.margin.bare_row(title.trimmed_end().cut(out.look.width), out);
+                let title = Line::new(if out.look.has_panels { "" } else { "╭─ " }, FENCE).with(&language, MUTED);
+                self.margin.code_row(title.trimmed_end().cut(out.look.width), out);
                 self.leaf = Some(Leaf::Code(Fence::opened_by(line, &language)));
             }
             Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))) => {

@@ -122,6 +122,17 @@ impl Margin {
         self.put(row, out);
     }
 
+    /// A row of fenced code, on a panel where there are any.
+    pub fn code_row(&mut self, row: Line, out: &mut Page) {
+        if !out.look.has_panels {
+            return self.bare_row(row, out);
+        }
+        let width = out.look.width;
+        for row in row.cut(usize::MAX).wrap(width.max(1)) {
+            self.bare_row(row.filled(width, Role::ToolPendingBg), out);
+        }
+    }
+
     fn put(&mut self, row: Line, out: &mut Page) {
         if std::mem::take(&mut self.wants_gap) {
             out.lines.push(self.prefix(self.drawn).trimmed_end());

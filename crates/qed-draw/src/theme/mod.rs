@@ -67,6 +67,10 @@ impl Theme {
         Self { colors: has_color.then_some(colors), has_true_color, has_links }
     }
 
+    pub fn has_panels(&self) -> bool {
+        self.resolve(Style::default().on(Role::ToolPendingBg)).get_bg_color().is_some()
+    }
+
     pub fn has_color(&self) -> bool {
         self.colors.is_some()
     }

@@ -8,6 +8,7 @@ use super::{Answer, Call};
 use crate::aside;
 
 pub async fn compact(Call { harness, arguments, cancel }: Call<'_>) -> Answer {
+    let _running = harness.running.lock().await;
     let run = harness.start_run(cancel).await?;
     let result = harness.compactor.compact(&run, CompactionReason::Manual, &arguments.text()).await?;
     let result = result.ok_or_else(|| CommandError::failed("there is nothing to compact"))?;

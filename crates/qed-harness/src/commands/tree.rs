@@ -55,6 +55,7 @@ async fn go_on_from(
     let left: Vec<_> = left.iter().rev().filter_map(|entry| entry.kind.message()).collect();
     let mut summary = None;
     if !left.is_empty() {
+        let _running = harness.running.lock().await;
         let run = harness.start_run(cancel).await?;
         let summarizer = Summarizer::new(&run, &harness.config.settings.retry);
         summary = Some(summarizer.summarize("", &left, if focus.is_empty() { USUAL_FOCUS } else { focus }).await?);

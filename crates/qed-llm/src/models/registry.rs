@@ -112,11 +112,7 @@ impl Registry {
     }
 
     /// The models that could be used now, and whose provider, id or name holds each word of `search`.
-    pub async fn available(&self, search: Option<&str>, http: &Http) -> Vec<Model> {
-        self.survey(search, http).await.0
-    }
-
-    /// The [available](Self::available) models, and a warning for each source whose last answer had to stand.
+    /// With them comes a warning for each source whose last answer had to stand.
     ///
     /// It asks every provider, and models.dev if the catalogue is stale.
     pub async fn survey(&self, search: Option<&str>, http: &Http) -> (Vec<Model>, Vec<String>) {

@@ -16,7 +16,6 @@ impl App {
             Effect::Run(line) => self.run_line(line, true),
             Effect::Open(dialog) => self.dialogs.push((None, dialog)),
             Effect::Close => drop(self.dialogs.pop()),
-            Effect::Draft(text) => self.editor.prepend(&text),
             Effect::Type(input) => drop(self.editor.input(&input, &mut self.desk)),
             Effect::Flash(text) => self.activity.flash(&text),
             Effect::Warn(text) => self.transcript.warn(&text),

@@ -112,6 +112,7 @@ impl App {
         let theme = self.desk.themes.current();
         if self.screen.theme.as_ref() != Some(theme) {
             self.screen.theme = Some(theme.clone());
+            self.desk.look.has_panels = theme.has_panels();
             self.screen.repaint();
         }
         self.transcript.lay_out(Layout::of(&self.desk));
@@ -131,10 +132,14 @@ impl App {
         self.transcript.end_run();
         let mut rows = match (self.screen.scrolls(), self.desk.settings().fullscreen_exit_output) {
             (false, _) => self.transcript.take_settled(),
-            (true, ExitOutput::Transcript) => self.transcript.parting(PARTING_ROWS),
+            (true, ExitOutput::Transcript) => {
+                // A terminal keeps the images of each of its screens apart.
+                self.transcript.lay_out(Layout { pictures: Default::default(), ..Layout::of(&self.desk) });
+                self.transcript.parting(PARTING_ROWS)
+            }
             (true, ExitOutput::ResumeHint) => Vec::new(),
         };
-        if self.desk.status.session_file.is_some() {
+        if self.desk.status.session_file.as_ref().is_some_and(|file| file.exists()) {
             let command = format!("qed resume {}", self.desk.status.session_id);
             rows.extend([Line::default(), Line::new("To go on: ", DIM).with(&command, PLAIN)]);
         }

@@ -70,7 +70,7 @@ impl App {
         let screen = Screen::new(&loaded.settings);
         let terminal = Terminal::open(screen.mode())?;
         let desk = Desk {
-            look: Look { width: 0, height: 0, color: true, cwd: loaded.cwd.clone() },
+            look: Look::default(),
             keys: Keymap::default(),
             themes: Themes::default(),
             dirs,

@@ -69,6 +69,17 @@ impl Block {
         Self { content, gap, is_flipped: false, rows: Vec::new(), stable: 0, state: State::Undrawn }
     }
 
+    /// Unless the first has begun to be printed.
+    pub fn move_last_to_front(blocks: &mut [Self]) {
+        if let [first, .., last] = blocks
+            && first.state != State::PartlyPrinted
+        {
+            std::mem::swap(&mut first.gap, &mut last.gap);
+            blocks.rotate_right(1);
+            blocks.iter_mut().for_each(Self::reset);
+        }
+    }
+
     pub fn is_open(&self) -> bool {
         match &self.content {
             Content::Answer(prose) => prose.is_open,

@@ -19,6 +19,7 @@ use crate::widgets::fitted;
 pub const SHELL: &str = "!";
 /// Tools whose output is of little interest once they have succeeded.
 const LOOKERS: [&str; 4] = ["read", "grep", "find", "ls"];
+const FOLDED_TITLE: usize = 32;
 const DIFF_ROWS: usize = 24;
 const SHELL_ROWS: usize = 20;
 
@@ -77,7 +78,9 @@ impl Step {
             Some(_) => call.argument("path").into_iter().collect(),
             None => call.arguments.values().filter_map(Value::as_str).collect(),
         };
-        let output = change.map_or_else(|| Part::join(&call.output.content), str::to_owned);
+        let code = |line: &str| Some(format!("{}\n", line.get(1..)?.trim_start().split_once(' ')?.1));
+        let output =
+            change.map_or_else(|| Part::join(&call.output.content), |diff| diff.lines().filter_map(code).collect());
         format!("{} {}\n{output}", call.name, arguments.join("\n"))
     }
 
@@ -130,16 +133,12 @@ pub(super) fn advance(steps: &mut [Step], layout: &Layout, unfolded: Unfolded) -
 }
 
 fn folded(calls: &[&Call], layout: &Layout) -> Line {
-    let mut counts: Vec<(&str, usize)> = Vec::new();
-    for call in calls {
-        match counts.iter_mut().find(|(name, _)| *name == call.name) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((&call.name, 1)),
-        }
-    }
-    let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
-    let title =
-        Line::new(&format!("Performed {} actions", calls.len()), MUTED).with(&format!("  {}", counts.join(", ")), DIM);
+    let named = |call: &&Call| {
+        let title = title(&call.name, &call.arguments, &layout.look.cwd).cut(FOLDED_TITLE).text();
+        title.strip_prefix("bash ").map_or(title.clone(), str::to_owned)
+    };
+    let titles: Vec<_> = calls.iter().take(layout.look.width).map(named).collect();
+    let title = Line::new(&format!("Performed {} actions  ", calls.len()), MUTED).with(&titles.join(" · "), DIM);
     headline(Line::new("▸", GOOD), &title, Some(layout.expand_key.clone()), layout.look.width)
 }
 

@@ -98,7 +98,13 @@ impl Transcript {
             Event::ToolExecutionEnd { tool_call_id, result, is_error, duration_ms, .. } => {
                 self.change_call(tool_call_id, |call| call.end(result.clone(), *is_error, *duration_ms));
             }
-            Event::CheckStart { check, phase } => self.push(Content::Check(check.clone(), *phase, Instant::now())),
+            Event::CheckStart { check, phase } => {
+                self.push(Content::Check(check.clone(), *phase, Instant::now()));
+                // A call that is on show already waits for it.
+                if let Some(waiting) = (self.loose_from..self.len()).find(|index| self.blocks[*index].is_open()) {
+                    Block::move_last_to_front(&mut self.blocks[waiting..]);
+                }
+            }
             Event::CheckEnd { check, phase, .. } => {
                 let is_it =
                     |block: &&mut Block| matches!(&block.content, Content::Check(c, p, _) if c == check && p == phase);

@@ -193,6 +193,7 @@ pub fn look(stream: BorrowedFd<'_>, color: bool) -> Option<Look> {
         width: or(size.ws_col, 80),
         height: or(size.ws_row, 24),
         color: color && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        has_panels: false,
         cwd: std::env::current_dir().unwrap_or_default(),
     })
 }

@@ -85,8 +85,7 @@ impl<'a> Host<'a> {
     /// The settings as they are now, if a command has made them out of date. The screen hears at once.
     async fn reconsider(&self, wired: &Wired, pending: Option<Reload>) -> Option<(Config, Reload)> {
         let harness = &wired.harness;
-        let reload =
-            std::cmp::max_by_key(harness.take_reload()?, pending.unwrap_or(Reload::Settings), |reload| *reload as u8);
+        let reload = harness.take_reload()?.max(pending.unwrap_or(Reload::Settings));
         let moved_to = Some(harness.conversation.session().cwd().to_owned()).filter(|_| reload == Reload::Session);
         let cwd = moved_to.filter(|cwd| cwd.is_dir()).unwrap_or_else(|| harness.config.cwd.clone());
         match setup::config(self.flags, harness.config.dirs.clone(), &cwd) {

@@ -96,7 +96,7 @@ pub async fn status(Wired { harness, accounts, .. }: &Wired, is_busy: bool) -> S
     Status {
         session_id: session.id().to_owned(),
         session_name: session.name(),
-        session_file: session.path().filter(|path| path.exists()).map(Into::into),
+        session_file: session.path().map(Into::into),
         branch,
         model,
         context_tokens,

@@ -42,7 +42,7 @@ fn an_edit_shows_what_changed() {
     world.write("a.txt", "apple\npear\n");
     let edit = json!({"path": world.path("a.txt"), "edits": [{"oldText": "pear", "newText": "plum"}]});
     world.server.script([Reply::tool("edit", edit), Reply::text("Done.")]);
-    world.terminal(&["qed", "ask", "go"]).wait().ok().stdout_has("✓ edit a.txt").stdout_has("  -2 pear\n  +2 plum\n");
+    world.terminal(&["qed", "ask", "go"]).wait().ok().stdout_has("✓ edit a.txt").stdout_has("  2 - pear\n  2 + plum\n");
 }
 
 #[test]

@@ -193,7 +193,7 @@ fn a_message_typed_during_compaction_is_delivered_once_after_it() {
     world.server.script([bulk("a").usage(15_000, 10), summary, Reply::text("Done.")]);
     let terminal = world.terminal(&["qed", "ask", "go"]);
     gate.wait_until_reached();
-    terminal.enter("also the docs").expect("queued:");
+    terminal.enter("also the docs").expect("steers:");
     gate.open();
     terminal.wait().ok();
     let last = world.server.last_request();

@@ -54,7 +54,7 @@ fn a_resume_reopens_the_question_after_a_kill_or_a_hang_up() {
         terminal.wait();
 
         let terminal = world.terminal(&["qed", "-c"]);
-        terminal.expect("Enter alone skips").enter("1").expect("Red it is.").expect("›").enter("/quit");
+        terminal.expect("Enter choose").enter("").expect("Red it is.").enter("/quit");
         terminal.wait().ok();
         assert_eq!(world.server.last_request().results(), ["Colour?\nThe user answered: Red"]);
     }

@@ -205,7 +205,7 @@ fn resume_without_an_id_offers_a_choice_to_a_person_only() {
     world.play([], &["-r"]).exits(2).stderr_has("qed resume ID");
 
     world.server.script([Reply::text("Noted.")]);
-    let terminal = world.terminal(&["qed", "-r"]);
+    let terminal = world.qed(&["-r"]).env("TERM", "dumb").terminal(24, 200);
     terminal.expect("The older").expect("Resume which").enter("2").expect("›").enter("gamma").expect("Noted.");
     assert_eq!(heard(&world), ["alpha", "gamma"]);
 }

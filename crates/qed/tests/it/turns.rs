@@ -149,7 +149,7 @@ fn steer_between_calls(settings: qed_testkit::Value) -> Vec<String> {
     world.settings(settings).server.script([calls, Reply::text("Turned.")]);
     let terminal = world.terminal(&["qed", "ask", "go"]);
     eventually("the first call starts", || world.exists("started"));
-    terminal.enter("go right").expect("queued:");
+    terminal.enter("go right").expect("steers:");
     world.write("resume", "");
     terminal.wait().ok();
     assert_eq!(world.server.last_request().texts(Role::User).last().unwrap(), "go right");
@@ -185,7 +185,7 @@ fn escape_cancels_the_run_and_the_conversation_goes_on() {
     let (world, gate) = (world(), Gate::new());
     world.server.script([Reply::deltas(["Rambling", " on"]).hold_after(1, &gate), Reply::text("Short.")]);
     let terminal = world.terminal(&["qed", "explain"]);
-    terminal.expect("Rambling").type_keys("\x1b").expect("cancelled").expect("›");
+    terminal.expect("Rambling").type_keys("\x1b").expect("Cancelled").expect("›");
     terminal.enter("briefly").expect("Short.").expect("›").enter("/quit");
     terminal.wait().ok();
     assert!(world.server.last_request().extends(&world.server.requests()[0]));
@@ -196,7 +196,7 @@ fn a_long_paste_at_the_prompt_is_sent_whole_and_only_on_enter() {
     let world = world();
     world.server.script([Reply::text("Read.")]);
     let paste = format!("first\n{}\nlast", "x".repeat(9000));
-    let terminal = world.terminal(&["qed"]);
+    let terminal = world.qed(&[]).env("TERM", "dumb").terminal(24, 10_000);
     terminal.expect("›").type_keys(&paste).expect("last").enter("").expect("Read.").expect("›").type_keys("\x04");
     terminal.wait().ok();
     assert!(world.server.last_request().user_text().ends_with(&paste));

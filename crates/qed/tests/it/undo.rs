@@ -215,7 +215,15 @@ fn an_incognito_conversation_can_undo_and_leaves_no_snapshot() {
     let world = world();
     world.server.script([Reply::bash("echo new > a"), Reply::text("Done.")]);
     let terminal = world.terminal(&["qed", "--incognito"]);
-    terminal.enter("go").expect("Done.").enter("/undo").expect("Removed: a").enter("/redo").expect("Redid");
+    terminal
+        .expect("›")
+        .enter("go")
+        .expect("Done.")
+        .enter("/undo")
+        .expect("Removed: a")
+        .type_keys("\x03")
+        .enter("/redo")
+        .expect("Redid");
     assert!(world.exists("a"));
     terminal.enter("/quit");
     terminal.wait().ok();
