@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use qed_llm::{AssistantMessage, Failure, Message, Part, Reply, Request, ToolCall};
 
-use crate::{Conversation, Event, Hook, Run, Stop, Tool};
+use crate::{Conversation, Event, Hook, Run, Stop, Tool, ToolSource};
 
 /// A reply gets at least this much room, since the size of the request is only estimated.
 const MIN_REPLY_TOKENS: u64 = 1024;
@@ -12,6 +12,8 @@ const MIN_REPLY_TOKENS: u64 = 1024;
 #[derive(Clone, Default)]
 pub struct Agent {
     pub tools: Vec<Arc<dyn Tool>>,
+    /// With any, the loop keeps the tools in the system prompt up to date.
+    pub sources: Vec<Arc<dyn ToolSource>>,
     pub hooks: Vec<Arc<dyn Hook>>,
     /// Whether a malformed call gets every [`Repair`](crate::Repair), and its result says so.
     pub repairs: bool,
@@ -84,6 +86,7 @@ impl Agent {
     }
 
     async fn turn(&self, run: &Run<'_>) -> Result<Arc<Message>, Interruption> {
+        self.declare_tools(run)?;
         for hook in &self.hooks {
             run.proceed()?;
             hook.before_request(run).await?;

@@ -10,22 +10,25 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{self, Repaired};
-use crate::{Admission, Agent, CallContext, Effect, Event, Permit, Run, Stop, Tool, ToolOutput};
+use crate::{Admission, Agent, CallContext, Effect, Event, Permit, Relay, Run, Stop, Tool, ToolOutput};
 
-const MAX_PARALLEL_CALLS: usize = 16;
+pub(crate) const MAX_PARALLEL_CALLS: usize = 16;
 
 /// Low enough for dense text such as numbers and code.
 const BYTES_PER_TOKEN: usize = 3;
 const MIN_RESULT_BYTES: usize = 2000;
 
-struct Planned<'a> {
-    call: ToolCall,
+pub(crate) struct Planned<'a> {
+    pub call: ToolCall,
     /// Or why the call cannot run.
-    tool: Result<&'a dyn Tool, String>,
-    repairs: Vec<Repaired>,
-    effect: Option<Effect>,
-    max_result_bytes: usize,
-    done: CancellationToken,
+    pub tool: Result<&'a dyn Tool, String>,
+    pub repairs: Vec<Repaired>,
+    pub effect: Option<Effect>,
+    pub max_result_bytes: usize,
+    /// The id of the call that made it, unless the model did.
+    pub caller: Option<&'a str>,
+    pub cancel: &'a CancellationToken,
+    pub done: CancellationToken,
 }
 
 impl Planned<'_> {
@@ -40,7 +43,8 @@ impl Agent {
         // Half the window at most, so that the model sees each result before any compaction takes it.
         let room = run.llm().model().context_window as usize / 2 * BYTES_PER_TOKEN;
         let share = (room / calls.len().max(1)).max(MIN_RESULT_BYTES);
-        let plan: Vec<_> = calls.into_iter().map(|call| self.plan(run, call.clone(), share)).collect();
+        let tools = self.tools_for(run, &calls).await;
+        let plan: Vec<_> = calls.into_iter().map(|call| self.plan(run, call.clone(), &tools, share)).collect();
         let slots = Semaphore::new(MAX_PARALLEL_CALLS);
         let mut answers = FuturesOrdered::new();
         for (index, planned) in plan.iter().enumerate() {
@@ -56,13 +60,28 @@ impl Agent {
         results
     }
 
-    fn plan(&self, run: &Run<'_>, mut call: ToolCall, max_result_bytes: usize) -> Planned<'_> {
-        let (tool, repairs) = match arguments::conform(&mut call, &self.tools, self.repairs) {
+    pub(crate) fn plan<'a>(
+        &self,
+        run: &'a Run<'_>,
+        mut call: ToolCall,
+        tools: &'a [Arc<dyn Tool>],
+        max_result_bytes: usize,
+    ) -> Planned<'a> {
+        let (tool, repairs) = match arguments::conform(&mut call, tools, self.repairs) {
             Ok((tool, repairs)) => (Ok(tool), repairs),
             Err(fault) => (Err(fault), Vec::new()),
         };
         let effect = tool.as_ref().ok().map(|tool| tool.effect(&call.arguments, &run.conversation.cwd));
-        Planned { call, tool, repairs, effect, max_result_bytes, done: CancellationToken::new() }
+        Planned {
+            call,
+            tool,
+            repairs,
+            effect,
+            max_result_bytes,
+            caller: None,
+            cancel: &run.cancel,
+            done: CancellationToken::new(),
+        }
     }
 
     async fn answer_in_turn(
@@ -77,7 +96,20 @@ impl Agent {
             before.done.cancelled().await;
         }
         let _slot = slots.acquire().await;
+        let (ToolOutput { content, details, is_error, is_open, .. }, _) = self.answer(run, planned).await;
+        let (tool_call_id, tool_name) = (planned.call.id.clone(), planned.call.name.clone());
+        (!is_open).then(|| ToolResultMessage {
+            tool_call_id,
+            tool_name,
+            content,
+            details,
+            is_error,
+            timestamp: now_ms(),
+        })
+    }
 
+    /// The one path of every call. Also returns how many parts of the result are the tool's own.
+    pub(crate) async fn answer(&self, run: &Run<'_>, planned: &Planned<'_>) -> (ToolOutput, usize) {
         let call = &planned.call;
         let (tool_call_id, tool_name, args) = (call.id.clone(), call.name.clone(), Arc::new(call.arguments.clone()));
         run.emit(Event::ToolExecutionStart { tool_call_id, tool_name, args: args.clone() }).await;
@@ -88,13 +120,15 @@ impl Agent {
         let (mut output, duration_ms) = match self.admit(run, planned).await {
             Ok(admission) => {
                 let started = Instant::now();
+                let relay = planned.caller.is_none().then(|| Relay::new(self, run, call));
                 (
-                    execute(run, admission, planned.max_result_bytes, &progress).await,
+                    execute(run, admission, planned, relay.as_ref(), &progress).await,
                     Some(started.elapsed().as_millis() as u64),
                 )
             }
             Err(refusal) => (ToolOutput::error(refusal), None),
         };
+        let own_parts = output.content.len();
         output.explain(&planned.repairs, &call.arguments);
         for hook in &self.hooks {
             hook.after_call(run, call, &mut output).await;
@@ -104,21 +138,16 @@ impl Agent {
         if output.is_open {
             run.stop(Stop::needs_person(Part::join(&output.content)));
         }
-        let result = (!output.is_open).then(|| ToolResultMessage {
-            tool_call_id: tool_call_id.clone(),
-            tool_name: tool_name.clone(),
-            content: output.content.clone(),
-            details: output.details.clone(),
-            is_error,
-            timestamp: now_ms(),
-        });
-        run.emit(Event::ToolExecutionEnd { tool_call_id, tool_name, result: output, is_error, duration_ms }).await;
-        result
+        let result =
+            ToolOutput { content: output.content.clone(), details: output.details.clone(), structured: None, ..output };
+        run.emit(Event::ToolExecutionEnd { tool_call_id, tool_name, result, is_error, duration_ms }).await;
+        (output, own_parts)
     }
 
     async fn admit<'a>(&self, run: &Run<'_>, planned: &'a Planned<'_>) -> Result<Admission<'a>, String> {
-        let skipped = |stop: Stop| format!("Not run: {stop}.");
-        run.proceed().map_err(skipped)?;
+        let is_wanted = || if planned.cancel.is_cancelled() { Err(Stop::cancelled()) } else { Ok(()) };
+        let proceed = || run.proceed().and(is_wanted()).map_err(|stop| format!("Not run: {stop}."));
+        proceed()?;
         if run.conversation.inbox.interrupts() {
             return Err("Not run: the user sent a new message first.".into());
         }
@@ -129,7 +158,7 @@ impl Agent {
         for hook in &self.hooks {
             hook.before_call(run, &mut admission).await?;
         }
-        run.proceed().map_err(skipped)?;
+        proceed()?;
         Ok(admission)
     }
 }
@@ -137,7 +166,8 @@ impl Agent {
 async fn execute(
     run: &Run<'_>,
     Admission { call, tool, permit, .. }: Admission<'_>,
-    max_result_bytes: usize,
+    planned: &Planned<'_>,
+    relay: Option<&Relay<'_>>,
     progress: &(dyn Fn(ToolOutput) + Send + Sync),
 ) -> ToolOutput {
     let llm = run.llm();
@@ -155,11 +185,12 @@ async fn execute(
     let context = CallContext {
         conversation: run.conversation,
         cwd: &run.conversation.cwd,
-        cancel: &run.cancel,
+        cancel: planned.cancel,
         variables: &variables,
         model_sees_images: model.images,
-        max_result_bytes,
+        max_result_bytes: planned.max_result_bytes,
         permit,
+        relay,
         person: &run.conversation.person,
         progress,
         warn: &|message| run.conversation.events.offer(Event::Warning { message }),

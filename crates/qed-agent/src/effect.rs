@@ -13,8 +13,18 @@ pub enum Effect {
     Read(PathBuf),
     Write(PathBuf),
     Run(Execution),
+    /// Whatever a tool that the user installed does, beyond qed's sight.
+    Outside(Claim),
     /// The tool does not say.
     Unknown,
+}
+
+/// What an outside tool declares of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    ReadOnly,
+    Destructive,
+    Neither,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,12 +43,16 @@ impl Effect {
         match self {
             Self::Nothing | Self::Read(_) => false,
             Self::Run(execution) => execution.analysis.may_write(),
+            Self::Outside(claim) => *claim != Claim::ReadOnly,
             Self::Write(_) | Self::Unknown => true,
         }
     }
 
     /// Whether two calls must keep the order in which the model made them.
     pub fn conflicts_with(&self, other: &Self) -> bool {
+        if matches!((self, other), (Self::Outside(Claim::ReadOnly), Self::Outside(Claim::ReadOnly))) {
+            return false;
+        }
         let (Some(this), Some(that)) = (self.footprint(), other.footprint()) else { return true };
         let overlap = |(a, b): (&PathBuf, &PathBuf)| a.starts_with(b) || b.starts_with(a);
         this.iter()

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::arguments::Repair;
-use crate::{Conversation, Effect, Person};
+use crate::{Conversation, Effect, Person, Relay};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -20,6 +20,11 @@ pub trait Tool: Send + Sync {
 
     /// A JSON Schema. The loop brings a call's arguments into its shape, or refuses the call, before `run` sees them.
     fn parameters(&self) -> Value;
+
+    /// A JSON Schema of [`ToolOutput::structured`], for a model that writes a script.
+    fn output_schema(&self) -> Option<Value> {
+        None
+    }
 
     /// Rewrites arguments that models are known to send in a shape that the schema does not describe.
     fn normalize(&self, _arguments: &mut JsonObject) {}
@@ -70,6 +75,8 @@ pub struct CallContext<'a> {
     pub max_result_bytes: usize,
     pub permit: Permit,
     pub person: &'a Person,
+    /// The way to the other tools. Only the model's own calls have one, so calls do not nest.
+    pub relay: Option<&'a Relay<'a>>,
     /// Shows the user a partial result, in place of the last one.
     pub progress: &'a (dyn Fn(ToolOutput) + Send + Sync),
     /// Tells the user something that they should know in any output mode.
@@ -82,6 +89,9 @@ pub struct ToolOutput {
     /// For front ends. The model never sees it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Value>,
+    /// What a script gets in place of `content`, also for an error. It is not saved.
+    #[serde(skip)]
+    pub structured: Option<Value>,
     #[serde(skip)]
     pub is_error: bool,
     /// The call waits for a person. It gets no result yet, and the run stops.

@@ -49,7 +49,9 @@ impl Guard {
         leaves_sandbox: bool,
     ) -> Result<bool, String> {
         let subject = self.secrets.mask(&subject(admission)).into_owned();
-        if self.grants.holds(&subject, &case.paths) {
+        // The arguments of an outside tool are seldom the same twice, so "always" is said of the tool.
+        let granted = if matches!(admission.effect, Effect::Outside(_)) { &admission.call.name } else { &subject };
+        if self.grants.holds(granted, &case.paths) {
             return Ok(true);
         }
         let opinion = match &self.auditor {
@@ -75,7 +77,7 @@ impl Guard {
         match run.cancel.run_until_cancelled(run.conversation.person.approve(approval)).await.flatten() {
             Some(Decision::Once) => Ok(true),
             Some(Decision::Always) => {
-                if let Err(error) = self.grants.remember(&subject, &case.paths) {
+                if let Err(error) = self.grants.remember(granted, &case.paths) {
                     run.conversation.events.warn(format!("allowed once only: {error}")).await;
                 }
                 Ok(true)
@@ -152,6 +154,8 @@ fn subject(admission: &Admission<'_>) -> String {
     match &admission.effect {
         Effect::Run(execution) => execution.text.clone(),
         Effect::Read(path) | Effect::Write(path) => format!("{tool} {}", path.display()),
-        Effect::Nothing | Effect::Unknown => format!("{tool} {}", serde_json::json!(admission.call.arguments)),
+        Effect::Nothing | Effect::Outside(_) | Effect::Unknown => {
+            format!("{tool} {}", serde_json::json!(admission.call.arguments))
+        }
     }
 }

@@ -19,7 +19,7 @@ impl Hook for Masking {
         match effect {
             Effect::Read(path) | Effect::Write(path) => self.0.notice(path),
             Effect::Run(execution) => execution.analysis.reads.iter().for_each(|path| self.0.notice(path)),
-            Effect::Nothing | Effect::Unknown => {}
+            Effect::Nothing | Effect::Outside(_) | Effect::Unknown => {}
         }
         let mut names = BTreeSet::new();
         if effect.may_write() {
@@ -28,6 +28,7 @@ impl Hook for Masking {
         match (names.first(), effect) {
             (None, _) => Ok(()),
             (Some(_), Effect::Write(path)) => self.check_file(path, &names, call.arguments.contains_key("content")),
+            (Some(name), Effect::Outside(_)) => Err(refusal(name, "Leave it out, or ask the user to pass it on.")),
             (Some(name), _) => Err(refusal(
                 name,
                 "Have the command take the value from its variable or file, as in \"$NAME\" or `. ./.env`, and change \
@@ -44,8 +45,8 @@ impl Hook for Masking {
                 *text = masked;
             }
         }
-        if let Some(details) = &mut output.details {
-            self.0.mask_json(details);
+        for value in output.details.iter_mut().chain(&mut output.structured) {
+            self.0.mask_json(value);
         }
     }
 }

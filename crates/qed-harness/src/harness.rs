@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use qed_agent::{
     Agent, Arguments, Body, CancellationToken, CommandError, Conversation, Event, Events, Hook, Inbox, Outcome, Person,
-    Report, Run, Status, Stop, Timing, Tool,
+    Report, Run, Status, Stop, Timing, Tool, ToolSource,
 };
 use qed_config::{Config, Delivery, Resources};
 use qed_llm::{AssistantMessage, Llm, Message, Part, Thinking};
@@ -105,7 +105,7 @@ impl Harness {
 
         Self {
             conversation: Conversation::new(config.cwd.clone(), session, events, inbox, person),
-            agent: Agent { tools, hooks: all_hooks, repairs: settings.tool_repair.enabled },
+            agent: Agent { tools, sources: Vec::new(), hooks: all_hooks, repairs: settings.tool_repair.enabled },
             on_demand,
             shell,
             reload: Default::default(),
@@ -123,6 +123,11 @@ impl Harness {
             in_use: Mutex::default(),
             handover,
         }
+    }
+
+    /// Adds sources of tools that come and go. Each sees what those before it have stocked.
+    pub fn draw_on(&mut self, sources: impl IntoIterator<Item = Arc<dyn ToolSource>>) {
+        self.agent.sources.extend(sources);
     }
 
     /// Works on a prompt until nothing is left to do. Fails only if no run could start, for want of a model.
@@ -232,7 +237,7 @@ impl Harness {
         demanded.retain(|tool| agent.tools.iter().all(|selected| selected.name() != tool.name()));
         agent.tools.extend(demanded);
         let wanted = system_prompt::build(&self.prompt_flags, &self.resources, &agent.tools, &self.config.cwd);
-        let patch = system_prompt::patch(&self.conversation.session(), &wanted);
+        let patch = system_prompt::patch(&self.conversation.session(), wanted, !agent.sources.is_empty());
         patch.map_or(Ok(()), |patch| run.say(Message::System(patch)))?;
         self.facts.refresh(&self.conversation).await?;
         for hook in &self.agent.hooks {

@@ -45,6 +45,7 @@ impl Harness {
             model_sees_images: false,
             max_result_bytes: MAX_RESULT_BYTES,
             permit: Permit::Free,
+            relay: None,
             person: &conversation.person,
             progress: &progress,
             warn: &|message| conversation.events.offer(Event::Warning { message }),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use qed_agent::{Conversation, Tool};
+use qed_agent::{Conversation, Tool, Toolbox};
 use qed_config::{Instructions, Resources, Skill};
 use qed_llm::SystemMessage;
 use qed_session::Session;
@@ -45,11 +45,15 @@ pub fn build(flags: &PromptFlags, resources: &Resources, tools: &[Arc<dyn Tool>]
     prompt
 }
 
-/// What the session has to be told for `wanted` to be in force.
-pub fn patch(session: &Session, wanted: &SystemMessage) -> Option<SystemMessage> {
+/// What the session has to be told for `wanted` to be in force. With sources of tools, the loop declares the tools.
+pub fn patch(session: &Session, mut wanted: SystemMessage, has_sources: bool) -> Option<SystemMessage> {
     let mut told = SystemMessage::replay(session.context().iter().map(|item| &*item.message));
-    told.sections.retain(|name, _| !name.starts_with(Conversation::TOLD));
-    told.patch_to(wanted)
+    let is_left_over = |fact: &str| fact == Toolbox::SECTION && !has_sources;
+    told.sections.retain(|name, _| name.strip_prefix(Conversation::TOLD).is_none_or(is_left_over));
+    if has_sources {
+        wanted.tools_added.clone_from(&told.tools_added);
+    }
+    told.patch_to(&wanted)
 }
 
 fn instructions(file: &Instructions) -> String {

@@ -5,7 +5,7 @@ use std::fs::FileType;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qed_agent::{Effect, Execution};
+use qed_agent::{Claim, Effect, Execution};
 use qed_exec::{Sandbox, SandboxMode};
 use qed_git::{Protection, Snapshots};
 use qed_shell::ConcernKind;
@@ -56,7 +56,12 @@ pub async fn judge(effect: &Effect, level: Level, terrain: &Terrain) -> Ruling {
         Effect::Read(path) => hearing.read(path),
         Effect::Write(path) => hearing.write(path).await,
         Effect::Run(execution) => hearing.run(execution).await,
-        Effect::Unknown => hearing.undoable = false,
+        Effect::Outside(Claim::ReadOnly) => {}
+        Effect::Outside(_) if terrain.sandbox.mode() == SandboxMode::ReadOnly => {
+            return Ruling::Refuse("Not run: the sandbox is read-only, and this tool does not say that it is.".into());
+        }
+        Effect::Outside(Claim::Destructive) => hearing.risks.push("the tool says that it can destroy data".into()),
+        Effect::Outside(Claim::Neither) | Effect::Unknown => hearing.undoable = false,
     }
     let Hearing { risks, confined_losses, breach, paths, undoable, .. } = hearing;
     let sandbox = &terrain.sandbox;
@@ -71,7 +76,8 @@ pub async fn judge(effect: &Effect, level: Level, terrain: &Terrain) -> Ruling {
         )),
         (_, Level::None) => Ruling::Allow,
         _ if !risks.is_empty() => {
-            Ruling::Ask(Case { needs_out: risks.len() > confined_losses, reasons: risks, paths, undoable: false })
+            let needs_out = risks.len() > confined_losses && !matches!(effect, Effect::Outside(_));
+            Ruling::Ask(Case { needs_out, reasons: risks, paths, undoable: false })
         }
         (_, Level::All) if !matches!(effect, Effect::Read(_)) => {
             Ruling::Ask(Case { reasons: vec!["commandSafety is all".into()], paths, undoable, needs_out: false })

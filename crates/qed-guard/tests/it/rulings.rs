@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::sync::Arc;
 
-use qed_agent::{Effect, Execution};
+use qed_agent::{Claim, Effect, Execution};
 use qed_exec::SandboxMode;
 use qed_git::Snapshots;
 use qed_guard::{Level, Ruling};
@@ -38,6 +38,9 @@ fn an_enforced_sandbox_leaves_questions_for_losses_and_for_leaving_it() {
         let cases = [
             (Effect::Nothing, "allow allow allow"),
             (Effect::Unknown, "allow ask allow"),
+            (Effect::Outside(Claim::ReadOnly), "allow ask allow"),
+            (Effect::Outside(Claim::Neither), "allow ask allow"),
+            (Effect::Outside(Claim::Destructive), "ask ask allow"),
             (Effect::Read(home.join("notes/keep.txt")), "allow allow allow"),
             (Effect::Read(home.join(".ssh/id_rsa")), "ask ask refuse"),
             (Effect::Write(project.join("README.md")), "allow ask allow"),
