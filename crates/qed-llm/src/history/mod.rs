@@ -19,7 +19,8 @@ const NO_REPLY: &str = "(No reply was given.)";
 const NO_INPUT: &str = "(Continue.)";
 const NO_OUTPUT: &str = "(No output.)";
 const NO_IMAGE: &str = "(An image was left out here: this model is not sent images.)";
-const NO_RESULT: &str = "No result was recorded, so the outcome of this call is unknown. Check before repeating it.";
+pub(crate) const NO_RESULT: &str =
+    "No result was recorded, so the outcome of this call is unknown. Check before repeating it.";
 
 pub(crate) struct History<'a> {
     pub system: String,

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::history::NO_RESULT;
 use crate::wire::Wire;
 use crate::{Block, Message, Part, SystemMessage, ToolResultMessage, ToolSpec, UserMessage};
 
@@ -29,7 +30,7 @@ const TEMPLATE: &str = r#"{"name": "<tool>", "arguments": {"<field>": "<value>"}
 /// requests still only grow.
 pub(crate) fn lower(messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
     let mut told = SystemMessage::default();
-    let lowered = |message: &Arc<Message>| match &**message {
+    let mut lowered = |message: &Arc<Message>| match &**message {
         Message::System(patch) => {
             told.apply(patch);
             let mut patch = patch.clone();
@@ -49,7 +50,29 @@ pub(crate) fn lower(messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
         Message::ToolResult(result) => Arc::new(Message::User(response(result))),
         _ => message.clone(),
     };
-    messages.iter().map(lowered).collect()
+    let mut all = Vec::with_capacity(messages.len());
+    for turn in messages.chunk_by(|_, next| next.as_assistant().is_none()) {
+        let last_result = turn.iter().rposition(|message| matches!(**message, Message::ToolResult(_)));
+        let (exchange, rest) = turn.split_at(last_result.unwrap_or(0) + 1);
+        all.extend(exchange.iter().map(&mut lowered));
+        all.extend(unanswered(exchange));
+        all.extend(rest.iter().map(&mut lowered));
+    }
+    all
+}
+
+/// A note for each call of the reply that opens `exchange` whose result was lost, as in a crash.
+fn unanswered(exchange: &[Arc<Message>]) -> impl Iterator<Item = Arc<Message>> {
+    let is_answered = |id: &str| {
+        exchange.iter().any(|message| matches!(&**message, Message::ToolResult(to) if to.tool_call_id == id))
+    };
+    let reply = exchange[0].as_assistant().filter(|reply| reply.is_complete());
+    reply.into_iter().flat_map(move |reply| {
+        reply.calls().filter(move |call| !is_answered(&call.id)).map(|call| {
+            let content = vec![tagged(&call.name, true, NO_RESULT)];
+            Arc::new(Message::User(UserMessage { content, timestamp: reply.timestamp }))
+        })
+    })
 }
 
 /// Reads calls out of what `wire` streams. `messages` are those before they were lowered.
@@ -74,9 +97,13 @@ fn describe(tools: &[ToolSpec]) -> Option<String> {
 }
 
 fn response(result: &ToolResultMessage) -> UserMessage {
-    let status = if result.is_error { " failed" } else { "" };
-    let (name, text) = (json!(result.tool_name), Part::join(&result.content).replace(RESULT_END, r"<\/tool_response>"));
-    let text = Part::text(format!("{RESULT} name={name}{status}>\n{text}\n{RESULT_END}"));
+    let text = tagged(&result.tool_name, result.is_error, &Part::join(&result.content));
     let images = result.content.iter().filter(|part| part.as_text().is_none()).cloned();
     UserMessage { content: std::iter::once(text).chain(images).collect(), timestamp: result.timestamp }
+}
+
+fn tagged(tool: &str, failed: bool, text: &str) -> Part {
+    let status = if failed { " failed" } else { "" };
+    let (name, text) = (json!(tool), text.replace(RESULT_END, r"<\/tool_response>"));
+    Part::text(format!("{RESULT} name={name}{status}>\n{text}\n{RESULT_END}"))
 }

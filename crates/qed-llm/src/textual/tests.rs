@@ -54,3 +54,24 @@ fn what_is_shown_while_streaming_is_the_start_of_the_prose() {
         assert!(prose.starts_with(&text[..shown]), "{text:?}");
     }
 }
+
+#[test]
+fn a_call_whose_result_was_lost_is_told_so_after_the_results_that_came() {
+    use serde_json::json;
+
+    let call = |id| json!({"type": "toolCall", "id": id, "name": "bash", "arguments": {}});
+    let said = |text| json!([{"type": "text", "text": text}]);
+    let messages = [
+        json!({"role": "assistant", "content": [call("a"), call("b")], "api": "openai-completions", "provider": "p",
+            "model": "m", "usage": crate::Usage::default(), "stopReason": "toolUse", "timestamp": 1}),
+        json!({"role": "toolResult", "toolCallId": "a", "toolName": "bash", "content": said("first"),
+            "isError": false, "timestamp": 2}),
+        json!({"role": "user", "content": said("go on"), "timestamp": 3}),
+    ];
+    let messages = messages.map(|message| std::sync::Arc::new(serde_json::from_value(message).unwrap()));
+    let lowered = Vec::from_iter(super::lower(&messages).iter().map(|message| json!(**message).to_string()));
+    assert_eq!(lowered.len(), 4, "{lowered:?}");
+    for (message, text) in lowered[1..].iter().zip(["first", super::NO_RESULT, "go on"]) {
+        assert!(message.contains(text), "{message}");
+    }
+}
