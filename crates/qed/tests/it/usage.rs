@@ -212,6 +212,16 @@ fn the_cost_limit_refuses_an_unknown_price_and_counts_replies_without_usage() {
 }
 
 #[test]
+fn a_project_can_lower_the_cost_limit_but_not_raise_or_lift_it() {
+    for (user, project) in [(100.0, json!(0.001)), (0.001, json!(100)), (0.001, Value::Null)] {
+        let world = paid_world();
+        world.settings(json!({"maxCost": user})).write(".pi/settings.json", json!({"maxCost": project}).to_string());
+        world.play([], &["--approve"]).exits(1).stderr_has("cost limit");
+        assert!(world.server.requests().is_empty());
+    }
+}
+
+#[test]
 fn a_request_is_priced_by_the_tier_that_was_served() {
     for (id, asked, served, name, dollars) in [
         ("m", "flex", "flex", "flex", 0.05),
