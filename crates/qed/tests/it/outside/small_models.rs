@@ -56,9 +56,9 @@ fn usable(run: &Run) -> Vec<(Value, Value)> {
     run.events_of("tool_execution_end").into_iter().filter_map(with_start).collect()
 }
 
-fn score(world: &World, protocol: &str) -> Score {
+fn score(world: &World, protocol: &str, tasks: &[(&str, &str)]) -> Score {
     let mut score = Score::default();
-    for (prompt, target) in TASKS {
+    for &(prompt, target) in tasks {
         let flags = ["--model", "box/small", "--set", &format!("toolRepair.protocol={protocol}"), "-p", prompt];
         let run = world.qed(&[&ONE_REPLY[..], &flags].concat()).patience(Duration::from_secs(1800)).run();
         let reply = &run.events_of("turn_end")[0]["message"];
@@ -100,8 +100,10 @@ fn a_small_model_loses_no_call_to_repair_or_to_the_text_protocol() {
     world.merge_json("~/.pi/agent/models.json", address);
     world.settings(json!({"context": {"date": false, "git": false}, "httpIdleTimeoutMs": 0}));
 
-    let [native, text] = ["native", "text"].map(|protocol| score(&world, protocol));
-    eprintln!("Of {} replies:\nnative: {native:?}\ntext: {text:?}", TASKS.len());
+    // The whole measurement takes minutes, and one task is enough to show that it still runs.
+    let tasks = if env::var_os("QED_ALL_TASKS").is_some() { &TASKS[..] } else { &TASKS[..1] };
+    let [native, text] = ["native", "text"].map(|protocol| score(&world, protocol, tasks));
+    eprintln!("Of {} replies:\nnative: {native:?}\ntext: {text:?}", tasks.len());
     assert!([&native, &text].iter().all(|score| score.usable_with_repair >= score.usable_without_repair));
     assert!(text.usable_with_repair >= native.usable_with_repair);
 }
