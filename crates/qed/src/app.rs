@@ -12,7 +12,7 @@ use crate::cli::{Action, Flags, Invocation, Style};
 use crate::front::{Console, Front};
 use crate::prompt::{self, Input};
 use crate::session::{self, Chosen};
-use crate::{auth, host, jobs, proof, setup, signals, update};
+use crate::{acp, auth, host, jobs, mcp, proof, rpc, setup, signals, update};
 
 type Exit = Result<u8, CommandError>;
 
@@ -35,6 +35,9 @@ pub async fn run(Invocation { flags, action }: Invocation) -> u8 {
         match action {
             Action::Talk { words, style } => app.talk(words, style).await,
             Action::Command { spec, arguments } => app.command(spec, arguments).await,
+            Action::Rpc => app.rpc().await,
+            Action::Acp => acp::serve(&app.flags, app.dirs).await,
+            Action::Mcp(words) => mcp::run(words, &app.flags, app.config()?, &console).await,
             Action::Jobs { words, all } => app.jobs(&words, all),
             Action::Auth(arguments) => Ok(auth::run(&arguments, &app.flags, app.dirs, &console).await),
             Action::UpdateModels => Ok(console.report(&update::models(&app.config()?).await?, true)),
@@ -141,6 +144,12 @@ impl App {
         Ok(code)
     }
 
+    async fn rpc(&self) -> Exit {
+        let config = self.config()?;
+        let Chosen { session, cwd } = session::choose(&self.flags, &config, Needs::Writing, None, None)?;
+        rpc::serve(&self.flags, self.moved(config, &cwd)?, session).await
+    }
+
     fn jobs(&self, words: &[String], all: bool) -> Exit {
         let secrets = Secrets::new(Sources { workspace: None, agent_dir: self.dirs.agent.clone() });
         let report = jobs::run(words, all, &setup::registry(&self.dirs.state, secrets))?;
@@ -183,7 +192,15 @@ impl App {
         let (events, received) = Events::channel();
         let (person, questions) = Person::channel();
         let person = if self.console.has_person() { person } else { Person::default() };
-        let parts = setup::Parts { config, session, keep_shell_state, events, person, earlier: None };
+        let parts = setup::Parts {
+            config,
+            session,
+            keep_shell_state,
+            events,
+            person,
+            extras: Default::default(),
+            earlier: None,
+        };
         let setup::Wired { harness, secrets, warnings, .. } = setup::wire(&self.flags, parts)?;
         warnings.iter().for_each(|warning| self.console.warn(warning));
         let quit = signals::cancellation().map_err(CommandError::failed)?;

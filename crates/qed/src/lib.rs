@@ -1,13 +1,16 @@
 //! A terminal coding agent that proves its work.
 
+mod acp;
 mod app;
 mod auth;
 mod cli;
 mod front;
 mod host;
 mod jobs;
+mod mcp;
 mod prompt;
 mod proof;
+mod rpc;
 mod session;
 mod setup;
 mod share;

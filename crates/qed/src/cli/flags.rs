@@ -14,6 +14,7 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed init [--yes]                      find this project's checks, and save them
        qed jobs [stop ID|--all]              list or stop what agents have running
        qed auth login|logout|list|check      sign in to providers
+       qed mcp add|remove|list|login|logout  manage MCP servers
        qed usage [session|day|week|month|all]   show what was spent
        qed update --models                   refresh prices and limits
        qed [-c] /COMMAND [ARGUMENTS]...      run a slash command; /help lists them";
@@ -74,8 +75,6 @@ pub struct Flags {
     pub context: ContextFlags,
     #[command(flatten, next_help_heading = "Screen")]
     pub screen: ScreenFlags,
-    #[command(flatten)]
-    _inert: InertFlags,
 }
 
 #[derive(clap::Args)]
@@ -83,7 +82,7 @@ pub struct IoFlags {
     /// Run once, and print only the answer
     #[arg(short, long)]
     pub print: bool,
-    /// With `json`, print pi's events, one a line
+    /// With `json`, print pi's events, one a line; with `rpc` or `acp`, serve a program or an editor
     #[arg(long, conflicts_with = "output_format")]
     pub mode: Option<Mode>,
     /// With `json`, print one result object; with `jsonl`, progress lines before it
@@ -119,6 +118,8 @@ pub struct IoFlags {
 pub enum Mode {
     Text,
     Json,
+    Rpc,
+    Acp,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -217,6 +218,15 @@ pub struct ToolFlags {
     /// Start from no tools (-nt)
     #[arg(long, alias = "no-builtin-tools")]
     pub no_tools: bool,
+    /// Start no MCP servers
+    #[arg(long)]
+    pub no_mcp: bool,
+    /// Turn off MCP, codemode and tool search, but for those that -e names (-ne)
+    #[arg(long)]
+    no_extensions: bool,
+    /// Turn one on: builtin:mcp, builtin:codemode or builtin:tool-search
+    #[arg(short, long, value_name = "NAME", value_parser = builtin)]
+    extension: Vec<String>,
     /// What needs a yes [default: risky]
     #[arg(long, value_name = "LEVEL", value_parser = ["risky", "all", "none"])]
     pub command_safety: Option<String>,
@@ -287,16 +297,15 @@ pub struct ScreenFlags {
     pub no_themes: bool,
 }
 
-/// Flags of pi's that turn off something that qed does not do. Scripts that pass them keep working.
-#[derive(clap::Args)]
-struct InertFlags {
-    #[arg(long, hide = true, alias = "no-mcp")]
-    no_extensions: bool,
-}
-
 /// A path in a flag starts from where qed was launched, whatever `--cwd` or a resumed session says.
 fn path(text: &str) -> std::io::Result<PathBuf> {
     Ok(qed_files::resolve(&std::env::current_dir()?, text))
+}
+
+fn builtin(text: &str) -> Result<String, String> {
+    const BUILTINS: [&str; 4] = ["mcp", "codemode", "tool-search", "llama.cpp"];
+    let name = text.strip_prefix("builtin:").filter(|name| BUILTINS.contains(name));
+    name.map(str::to_owned).ok_or_else(|| format!("the only extensions are builtin:{}", BUILTINS.join(", builtin:")))
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
@@ -306,6 +315,17 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 impl SessionFlags {
     pub fn saves(&self) -> bool {
         !self.no_session && !self.incognito
+    }
+}
+
+impl ToolFlags {
+    /// What the flags say of pi's extension `builtin:NAME`. If nothing, the settings decide.
+    pub fn wants_builtin(&self, name: &str) -> Option<bool> {
+        match self.extension.iter().any(|named| named == name) {
+            _ if name == "mcp" && self.no_mcp => Some(false),
+            true => Some(true),
+            false => self.no_extensions.then_some(false),
+        }
     }
 }
 

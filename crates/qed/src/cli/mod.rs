@@ -15,7 +15,7 @@ pub use self::flags::{Flags, Mode, OutputFormat};
 pub use self::hidden::{Hidden, erase_from_command_line};
 
 /// pi would act on these, so a script that uses one must not have it sent to a model as a prompt.
-const PI_SUBCOMMANDS: [&str; 7] = ["install", "remove", "uninstall", "update", "list", "config", "mcp"];
+const PI_SUBCOMMANDS: [&str; 6] = ["install", "remove", "uninstall", "update", "list", "config"];
 
 /// The subcommands that have flags of their own.
 const SUBCOMMANDS: [CommandSpec; 4] = [
@@ -34,6 +34,9 @@ pub enum Action {
     Talk { words: Vec<String>, style: Style },
     Command { spec: CommandSpec, arguments: Arguments },
     Jobs { words: Vec<String>, all: bool },
+    Rpc,
+    Acp,
+    Mcp(Vec<OsString>),
     Auth(Arguments),
     UpdateModels,
     Verify { what: Option<String> },
@@ -51,6 +54,13 @@ pub enum Style {
 
 pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]) -> Result<Invocation, clap::Error> {
     let mut arguments: Vec<_> = arguments.collect();
+    if let Some(at) = arguments.iter().position(|argument| argument == "mcp")
+        && let Ok(flags) = Flags::try_parse_from(&arguments[..=at])
+        && flags.words == ["mcp"]
+        && !flags.io.print
+    {
+        return Ok(Invocation { flags, action: Action::Mcp(arguments.split_off(at + 1)) });
+    }
     let mut command_flags = Vec::new();
     let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
     sentence::shield(&mut arguments[..end]);
@@ -107,6 +117,14 @@ fn action(
     }
     if let Some(session) = flags.io.export.take() {
         return Ok(Action::Export { session, page: words.into_iter().next() });
+    }
+    match flags.io.mode {
+        Some(Mode::Rpc | Mode::Acp) if !words.is_empty() || flags.io.prompt_file.is_some() => {
+            return Err(usage("in this mode, prompts come from the client and not from the command line".into()));
+        }
+        Some(Mode::Rpc) => return Ok(Action::Rpc),
+        Some(Mode::Acp) => return Ok(Action::Acp),
+        Some(Mode::Text | Mode::Json) | None => {}
     }
     let style = match first.as_str() {
         _ if is_sentence => Style::Plain,

@@ -72,7 +72,10 @@ impl<'a> Host<'a> {
             config = self.settle_trust(config).await?;
         }
         let (events, person) = (self.events.0.clone(), self.questions.0.clone());
-        setup::wire(self.flags, Parts { config, session, keep_shell_state: false, events, person, earlier })
+        setup::wire(
+            self.flags,
+            Parts { config, session, keep_shell_state: false, events, person, extras: Default::default(), earlier },
+        )
     }
 
     async fn rewire(&mut self, config: Config, earlier: &Wired) -> Result<Wired, CommandError> {

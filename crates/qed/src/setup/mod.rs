@@ -1,6 +1,7 @@
 //! Wires flags, settings and plug-ins into a harness.
 
 mod checks;
+mod mcp;
 mod plugins;
 mod reaper;
 mod repair;
@@ -10,7 +11,7 @@ mod tools;
 use std::path::Path;
 use std::sync::Arc;
 
-use qed_agent::{CommandError, CommandSpec, Events, Person};
+use qed_agent::{CommandError, CommandSpec, Events, Hook, Person, Tool};
 use qed_config::{Config, Dirs, ResourceFlags, Resources, Trust};
 use qed_exec::Sandbox;
 use qed_harness::{Commands, Harness, ModelFlags, PromptFlags, Setup};
@@ -20,6 +21,7 @@ use qed_session::{Session, Store};
 use qed_tools::{ShellState, ToolSettings};
 use qed_usage::{Accounts, Ledger};
 use qed_vault::Vault;
+use serde_json::{Map, Value};
 
 pub use self::checks::{contracts, court};
 use self::plugins::Plugins;
@@ -59,6 +61,15 @@ pub fn save_trust(flags: &Flags, config: Config, trusted: bool) -> Result<Config
     self::config(flags, config.dirs, &config.cwd)
 }
 
+/// What a front end brings of its own.
+#[derive(Clone, Default)]
+pub struct Extras {
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub hooks: Vec<Arc<dyn Hook>>,
+    /// By name, as under `mcpServers` in `mcp.json`.
+    pub mcp_servers: Map<String, Value>,
+}
+
 pub struct Parts<'a> {
     pub config: Config,
     pub session: Session,
@@ -66,6 +77,7 @@ pub struct Parts<'a> {
     pub keep_shell_state: bool,
     pub events: Events,
     pub person: Person,
+    pub extras: Extras,
     /// What it replaces. A limit on cost goes on counting, and a project's secrets stay known and unlocked.
     pub earlier: Option<&'a Wired>,
 }
@@ -76,13 +88,14 @@ pub struct Wired {
     pub sandbox: Sandbox,
     pub accounts: Arc<Accounts>,
     vault: Arc<Vault>,
+    pub mcp: mcp::Servers,
     /// Every tool, and whether the model is offered it.
     pub tools: Vec<(String, bool)>,
     pub warnings: Vec<String>,
 }
 
 pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
-    let Parts { config, session, keep_shell_state, events, person, earlier } = parts;
+    let Parts { config, session, keep_shell_state, events, person, extras, earlier } = parts;
     let mut warnings = Vec::new();
     let mut safety = Safety::new(flags, &config)?;
     let in_same_project = earlier.filter(|earlier| earlier.harness.config.cwd == config.cwd);
@@ -129,9 +142,12 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         secrets: safety.secrets.clone(),
         programs: tools::programs(&config),
     });
-    let Plugins { tools: more_tools, on_demand, hooks, commands } =
-        plugins::plugins(flags, &config, &safety, &accounts, &vault)?;
-    tools.extend(more_tools);
+    let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault)?;
+    let servers = in_same_project.map(|earlier| &earlier.mcp);
+    let mcp = mcp::plug_in(&mut plugins, flags, &config, &safety, &extras.mcp_servers, servers, &mut warnings);
+    let Plugins { tools: more_tools, on_demand, sources, mut hooks, commands } = plugins;
+    hooks.extend(extras.hooks);
+    tools.extend(more_tools.into_iter().chain(extras.tools));
     let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
     let selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
     let is_selected = |name| selected.iter().any(|tool| tool.name() == name);
@@ -163,7 +179,9 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         commands,
     };
     let Safety { secrets, sandbox, .. } = safety;
-    Ok(Wired { harness: Harness::new(setup, events, person), secrets, sandbox, accounts, vault, tools, warnings })
+    let mut harness = Harness::new(setup, events, person);
+    harness.draw_on(sources);
+    Ok(Wired { harness, secrets, sandbox, accounts, vault, mcp, tools, warnings })
 }
 
 fn prompt_flags(flags: &Flags) -> Result<PromptFlags, CommandError> {

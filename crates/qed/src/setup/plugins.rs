@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qed_agent::{CommandError, CommandSpec, Hook, Tool};
+use qed_agent::{CommandError, CommandSpec, Hook, Tool, ToolSource};
 use qed_config::Config;
 use qed_gate::{Gate, GateCommands};
 use qed_goal::Goals;
@@ -16,7 +16,7 @@ use super::reaper::Reaper;
 use super::{Safety, checks, registry};
 use crate::cli::Flags;
 
-pub const COMMANDS: [&[CommandSpec]; 10] = [
+pub const COMMANDS: [&[CommandSpec]; 11] = [
     qed_goal::COMMANDS,
     qed_gate::COMMANDS,
     qed_undo::COMMANDS,
@@ -26,6 +26,7 @@ pub const COMMANDS: [&[CommandSpec]; 10] = [
     qed_usage::COMMANDS,
     qed_repair::COMMANDS,
     qed_html::COMMANDS,
+    super::mcp::COMMANDS,
     crate::share::COMMANDS,
 ];
 
@@ -33,6 +34,7 @@ pub struct Plugins {
     /// Off unless they are selected.
     pub tools: Vec<Arc<dyn Tool>>,
     pub on_demand: ToolsOnDemand,
+    pub sources: Vec<Arc<dyn ToolSource>>,
     pub hooks: Vec<Arc<dyn Hook>>,
     pub commands: Commands,
 }
@@ -82,7 +84,7 @@ pub fn plugins(
         let wanted = Goals::wanted_tools(session);
         allowed.iter().filter(|tool| wanted.contains(&tool.name())).cloned().collect()
     });
-    let mut plugins = Plugins { tools, on_demand, hooks, commands };
+    let mut plugins = Plugins { tools, on_demand, sources: Vec::new(), hooks, commands };
     super::repair::plug_in(&mut plugins, flags, config);
     Ok(plugins)
 }

@@ -2,11 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic as freely as the test")]
 
+mod acp;
 mod approvals;
 mod ask;
 mod bedrock;
 mod cache;
 mod catalogue;
+mod codemode;
 mod codex;
 mod commands;
 mod compaction;
@@ -21,6 +23,8 @@ mod governor;
 mod jobs;
 mod layers;
 mod logins;
+mod mcp;
+mod mcp_auth;
 mod models;
 mod network;
 mod outside;
@@ -31,8 +35,10 @@ mod questions;
 mod repair;
 mod replay;
 mod resources;
+mod rpc;
 mod sandbox;
 mod screen;
+mod sdk;
 mod search;
 mod secrets;
 mod sessions;

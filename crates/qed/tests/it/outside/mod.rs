@@ -1,12 +1,16 @@
 //! Tests against programs that `.ci/install` provides. They run with `--ignored`, and fail if a program is missing.
 
+mod acp;
 mod llama_cpp;
+mod mcp_conformance;
+mod mcp_servers;
 mod pi_bedrock;
 mod pi_codex;
 mod pi_events;
 mod pi_google;
 mod pi_logins;
 mod pi_requests;
+mod pi_rpc;
 mod pi_sessions;
 mod projects;
 mod python;
@@ -25,6 +29,15 @@ fn installed(path: &str) -> PathBuf {
     path
 }
 
+fn node() -> PathBuf {
+    installed("node/bin/node")
+}
+
+/// A file of a package for the ACP and MCP tests, such as `.bin/mcp-server-everything`.
+fn protocol_package(path: &str) -> PathBuf {
+    installed(&format!("protocols/node_modules/{path}"))
+}
+
 fn put_on_path(world: &mut World, program: &Path) {
     let directories = program.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&world.env["PATH"]));
     let path = env::join_paths(directories).expect("a valid PATH");
@@ -37,7 +50,7 @@ type Agent = fn(&World, &[&str]) -> Launch;
 const QED: Agent = World::qed;
 
 const PI: Agent = |world, args| {
-    let launch = world.program(installed("node/bin/node"), &[]).arg(installed("pi/node_modules/.bin/pi"));
+    let launch = world.program(node(), &[]).arg(installed("pi/node_modules/.bin/pi"));
     args.iter().fold(launch, Launch::arg)
 };
 

@@ -1,0 +1,1 @@
+//! Runs a model's script, which calls tools.

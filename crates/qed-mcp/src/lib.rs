@@ -1,0 +1,1 @@
+//! A client of Model Context Protocol servers.

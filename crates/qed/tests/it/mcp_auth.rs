@@ -1,0 +1,1 @@
+//! `qed mcp`, and logins to servers.

@@ -1,0 +1,1 @@
+//! The official ACP client.

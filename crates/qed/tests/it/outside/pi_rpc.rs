@@ -1,0 +1,1 @@
+//! RPC beside pi's.

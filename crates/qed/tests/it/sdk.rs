@@ -1,0 +1,1 @@
+//! qed as a library.
