@@ -1,16 +1,13 @@
 //! The authorisation-code flow with PKCE (RFC 7636), on a loopback redirect (RFC 8252).
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use qed_llm::{Browser, ClientId, Failure, Login, hashed, random_token};
 use reqwest::Url;
-use tokio::time::timeout;
 
 use crate::Desk;
 use crate::callback::{Callback, Redirect};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 const OPENER: &str = if cfg!(target_vendor = "apple") { "open" } else { "xdg-open" };
 
 impl Desk {
@@ -24,7 +21,12 @@ impl Desk {
         let (verifier, state, nonce) = (random_token()?, random_token()?, random_token()?);
         // OpenRouter, which knows no clients, passes on no state either, so that goes in the path.
         let is_oauth = flow.client != ClientId::Needless;
-        let callback = Callback::listen(browser, &state, !is_oauth).await?;
+        let end = if is_oauth { String::new() } else { format!("/{state}") };
+        let wanted = format!("http://{}{}{end}", browser.host, browser.path);
+        let callback = match Callback::listen(&wanted, browser.port).await {
+            Ok(callback) => callback,
+            Err(_) => Callback::listen(&wanted, 0).await?,
+        };
         let (address, challenge) = (callback.address().to_owned(), hashed(&verifier));
         let registers = matches!(flow.client, ClientId::IssuedThrough(entry) if entry == login.client_id());
 
@@ -42,19 +44,7 @@ impl Desk {
         let mut page = login.url(browser.url)?;
         page.query_pairs_mut().extend_pairs(query).extend_pairs(flow.parameters);
         self.tell(format!("Sign in at this address:\n{page}")).await;
-        if opens {
-            open(&page);
-        }
-
-        let either = async {
-            tokio::select! {
-                redirect = callback.receive() => redirect,
-                redirect = self.pasted(&callback) => redirect,
-            }
-        };
-        let Redirect { code, client_id } = timeout(LONGEST_WAIT, either)
-            .await
-            .map_err(|_| Failure::fatal("the browser did not come back in time"))??;
+        let Redirect { code, client_id, .. } = callback.visit(&page, opens, &self.person).await?;
         if registers {
             login.set_client(&client_id.ok_or_else(|| Failure::fatal("the server issued no client id"))?);
         }
@@ -64,17 +54,6 @@ impl Desk {
             false => vec![("code_challenge_method", "S256")],
         });
         login.redeem(&self.http, &grant).await.map_err(|refusal| refusal.failure)
-    }
-
-    async fn pasted(&self, callback: &Callback) -> Result<Redirect, Failure> {
-        let mut prompt = "If the browser is on another machine, paste the address where it ends up:";
-        loop {
-            let line = self.person.text(prompt).await.ok_or_else(|| Failure::fatal("it was given up"))?;
-            match callback.read(line.trim()) {
-                Some(outcome) => return outcome,
-                None => prompt = "That is not where this sign-in ends. Paste the whole address:",
-            }
-        }
     }
 
     /// A random UUID by which OpenAI tells one installation from another.

@@ -1,15 +1,21 @@
 //! The address on this machine to which a browser is sent back.
 
-use std::net::Ipv4Addr;
+use std::io;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use qed_llm::{Browser, Failure};
+use qed_agent::Person;
+use qed_llm::Failure;
 use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+
+use crate::browser::open;
 
 const MAX_HEAD_BYTES: u64 = 256 << 10;
+const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
 pub struct Callback {
     listener: TcpListener,
@@ -22,26 +28,21 @@ pub struct Redirect {
     pub code: String,
     /// From a server that registers a client as the person signs in.
     pub client_id: Option<String>,
+    /// Who answered, if it says (RFC 9207).
+    pub issuer: Option<String>,
 }
 
 type Outcome = Result<Redirect, Failure>;
 
 impl Callback {
-    /// Takes any free port if the usual one is in use.
-    pub async fn listen(
-        Browser { host, port, path, .. }: Browser,
-        state: &str,
-        in_path: bool,
-    ) -> Result<Self, Failure> {
+    /// Listens at a loopback address. Port 0 is any that is free.
+    pub async fn listen(address: &str, port: u16) -> Result<Self, Failure> {
         let listening = async {
-            let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
-                Ok(listener) => listener,
-                Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
-            };
-            let (port, end) =
-                (listener.local_addr()?.port(), if in_path { format!("/{state}") } else { String::new() });
-            let address = format!("http://{host}:{port}{path}{end}").parse().map_err(std::io::Error::other)?;
-            std::io::Result::Ok(Self { listener, address, state: (!in_path).then(|| state.to_owned()) })
+            let mut address = Url::parse(address).map_err(io::Error::other)?;
+            let host = if address.host_str() == Some("[::1]") { "::1" } else { "127.0.0.1" };
+            let listener = TcpListener::bind((host, port)).await?;
+            address.set_port(Some(listener.local_addr()?.port())).map_err(|()| io::ErrorKind::InvalidInput)?;
+            io::Result::Ok(Self { listener, address, state: None })
         };
         listening.await.map_err(|error| Failure::fatal(format!("cannot listen for the browser: {error}")))
     }
@@ -50,8 +51,36 @@ impl Callback {
         self.address.as_str()
     }
 
+    /// Waits for a browser to come back from `page`, or for the person to paste where it ended up.
+    ///
+    /// Only an answer that repeats the `state` of `page` counts.
+    pub async fn visit(mut self, page: &Url, opens: bool, person: &Person) -> Outcome {
+        self.state = field(page, "state");
+        if opens {
+            open(page);
+        }
+        let either = async {
+            tokio::select! {
+                redirect = self.receive() => redirect,
+                redirect = self.pasted(person), if person.is_present() => redirect,
+            }
+        };
+        timeout(LONGEST_WAIT, either).await.map_err(|_| Failure::fatal("the browser did not come back in time"))?
+    }
+
+    async fn pasted(&self, person: &Person) -> Outcome {
+        let mut prompt = "If the browser is on another machine, paste the address where it ends up:";
+        loop {
+            let line = person.text(prompt).await.ok_or_else(|| Failure::fatal("it was given up"))?;
+            match self.read(line.trim()) {
+                Some(outcome) => return outcome,
+                None => prompt = "That is not where this sign-in ends. Paste the whole address:",
+            }
+        }
+    }
+
     /// Connections are served side by side, since browsers open some that they never use.
-    pub async fn receive(&self) -> Outcome {
+    async fn receive(&self) -> Outcome {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -63,16 +92,16 @@ impl Callback {
     }
 
     /// `None` for an address that is not the answer to this sign-in.
-    pub fn read(&self, address: &str) -> Option<Outcome> {
+    fn read(&self, address: &str) -> Option<Outcome> {
         // An address bar may leave out the scheme.
         let url = self.address.join(&address[address.find(self.address.path())?..]).ok()?;
-        let field = |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+        let field = |name| field(&url, name);
         if url.path() != self.address.path() || self.state.is_some() && field("state") != self.state {
             return None;
         }
         match field("error") {
             Some(error) => Some(Err(Failure::fatal(field("error_description").unwrap_or(error)))),
-            None => Some(Ok(Redirect { code: field("code")?, client_id: field("client_id") })),
+            None => Some(Ok(Redirect { code: field("code")?, client_id: field("client_id"), issuer: field("iss") })),
         }
     }
 
@@ -93,4 +122,8 @@ impl Callback {
         let _ = stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{text}").as_bytes()).await;
         outcome
     }
+}
+
+fn field(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }

@@ -10,6 +10,7 @@ mod setup;
 mod sign_in;
 mod standing;
 
+pub use callback::{Callback, Redirect};
 pub use commands::{COMMANDS, Logins};
 pub use desk::Desk;
 pub use sign_in::Method;
