@@ -5,6 +5,7 @@
 
 mod background;
 mod command;
+pub mod helper;
 mod process;
 mod sandbox;
 mod spawn;
@@ -13,7 +14,7 @@ mod terminal;
 #[cfg_attr(not(target_os = "linux"), path = "tree/portable.rs")]
 mod tree;
 
-pub use background::{Cleanup, Job, Kind, Program, Registry, Running, stop_background};
+pub use background::{Cleanup, Job, Kind, Program, Registry, Running, share_process, stop_background};
 pub use command::Command;
 pub use process::{MAX_OUTPUT_BYTES, Output, Process};
 pub use sandbox::{Sandbox, SandboxError, SandboxMode, SandboxSettings};

@@ -2,7 +2,6 @@
 //!
 //! It writes records: first the number of pages or why it refuses the file, then the text of each page.
 
-use std::env;
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -21,8 +20,7 @@ pub(crate) const END: u8 = 0xff;
 
 /// Does the child's work and exits, if that is what this process was started for.
 pub fn serve_if_asked() {
-    let mut args = env::args_os().skip(1);
-    if args.next().is_some_and(|first| first == ARGUMENT) {
+    if let Some(mut args) = qed_exec::helper::started_with(ARGUMENT) {
         let first_page = args.next().and_then(|page| page.to_str()?.parse().ok()).unwrap_or(1);
         limit_resources();
         process::exit(serve(first_page, &mut io::stdout().lock()).is_err().into());

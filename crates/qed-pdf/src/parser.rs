@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use qed_exec::helper::this_program;
 use qed_exec::{Command, Process};
 
 use crate::child::{ARGUMENT, END};
@@ -93,11 +93,6 @@ impl<'a> Child<'a> {
         }
         Ok(Record { text: String::from_utf8_lossy(&bytes).into_owned(), is_whole })
     }
-}
-
-fn this_program() -> io::Result<PathBuf> {
-    // The link still works after an update has replaced the file.
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 /// A child's output, whose reads fail once patience has run out.

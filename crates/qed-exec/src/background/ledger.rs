@@ -36,6 +36,7 @@ pub(crate) struct Ledger {
     last: Serial,
     /// qed's own session, and those of any children that it inherited through `exec`. No command runs in them.
     foreign_sessions: Vec<Option<Pid>>,
+    pub(super) is_guest: bool,
     commands: Vec<Started>,
     claims: Vec<Claim>,
     pub(super) registry: Option<Registry>,
@@ -116,7 +117,7 @@ impl Ledger {
         let children = tree::children();
         for &pid in &children {
             let is_held = self.commands.iter().any(|command| command.leader == pid && command.is_held);
-            if is_held || self.foreign_sessions.contains(&session_of(pid)) {
+            if is_held || self.is_foreign(pid, session_of(pid)) {
                 continue;
             }
             if reap(pid) {
@@ -136,7 +137,8 @@ impl Ledger {
         let qed = getpid();
         let tethered: Vec<_> = self.commands.iter().map(|command| command.leader).collect();
         family::families(tree::table(), &self.claims, &tethered, |entry| {
-            (entry.parent == Some(qed) && !self.foreign_sessions.contains(&entry.session)).then(|| self.origin(entry))
+            (entry.parent == Some(qed) && !self.is_foreign(entry.identity.pid, entry.session))
+                .then(|| self.origin(entry))
         })
     }
 
@@ -185,6 +187,15 @@ impl Ledger {
     fn is_attended(&self, command: &Started) -> bool {
         let is_job = |claim: &Claim| claim.serial == command.serial && claim.kind != Kind::Process;
         command.is_held && !self.claims.iter().any(is_job)
+    }
+
+    fn is_foreign(&self, child: Pid, session: Option<Pid>) -> bool {
+        let is_ours = || {
+            session.is_some_and(|session| self.serial_of(session).is_some())
+                || self.claims.iter().any(|claim| claim.process.pid == child)
+                || tree::entry(child).is_some_and(|entry| self.origin(&entry) != UNTRACED)
+        };
+        self.foreign_sessions.contains(&session) || (self.is_guest && !is_ours())
     }
 
     fn origin(&self, child: &Entry) -> Serial {

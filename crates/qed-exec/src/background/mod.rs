@@ -71,6 +71,12 @@ pub fn stop_background() -> Cleanup {
     cleanup
 }
 
+/// Says that this process has children that are not qed's. A child that cannot be traced to a command is then left
+/// alone, where it would otherwise pass for an orphan.
+pub fn share_process() {
+    ledger().is_guest = true;
+}
+
 impl Job {
     /// Blocks like [`stop_background`], and tells whether all is gone. Spares the daemons that the job only started.
     pub fn stop(self) -> bool {
