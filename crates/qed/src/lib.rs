@@ -1,4 +1,24 @@
-//! A terminal coding agent that proves its work.
+//! A terminal coding agent that proves its work, as a library.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), qed::Error> {
+//! let mut session = qed::Session::builder().in_memory().check("cargo test").open().await?;
+//! let mut work = session.prompt("Make the failing test pass");
+//! while let Some(event) = work.next().await {
+//!     if let qed::Event::MessageUpdate { delta: qed::Delta::TextDelta { delta, .. }, .. } = event {
+//!         print!("{delta}");
+//!     }
+//! }
+//! let outcome = work.await?;
+//! println!("{}: {}", outcome.verdict, outcome.verdict.meaning());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A [`Builder`] describes a [`Session`], whose prompts and commands are [`Work`]. A session has the settings,
+//! credentials, sandbox and policy that the `qed` program has. It prints nothing and sets no environment variable.
+
+#![warn(missing_docs)]
 
 mod acp;
 mod app;
@@ -11,6 +31,7 @@ mod mcp;
 mod prompt;
 mod proof;
 mod rpc;
+mod sdk;
 mod session;
 mod setup;
 mod share;
@@ -19,9 +40,40 @@ mod update;
 
 use std::process::ExitCode;
 
-/// The `qed` program.
-pub fn main() -> ExitCode {
+#[doc(inline)]
+pub use qed_agent::{
+    Admission, Answer, Approval, Body, CallContext, CancellationToken, CheckPhase, Choice, ChoiceOption, Claim,
+    CompactionReason, CompactionResult, Decision, Effect, Event, Hook, Outcome, Permit, Question, Report, Retry, Run,
+    Selection, Status, Stop, Tool, ToolOutput, Verdict, async_trait,
+};
+#[doc(inline)]
+pub use qed_config::ConfigError;
+#[doc(inline)]
+pub use qed_llm::{
+    AssistantMessage, Block, Cost, Delta, JsonObject, Message, Part, StopReason, Thinking, ToolCall, Usage,
+};
+#[doc(no_inline)]
+pub use serde_json::{Value, json};
+
+pub use self::sdk::{Builder, Control, Error, FnTool, Session, Work, tool};
+
+/// Lets sessions read PDFs and run codemode scripts. Call it first thing in `main`.
+///
+/// That work is done in a child process, which is this same program. In such a child, this does the work and exits.
+/// In a program that never calls it, the model gets an error in place of the PDF or the script's result.
+pub fn serve_helpers() {
     qed_pdf::serve_if_asked();
+    qed_codemode::serve_if_asked();
+}
+
+/// A provider may have voided the old token, so a new one must reach the disk before the process ends.
+async fn renewals_saved() {
+    qed_llm::renewals_saved().await;
+}
+
+/// The whole `qed` program, which takes this process's arguments, signals and terminal for its own.
+pub fn main() -> ExitCode {
+    serve_helpers();
     let invocation = match cli::parse(std::env::args_os(), &setup::command_specs()) {
         Ok(invocation) => invocation,
         Err(error) => return cli::refuse(&error),
@@ -36,7 +88,7 @@ pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the system refused the descriptors that an event loop needs");
     let code = runtime.block_on(app::run(invocation));
-    runtime.block_on(qed_llm::renewals_saved());
+    runtime.block_on(renewals_saved());
     qed_exec::stop_background();
     // Dropping the tasks kills the processes that they own. A search still running on another thread is not waited for.
     runtime.shutdown_background();

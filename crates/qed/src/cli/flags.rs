@@ -100,6 +100,9 @@ pub struct IoFlags {
     /// Never ask a question
     #[arg(long)]
     pub non_interactive: bool,
+    /// With `--mode rpc`, how long a question waits for its answer; 0 is for ever
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    pub answer_timeout: u32,
     /// Show no progress and no warnings
     #[arg(short, long, conflicts_with = "verbose")]
     pub quiet: bool,
@@ -310,6 +313,13 @@ fn builtin(text: &str) -> Result<String, String> {
 
 fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("give a number above zero")
+}
+
+impl ModelFlags {
+    /// Whether there is a key, and nothing to say which provider may see it.
+    pub fn has_stray_key(&self) -> bool {
+        self.api_key.is_some() && self.model.is_none() && self.base_url.is_none() && self.models.is_empty()
+    }
 }
 
 impl SessionFlags {

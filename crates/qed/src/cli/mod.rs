@@ -83,8 +83,7 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     }
 
     let mut flags = Flags::try_parse_from(&arguments)?;
-    let model = &flags.model;
-    if model.api_key.is_some() && model.model.is_none() && model.base_url.is_none() && model.models.is_empty() {
+    if flags.model.has_stray_key() {
         return Err(usage("--api-key needs --model or --base-url, to say whose key it is".into()));
     }
     let mut before_words =
@@ -119,6 +118,8 @@ fn action(
         return Ok(Action::Export { session, page: words.into_iter().next() });
     }
     match flags.io.mode {
+        // An editor signs in by adding this to the arguments that it starts qed with.
+        Some(Mode::Acp) if words == ["/login"] => {}
         Some(Mode::Rpc | Mode::Acp) if !words.is_empty() || flags.io.prompt_file.is_some() => {
             return Err(usage("in this mode, prompts come from the client and not from the command line".into()));
         }

@@ -6,6 +6,7 @@ mod plugins;
 mod reaper;
 mod repair;
 mod safety;
+mod sources;
 mod tools;
 
 use std::path::Path;
@@ -66,6 +67,8 @@ pub fn save_trust(flags: &Flags, config: Config, trusted: bool) -> Result<Config
 pub struct Extras {
     pub tools: Vec<Arc<dyn Tool>>,
     pub hooks: Vec<Arc<dyn Hook>>,
+    /// Text, where a flag may name a file.
+    pub prompt: PromptFlags,
     /// By name, as under `mcpServers` in `mcp.json`.
     pub mcp_servers: Map<String, Value>,
 }
@@ -107,12 +110,9 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         let (secrets, workspace) = (safety.secrets.clone(), safety.workspace.clone());
         Arc::new(Vault::new(secrets, &config.dirs.state, workspace, qed_config::is_offline()))
     });
-    let with_same_limit =
-        earlier.filter(|earlier| earlier.harness.config.settings.max_cost == config.settings.max_cost);
-    let accounts = with_same_limit.map(|earlier| earlier.accounts.clone()).unwrap_or_else(|| {
-        let ledger = Ledger::new(&config.dirs.state, !flags.session.incognito);
-        Arc::new(Accounts::new(ledger, config.settings.max_cost))
-    });
+    let accounts = (earlier.map(|earlier| earlier.accounts.clone()))
+        .unwrap_or_else(|| Arc::new(Accounts::new(Ledger::new(&config.dirs.state, !flags.session.incognito))));
+    accounts.set_limit(config.settings.max_cost);
     let (settings, context, model) = (&config.settings, &flags.context, &flags.model);
     let resource_flags = ResourceFlags {
         no_context_files: context.no_context_files,
@@ -147,9 +147,17 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let mcp = mcp::plug_in(&mut plugins, flags, &config, &safety, &extras.mcp_servers, servers, &mut warnings);
     let Plugins { tools: more_tools, on_demand, sources, mut hooks, commands } = plugins;
     hooks.extend(extras.hooks);
-    tools.extend(more_tools.into_iter().chain(extras.tools));
+    tools.extend(more_tools);
+    let gateways = sources::gateways(&config, store.clone());
+    tools.extend(gateways.tools().into_iter().filter(|tool| sources::is_built_in(tool.name(), flags, &config)));
     let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
-    let selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
+    let mut selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
+    for tool in extras.tools {
+        tools::admit(&*tool, &tools)?;
+        tools.push(tool.clone());
+        selected.push(tool);
+    }
+    let sources = sources::complete(sources, gateways, &selected, flags, &config);
     let is_selected = |name| selected.iter().any(|tool| tool.name() == name);
     let tools = tools.iter().map(|tool| (tool.name().to_owned(), is_selected(tool.name()))).collect();
     let wanted = Wanted {
@@ -167,7 +175,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
             tier: model.service_tier,
             meter: Some(accounts.clone()),
         },
-        prompt: prompt_flags(flags)?,
+        prompt: prompt_flags(flags, extras.prompt)?,
         tools: selected,
         shell,
         on_demand,
@@ -184,15 +192,16 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     Ok(Wired { harness, secrets, sandbox, accounts, vault, mcp, tools, warnings })
 }
 
-fn prompt_flags(flags: &Flags) -> Result<PromptFlags, CommandError> {
+fn prompt_flags(flags: &Flags, own: PromptFlags) -> Result<PromptFlags, CommandError> {
     let text_or_file = |text: &String| match Path::new(text) {
         path if path.exists() && !path.is_dir() => read_flag_file(path),
         _ => Ok(text.clone()),
     };
     let context = &flags.context;
     let from_file = context.system_file.as_deref().map(read_flag_file);
+    let appended = context.append_system_prompt.iter().map(text_or_file);
     Ok(PromptFlags {
-        replace: from_file.or(context.system_prompt.as_ref().map(text_or_file)).transpose()?,
-        append: context.append_system_prompt.iter().map(text_or_file).collect::<Result<_, _>>()?,
+        replace: from_file.or(context.system_prompt.as_ref().map(text_or_file)).transpose()?.or(own.replace),
+        append: appended.chain(own.append.into_iter().map(Ok)).collect::<Result<_, _>>()?,
     })
 }

@@ -30,7 +30,7 @@ pub fn selected(
     if let Some(list) = &flags.tools.tools {
         let selection = select_tools(&available, &names, &canonical(list));
         // A script written for pi may name an extension's tool, but a slip could leave a tool on that should be off.
-        for unknown in &selection.unknown {
+        for unknown in selection.unknown.iter().filter(|name| !is_namespaced(name)) {
             let complaint = format!("there is no tool `{unknown}`; the tools are {}", available.join(", "));
             match qed_files::nearest(unknown, available.iter().copied()) {
                 Some(_) => return Err(CommandError::Usage(complaint)),
@@ -45,15 +45,58 @@ pub fn selected(
     Ok(tools)
 }
 
+/// Refuses a program's own tool if a provider would.
+pub fn admit(tool: &dyn Tool, others: &[Arc<dyn Tool>]) -> Result<(), CommandError> {
+    let name = tool.name();
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let fault = match name.len() {
+        _ if others.iter().any(|other| other.name() == name) => "has the name of another",
+        _ if tool.parameters()["type"] != "object" => r#"needs a schema whose "type" is "object""#,
+        1..=64 if is_plain => return Ok(()),
+        _ => "needs a name of 1 to 64 letters, digits, `_` or `-`",
+    };
+    Err(CommandError::Usage(format!("the tool `{name}` {fault}")))
+}
+
 /// Those of `tools` that a feature may turn on by itself.
 pub fn not_ruled_out(mut tools: Vec<Arc<dyn Tool>>, flags: &Flags, config: &Config) -> Vec<Arc<dyn Tool>> {
-    let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-    let excluded = select_tools(&names, &names, &canonical(&flags.tools.exclude_tools)).tools;
-    let asked_for = select_tools(&names, &[""; 0], &canonical(flags.tools.tools.as_deref().unwrap_or_default())).tools;
-    let disabled = disabled(&names, config).into_iter().filter(|name| !asked_for.contains(name));
-    let off = Vec::from_iter(disabled.chain(excluded));
-    tools.retain(|tool| !flags.tools.no_tools && !off.iter().any(|name| name == tool.name()));
+    let banned = Bans::new(flags, config).among(&tools.iter().map(|tool| tool.name()).collect::<Vec<_>>());
+    tools.retain(|tool| !banned.iter().any(|name| name == tool.name()));
     tools
+}
+
+/// What keeps a tool off that would come on by itself.
+pub struct Bans {
+    bans_all: bool,
+    asked_for: Vec<String>,
+    excluded: Vec<String>,
+    disabled: Vec<String>,
+}
+
+impl Bans {
+    pub fn new(flags: &Flags, config: &Config) -> Self {
+        Self {
+            bans_all: flags.tools.no_tools,
+            asked_for: canonical(flags.tools.tools.as_deref().unwrap_or_default()),
+            excluded: canonical(&flags.tools.exclude_tools),
+            disabled: canonical(&config.settings.disabled_tools),
+        }
+    }
+
+    pub fn among(&self, names: &[&str]) -> Vec<String> {
+        if self.bans_all {
+            return names.iter().map(|name| (*name).to_owned()).collect();
+        }
+        let asked_for = select_tools(names, &[""; 0], &self.asked_for).tools;
+        let disabled = select_tools(names, &[""; 0], &self.disabled).tools;
+        let excluded = select_tools(names, names, &self.excluded).tools;
+        disabled.into_iter().filter(|name| !asked_for.contains(name)).chain(excluded).collect()
+    }
+}
+
+/// Whether an entry of a list is about tools that come later, from a source.
+pub fn is_namespaced(entry: &str) -> bool {
+    entry.contains("__")
 }
 
 fn disabled(available: &[&str], config: &Config) -> Vec<String> {
@@ -76,7 +119,7 @@ pub fn programs(config: &Config) -> ProgramSettings {
     }
 }
 
-fn canonical(list: &[String]) -> Vec<String> {
+pub fn canonical(list: &[String]) -> Vec<String> {
     let rename = |entry: &String| {
         TOOL_ALIASES.iter().fold(entry.trim().to_owned(), |entry, (alias, name)| entry.replace(alias, name))
     };

@@ -1,6 +1,7 @@
 //! Tests against programs that `.ci/install` provides. They run with `--ignored`, and fail if a program is missing.
 
 mod acp;
+mod examples;
 mod llama_cpp;
 mod mcp_conformance;
 mod mcp_servers;
