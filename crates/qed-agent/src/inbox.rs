@@ -49,9 +49,30 @@ impl Inbox {
 
     /// The event that shows what is waiting.
     pub fn update(&self) -> Event {
+        let (steering, follow_up) = self.texts();
+        Event::QueueUpdate { steering, follow_up }
+    }
+
+    /// The words of the steering, and of the follow-ups.
+    pub fn texts(&self) -> (Vec<String>, Vec<String>) {
         let queues = self.queues.borrow();
         let texts = |queue: &VecDeque<Vec<Part>>| queue.iter().map(|message| Part::join(message)).collect();
-        Event::QueueUpdate { steering: texts(&queues.steering), follow_up: texts(&queues.follow_ups) }
+        (texts(&queues.steering), texts(&queues.follow_ups))
+    }
+
+    /// The bytes of each message that waits.
+    pub fn sizes(&self) -> Vec<usize> {
+        let queues = self.queues.borrow();
+        queues.steering.iter().chain(&queues.follow_ups).map(|message| Self::size_of(message)).collect()
+    }
+
+    pub fn size_of(message: &[Part]) -> usize {
+        message.iter().map(|(Part::Text { text: bytes } | Part::Image { data: bytes, .. })| bytes.len()).sum()
+    }
+
+    /// Takes what waits in an inbox that was made with older settings.
+    pub fn succeed(&self, earlier: &Self) {
+        self.queues.send_replace(earlier.queues.send_replace(Queues::default()));
     }
 
     pub(crate) fn take_steering(&self) -> Vec<Vec<Part>> {

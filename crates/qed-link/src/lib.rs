@@ -1,4 +1,6 @@
-//! What a screen and the host of a conversation say to each other. All of it is data, so the two can be apart.
+//! What a front end and the host of a conversation say to each other. All of it is data, so the two can be apart.
+
+mod programs;
 
 use std::path::PathBuf;
 
@@ -8,6 +10,8 @@ use qed_llm::{Spend, Thinking};
 pub use qed_session::Page;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
+
+pub use self::programs::{Meanwhile, Request, Task};
 
 /// A screen that falls this far behind slows the run, and costs no memory.
 const BACKLOG: usize = 64;
@@ -40,6 +44,17 @@ pub enum Order {
     },
     /// Asks for the page that a page's `earlier` names.
     Earlier(String),
+    /// Ends in one `Update::Answered`, after any `Finished`. Tasks start in the order in which they come.
+    Submit {
+        id: u64,
+        task: Task,
+    },
+    /// Cancels one task, whether it waits or is at work.
+    Cancel(u64),
+    Request {
+        id: u64,
+        request: Request,
+    },
 }
 
 /// From the host.

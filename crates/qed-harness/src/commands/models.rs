@@ -1,6 +1,6 @@
 //! Commands that show and change the model, and how hard it thinks.
 
-use qed_agent::{Body, CommandError, Report, Stop};
+use qed_agent::{Body, CommandError, Event, Report, Stop};
 use qed_config::{Config, Scope};
 use qed_llm::{Choice, Llm, Model, Thinking};
 use serde_json::{Value, json};
@@ -24,7 +24,8 @@ async fn list_or_switch(Call { harness, arguments, .. }: Call<'_>) -> Answer {
     }
     let mut in_use = harness.in_use.lock().await;
     // Having no usable model is a reason to switch.
-    let current = in_use.current(harness).await.ok().map(|(llm, _)| llm.model().reference());
+    let (current, level) =
+        in_use.current(harness).await.ok().map(|(llm, level)| (llm.model().reference(), level)).unzip();
     if let Some(name) = arguments.words.first() {
         let choice = models.find(name, &harness.model_flags, &in_use.wishes).await?;
         in_use.switch(choice, &models, harness).await?;
@@ -41,6 +42,7 @@ async fn list_or_switch(Call { harness, arguments, .. }: Call<'_>) -> Answer {
         in_use.switch(ring.swap_remove(after), &models, harness).await?;
     }
     let (llm, thinking) = in_use.current(harness).await?;
+    announce(level, thinking, harness);
     let model = llm.model();
     if saves {
         if !models.knows(&model.provider) {
@@ -88,6 +90,8 @@ pub async fn thinking(Call { harness, arguments, .. }: Call<'_>) -> Answer {
             return Err(CommandError::failed(format!("{reference} has no thinking levels")));
         }
         ([], true) => levels.iter().copied().find(|level| *level > current).unwrap_or(levels[0]),
+        // A program may ask any model for any level.
+        ([word], false) if arguments.has("--nearest") => llm.model().clamp(word.parse().map_err(CommandError::Usage)?),
         ([word], false) => word.parse().map_err(CommandError::Usage)?,
         _ => return Err(CommandError::Arguments),
     };
@@ -100,6 +104,7 @@ pub async fn thinking(Call { harness, arguments, .. }: Call<'_>) -> Answer {
         return Ok(told(format!("Thinking is {level}; {reference} has {names}"), false, &llm, level));
     }
     in_use.think(llm.clone(), level, harness)?;
+    announce(Some(current), level, harness);
     let saves = arguments.has("--save");
     if saves {
         // A level saved for this model would win over the general one.
@@ -138,6 +143,12 @@ pub async fn scope(Call { harness, arguments, .. }: Call<'_>) -> Answer {
         format!("{} {through}", if arguments.has("--save") { "Saved. Cycling through" } else { "Cycling through" }),
         data,
     ))
+}
+
+fn announce(earlier: Option<Thinking>, level: Thinking, harness: &Harness) {
+    if earlier.is_some_and(|earlier| earlier != level) {
+        harness.conversation.events.offer(Event::ThinkingLevelChanged { level });
+    }
 }
 
 /// Never empty.

@@ -3,7 +3,7 @@
 mod console;
 mod dialog;
 mod keyboard;
-mod protocol;
+pub mod protocol;
 mod view;
 
 use std::io;

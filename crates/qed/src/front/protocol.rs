@@ -15,16 +15,22 @@ pub fn line(record: &impl Serialize, out: &mut Vec<u8>) {
     }
 }
 
+/// The last record of a process.
 pub fn result(outcome: &Outcome, session_id: Option<&str>, exit_code: u8, out: &mut Vec<u8>) {
-    let Outcome { status, verdict, text, error, turns, usage, receipt } = outcome;
+    let mut record = self::outcome(outcome);
+    (record["session_id"], record["exit_code"]) = (json!(session_id), json!(exit_code));
+    line(&record, out);
+}
+
+pub fn outcome(Outcome { status, verdict, text, error, turns, usage, receipt }: &Outcome) -> Value {
     let mut record = json!({
-        "type": "result", "status": status, "verdict": verdict, "text": text, "error": error,
-        "session_id": session_id, "turns": turns, "usage": usage.reported(), "exit_code": exit_code,
+        "type": "result", "status": status, "verdict": verdict, "text": text, "error": error, "turns": turns,
+        "usage": usage.reported(),
     });
     if let Some(receipt) = receipt {
         record["receipt"] = receipt.data.clone();
     }
-    line(&record, out);
+    record
 }
 
 /// Tells a run as `--output-format jsonl` does.
@@ -47,7 +53,7 @@ impl Steps {
             Event::MessageUpdate { delta: Delta::TextDelta { delta, .. }, .. } => {
                 json!({"type": "text_delta", "agent": agent, "turn": turn, "text": delta})
             }
-            Event::ToolExecutionStart { tool_call_id, tool_name, args } => {
+            Event::ToolExecutionStart { tool_call_id, tool_name, args, .. } => {
                 json!({"type": "tool_call", "agent": agent, "call_id": tool_call_id, "name": tool_name, "arguments": args})
             }
             Event::ToolExecutionEnd { tool_call_id, tool_name, result, is_error, .. } => json!({

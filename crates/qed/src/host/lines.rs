@@ -1,8 +1,10 @@
-//! What a line from the screen stands for, and doing it.
+//! What a line from the screen, or a program's task, stands for, and doing it.
 
-use qed_agent::{Arguments, CancellationToken, CommandError, CommandSpec, Report};
+use qed_agent::{Arguments, CancellationToken, CommandError, CommandSpec, Needs, Report};
 use qed_harness::Harness;
+use qed_link::Task;
 use qed_llm::Part;
+use serde_json::json;
 
 use crate::prompt;
 
@@ -10,23 +12,22 @@ pub enum Job {
     Line(String),
     /// One that is put together already.
     Prompt(Vec<Part>),
+    Task(Task),
 }
 
-pub enum Meaning<'a> {
-    Command(CommandSpec),
-    Shell { command: &'a str, unseen: bool },
-    Prompt,
+pub fn command(line: &str, harness: &Harness) -> Option<CommandSpec> {
+    harness.commands.find(line.split_whitespace().next()?).copied()
 }
 
-pub fn meaning<'a>(line: &'a str, harness: &Harness) -> Meaning<'a> {
-    let spec = line.split_whitespace().next().and_then(|word| harness.commands.find(word));
-    match (spec, line.strip_prefix('!')) {
-        (Some(spec), _) => Meaning::Command(*spec),
-        (_, Some(rest)) => {
-            Meaning::Shell { command: rest.strip_prefix('!').unwrap_or(rest).trim(), unseen: rest.starts_with('!') }
-        }
-        (None, None) => Meaning::Prompt,
-    }
+pub fn needs_no_turn(spec: &CommandSpec) -> bool {
+    spec.needs != Needs::Writing || spec.switches_model()
+}
+
+pub async fn message(harness: &Harness, text: &str, attached: Vec<Part>) -> Result<Vec<Part>, CommandError> {
+    let mut parts = prompt::typed(harness, text).await?;
+    parts.extend(attached);
+    parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
+    if parts.is_empty() { Err(CommandError::Usage("the message is empty".into())) } else { Ok(parts) }
 }
 
 impl Job {
@@ -34,24 +35,53 @@ impl Job {
         match self {
             Self::Line(line) => line.clone(),
             Self::Prompt(parts) => Part::join(parts),
+            Self::Task(task) => task.line(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Line(line) => line.len(),
+            Self::Prompt(parts) => qed_agent::Inbox::size_of(parts),
+            Self::Task(Task::Say { text, attached, .. }) => text.len() + qed_agent::Inbox::size_of(attached),
+            Self::Task(Task::Shell { command, .. }) => command.len(),
+            Self::Task(Task::Command { arguments, .. }) => arguments.words.iter().map(String::len).sum(),
         }
     }
 
     pub fn is_prompt(&self, harness: &Harness) -> bool {
-        matches!(self, Self::Prompt(_)) || matches!(meaning(&self.text(), harness), Meaning::Prompt)
+        match self {
+            Self::Line(line) => !line.starts_with('!') && command(line, harness).is_none(),
+            Self::Prompt(_) => true,
+            Self::Task(Task::Say { text, .. }) => command(text, harness).is_none(),
+            Self::Task(_) => false,
+        }
     }
 
     pub async fn run(self, harness: &Harness, cancel: CancellationToken) -> Result<Report, CommandError> {
-        let parts = match self {
-            Self::Prompt(parts) => parts,
-            Self::Line(line) => match meaning(&line, harness) {
-                Meaning::Command(spec) => {
-                    return harness.command(spec.name, &Arguments::parse(&spec, &line), &cancel).await;
+        let (text, attached) = match self {
+            Self::Line(line) => match line.strip_prefix('!') {
+                Some(rest) => {
+                    let command = rest.strip_prefix('!').unwrap_or(rest).trim();
+                    return Ok(harness.shell(command, rest.starts_with('!'), &cancel).await?.into());
                 }
-                Meaning::Shell { command, unseen } => return Ok(harness.shell(command, unseen, &cancel).await?.into()),
-                Meaning::Prompt => prompt::typed(harness, &line).await?,
+                None => (line, Vec::new()),
             },
+            Self::Prompt(parts) => return Ok(harness.prompt(parts, &cancel).await?.into()),
+            Self::Task(Task::Say { text, attached, .. }) => (text, attached),
+            Self::Task(Task::Shell { command, unseen }) => {
+                harness.shell(&command, unseen, &cancel).await?;
+                let kept = harness.conversation.session().context().last().map(|item| item.message.clone());
+                return Ok(Report::text("", json!(kept)));
+            }
+            Self::Task(Task::Command { name, arguments }) => return harness.command(&name, &arguments, &cancel).await,
         };
-        Ok(harness.prompt(parts, &cancel).await?.into())
+        match command(&text, harness) {
+            Some(spec) if attached.is_empty() => {
+                harness.command(spec.name, &Arguments::parse(&spec, &text), &cancel).await
+            }
+            Some(spec) => Err(CommandError::Usage(format!("/{} takes no attachments", spec.name))),
+            None => Ok(harness.prompt(message(harness, &text, attached).await?, &cancel).await?.into()),
+        }
     }
 }

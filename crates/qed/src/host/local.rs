@@ -7,7 +7,7 @@ use qed_session::Session;
 use qed_tui::Start;
 
 use super::lines::Job;
-use super::{Host, state};
+use super::{Audience, Host, state};
 use crate::cli::Flags;
 use crate::prompt::Input;
 use crate::signals;
@@ -31,7 +31,7 @@ pub async fn on_this_terminal(
     let screen = std::thread::Builder::new().name("screen".into()).spawn(|| show(start, screen_end));
     let screen = screen.map_err(CommandError::failed)?;
 
-    let mut host = Host::new(flags, host_end, signalled.child_token(), on_session);
+    let mut host = Host::new(flags, host_end, signalled.child_token(), Audience::Screen, on_session);
     let held = host.open_with(config, session, input).await;
     drop(host);
     // The screen may be stuck on a terminal that takes no output, and a signal must still end qed.
@@ -55,12 +55,15 @@ fn show(start: Start, link: ScreenEnd) -> std::io::Result<()> {
 impl Host<'_> {
     async fn open_with(&mut self, config: Config, session: Session, input: Input) -> Result<(), CommandError> {
         self.show_session(&session).await;
+        // The whole status takes longer than a short conversation may, and the screen parts with these.
+        let (session_id, session_file) = (session.id().to_owned(), session.path().map(Into::into));
+        self.tell(Update::Status(qed_link::Status { session_id, session_file, ..Default::default() })).await;
         let wired = self.wire(config, session, None).await?;
         let mut messages = input.into_messages(&wired.harness, &wired.secrets)?;
         if messages.is_empty() && wired.harness.has_open_question() {
             messages.push(Vec::new());
         }
-        self.waiting.extend(messages.into_iter().map(Job::Prompt));
+        self.waiting.extend(messages.into_iter().map(|message| (None, Job::Prompt(message))));
 
         let connected = self.attending(wired.harness.model()).await;
         match connected {
@@ -69,7 +72,7 @@ impl Host<'_> {
                 self.tell(Update::Loaded(Box::new(state::loaded(self.flags, &wired.harness.config, Some(&wired)))))
                     .await;
                 self.warn(error.to_string()).await;
-                self.waiting.push_front(Job::Line("/setup".into()));
+                self.waiting.push_front((None, Job::Line("/setup".into())));
             }
             Some(Ok(_)) | None => {}
         }

@@ -1,8 +1,10 @@
-//! Holds a conversation for a screen: carries out its orders, and tells it what happens.
+//! Holds a conversation for a screen or a program: carries out its orders, and tells it what happens.
 
 mod lines;
 mod local;
+mod program;
 mod questions;
+mod requests;
 mod serve;
 mod state;
 
@@ -17,12 +19,23 @@ use tokio::sync::mpsc::Receiver;
 
 use self::lines::Job;
 pub use self::local::on_this_terminal;
+pub use self::program::for_program;
 use self::questions::Open;
 use crate::cli::Flags;
-use crate::setup::{self, Parts, Wired};
+use crate::setup::{self, Extras, Parts, Wired};
+
+const UNTRUSTED: &str = "this project's own settings and resources were left out; pass -a or send /trust to use them";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Screen,
+    Program { wants_status: bool },
+}
 
 struct Host<'a> {
+    audience: Audience,
     flags: &'a Flags,
+    extras: Extras,
     link: HostEnd,
     /// Fires on a signal, or when the screen hangs up.
     quit: CancellationToken,
@@ -31,18 +44,41 @@ struct Host<'a> {
     open: Open,
     /// Orders that came before there was a harness to take them.
     early: VecDeque<Order>,
-    waiting: VecDeque<Job>,
+    /// With its id, if it is a program's task.
+    waiting: VecDeque<(Option<u64>, Job)>,
     /// The session and the last message in it that the screen knows of.
     shown: Option<(String, Option<String>)>,
+    /// The session that was just shown ends in a verdict.
+    owes_receipt: bool,
     /// Called whenever the session may be another.
     on_session: &'a dyn Fn(&Session),
 }
 
 impl<'a> Host<'a> {
-    fn new(flags: &'a Flags, link: HostEnd, quit: CancellationToken, on_session: &'a dyn Fn(&Session)) -> Self {
+    fn new(
+        flags: &'a Flags,
+        link: HostEnd,
+        quit: CancellationToken,
+        audience: Audience,
+        on_session: &'a dyn Fn(&Session),
+    ) -> Self {
         let (events, questions) = (Events::channel(), Person::channel());
-        let (open, early, waiting, shown) = Default::default();
-        Self { flags, link, quit, events, questions, open, early, waiting, shown, on_session }
+        let (extras, open, early, waiting, shown, owes_receipt) = Default::default();
+        Self {
+            audience,
+            flags,
+            extras,
+            link,
+            quit,
+            events,
+            questions,
+            open,
+            early,
+            waiting,
+            shown,
+            owes_receipt,
+            on_session,
+        }
     }
 
     /// Until the screen hangs up. What a command has made out of date is made anew between two lines.
@@ -68,13 +104,17 @@ impl<'a> Host<'a> {
         session: Session,
         earlier: Option<&Wired>,
     ) -> Result<Wired, CommandError> {
-        if config.trust == Trust::Undecided {
-            config = self.settle_trust(config).await?;
+        match (&config.trust, self.audience) {
+            (Trust::Undecided, Audience::Screen) => config = self.settle_trust(config).await?,
+            (Trust::Undecided, _) => self.warn(UNTRUSTED.into()).await,
+            _ => {}
         }
-        let (events, person) = (self.events.0.clone(), self.questions.0.clone());
+        let is_unattended = self.audience != Audience::Screen && self.flags.io.non_interactive;
+        let (events, person) =
+            (self.events.0.clone(), if is_unattended { Person::default() } else { self.questions.0.clone() });
         setup::wire(
             self.flags,
-            Parts { config, session, keep_shell_state: false, events, person, extras: Default::default(), earlier },
+            Parts { config, session, keep_shell_state: false, events, person, extras: self.extras.clone(), earlier },
         )
     }
 
@@ -82,6 +122,7 @@ impl<'a> Host<'a> {
         let stand_in = Session::create(None, &config.cwd, None)?;
         let mut wired = self.wire(config, stand_in, Some(earlier)).await?;
         wired.harness.succeed(&earlier.harness);
+        wired.harness.conversation.inbox.succeed(&earlier.harness.conversation.inbox);
         Ok(wired)
     }
 

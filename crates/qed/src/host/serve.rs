@@ -3,14 +3,14 @@
 use futures_util::future::{LocalBoxFuture, OptionFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use qed_agent::{Body, CancellationToken, CommandError, Event, Needs, Report, Status};
+use qed_agent::{Body, CancellationToken, CommandError, Event, Report, Status};
 use qed_config::Config;
 use qed_harness::Reload;
-use qed_link::{Order, Reported, Update};
+use qed_link::{Order, Reported, Request, Update};
 use qed_llm::{Message, Part};
 
-use super::lines::{Job, Meaning, meaning};
-use super::{Host, state};
+use super::lines::{Job, command, needs_no_turn};
+use super::{Audience, Host, program, requests, state};
 use crate::prompt;
 use crate::setup::Wired;
 
@@ -19,14 +19,35 @@ struct Work<'a> {
     cancel: CancellationToken,
     /// A prompt that goes back to the editor if it comes to nothing.
     unanswered: Option<String>,
+    ticket: Option<u64>,
+    /// It is a prompt, or a command that has set the agent to work.
+    talks: bool,
 }
 
-struct Turn<'a> {
-    wired: &'a Wired,
+pub struct Turn<'a> {
+    pub wired: &'a Wired,
     work: Option<Work<'a>>,
     chores: FuturesUnordered<LocalBoxFuture<'a, Update>>,
     status: Option<LocalBoxFuture<'a, Update>>,
     is_status_stale: bool,
+}
+
+impl<'a> Turn<'a> {
+    pub fn is_busy(&self) -> bool {
+        self.work.is_some()
+    }
+
+    pub fn is_talking(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.talks && !work.cancel.is_cancelled())
+    }
+
+    pub fn cancel(&self, id: u64) {
+        self.work.iter().filter(|work| work.ticket == Some(id)).for_each(|work| work.cancel.cancel());
+    }
+
+    pub fn answer_aside(&mut self, id: u64, ending: impl Future<Output = Result<Report, CommandError>> + 'a) {
+        self.chores.push(ending.map(move |ending| Update::Answered { id, reported: told(ending) }).boxed_local());
+    }
 }
 
 impl Host<'_> {
@@ -39,10 +60,17 @@ impl Host<'_> {
             match (&turn.work, &newer) {
                 (None, _) if self.quit.is_cancelled() => return None,
                 (None, Some(_)) if turn.chores.is_empty() => return newer,
+                (None, None) if std::mem::take(&mut self.owes_receipt) => {
+                    let line = String::from("/receipt");
+                    let reported = told(Job::Line(line.clone()).run(&wired.harness, self.quit.child_token()).await);
+                    self.tell(Update::Reported { line, reported }).await;
+                    continue;
+                }
                 (None, None) => self.start_next(&mut turn).await,
                 _ => {}
             }
-            if turn.status.is_none() && std::mem::take(&mut turn.is_status_stale) {
+            let wants_status = self.audience != Audience::Program { wants_status: false };
+            if wants_status && turn.status.is_none() && std::mem::take(&mut turn.is_status_stale) {
                 turn.status = Some(state::status(wired, turn.work.is_some()).map(Update::Status).boxed_local());
             }
             if let Some(order) = self.early.pop_front() {
@@ -65,6 +93,7 @@ impl Host<'_> {
                     self.finish(ending, &mut turn).await;
                 }
                 Some(update) = turn.chores.next() => {
+                    self.catch_up(&mut turn).await;
                     if turn.work.is_none() {
                         self.follow_session(wired).await;
                     }
@@ -84,31 +113,34 @@ impl Host<'_> {
         let harness = &turn.wired.harness;
         match order {
             Order::Send { text, .. } if text.trim().is_empty() => {}
-            Order::Send { text, .. } if turn.work.is_none() => self.waiting.push_back(Job::Line(text)),
+            Order::Send { text, .. } if turn.work.is_none() => self.waiting.push_back((None, Job::Line(text))),
             Order::Send { text, follows_up } => self.send_meanwhile(text, follows_up, turn).await,
             Order::Interrupt => turn.work.iter().for_each(|work| work.cancel.cancel()),
             Order::TakeBack => self.give_back(None, turn).await,
             Order::Answer { id, answer } => self.open.answer(id, answer),
             Order::Query { id, name, arguments } => {
                 let cancel = self.quit.child_token();
-                let answer = async move {
-                    Update::Answered { id, reported: told(harness.command(&name, &arguments, &cancel).await) }
-                };
-                turn.chores.push(answer.boxed_local());
+                turn.answer_aside(id, async move { harness.command(&name, &arguments, &cancel).await });
             }
             Order::Earlier(end) => self.show_earlier(&end, turn.wired).await,
+            Order::Submit { id, task } => self.submit(id, task, turn).await,
+            Order::Cancel(id) => self.cancel(id, turn).await,
+            Order::Request { id, request: Request::Queue { .. } } if !self.has_room(turn) => {
+                turn.answer_aside(id, async { Err(program::overfull()) });
+            }
+            Order::Request { id, request } => turn.answer_aside(id, requests::answer(harness, request)),
         }
     }
 
     async fn send_meanwhile<'a>(&mut self, line: String, follows_up: bool, turn: &mut Turn<'a>) {
         let harness = &turn.wired.harness;
         let inbox = &harness.conversation.inbox;
-        match meaning(&line, harness) {
-            Meaning::Command(spec) if spec.needs != Needs::Writing || spec.switches_model() => {
+        match command(&line, harness) {
+            Some(spec) if needs_no_turn(&spec) => {
                 let ending = Job::Line(line.clone()).run(harness, self.quit.child_token());
                 turn.chores.push(ending.map(|ending| Update::Reported { line, reported: told(ending) }).boxed_local());
             }
-            Meaning::Prompt if harness.is_running() => {
+            None if harness.is_running() && !line.starts_with('!') => {
                 match prompt::typed(harness, &line).await {
                     Ok(message) if follows_up => inbox.follow_up(message),
                     Ok(message) => inbox.steer(message),
@@ -120,24 +152,33 @@ impl Host<'_> {
                 self.tell(Update::Event(inbox.update())).await;
             }
             _ => {
-                self.waiting.push_back(Job::Line(line));
+                self.waiting.push_back((None, Job::Line(line)));
                 self.tell_waiting().await;
             }
         }
     }
 
     async fn start_next<'a>(&mut self, turn: &mut Turn<'a>) {
-        let Some(job) = self.waiting.pop_front() else { return };
+        let Some((ticket, job)) = self.waiting.pop_front() else { return };
         let (harness, cancel) = (&turn.wired.harness, self.quit.child_token());
         self.tell(Update::Started(job.text())).await;
         self.tell_waiting().await;
-        let unanswered = job.is_prompt(harness).then(|| job.text());
-        turn.work = Some(Work { ending: job.run(harness, cancel.clone()).boxed_local(), cancel, unanswered });
+        let talks = job.is_prompt(harness);
+        let unanswered = (talks && ticket.is_none()).then(|| job.text());
+        let ending = job.run(harness, cancel.clone()).boxed_local();
+        turn.work = Some(Work { ending, cancel, unanswered, ticket, talks });
+    }
+
+    async fn catch_up(&mut self, turn: &mut Turn<'_>) {
+        while let Ok(event) = self.events.1.try_recv() {
+            self.relay(event, turn).await;
+        }
     }
 
     async fn relay(&self, event: Event, turn: &mut Turn<'_>) {
         match (&event, &mut turn.work) {
             (Event::MessageUpdate { .. }, Some(work)) => work.unanswered = None,
+            (Event::AgentStart, Some(work)) => work.talks = true,
             (Event::MessageEnd { message }, _) => turn.is_status_stale |= !matches!(**message, Message::System(_)),
             (Event::CompactionEnd { .. }, _) => turn.is_status_stale = true,
             _ => {}
@@ -147,10 +188,8 @@ impl Host<'_> {
 
     /// What waits goes on after work that went well, and otherwise back to the person.
     async fn finish(&mut self, ending: Result<Report, CommandError>, turn: &mut Turn<'_>) {
-        while let Ok(event) = self.events.1.try_recv() {
-            self.relay(event, turn).await;
-        }
-        let Some(Work { cancel, unanswered, .. }) = turn.work.take() else { return };
+        self.catch_up(turn).await;
+        let Some(Work { cancel, unanswered, ticket, talks, .. }) = turn.work.take() else { return };
         let (conversation, outcome) = (
             &turn.wired.harness.conversation,
             match &ending {
@@ -158,26 +197,41 @@ impl Host<'_> {
                 _ => None,
             },
         );
-        if cancel.is_cancelled() || ending.is_err() || outcome.is_some_and(|outcome| outcome.status != Status::Success)
-        {
-            self.give_back(unanswered.filter(|_| cancel.is_cancelled() || ending.is_err()), turn).await;
+        let came_to_nothing = cancel.is_cancelled() || ending.is_err();
+        // What a program has queued is for a run, and stays through any other work.
+        let mut left = Vec::new();
+        if talks || ticket.is_none() {
+            if came_to_nothing || outcome.is_some_and(|outcome| outcome.status != Status::Success) {
+                self.give_back(unanswered.filter(|_| came_to_nothing), turn).await;
+            }
+            left = conversation.inbox.clear();
+            self.tell(Update::Event(conversation.inbox.update())).await;
         }
-        conversation.inbox.clear().into_iter().rev().for_each(|message| self.waiting.push_front(Job::Prompt(message)));
-        self.tell(Update::Event(conversation.inbox.update())).await;
+        // A task goes on for as long as messages that joined it are left.
+        let answered = ticket.filter(|_| left.is_empty());
+        if ticket.is_some() && !left.is_empty() {
+            left = vec![left.concat()];
+        }
+        left.into_iter().rev().for_each(|message| self.waiting.push_front((ticket, Job::Prompt(message))));
         // The screen has seen a run as it went.
         if outcome.is_some() {
             self.shown = Some(state::place(&conversation.session()));
         }
         self.follow_session(turn.wired).await;
-        self.tell(Update::Finished(told(ending))).await;
+        let reported = told(ending);
+        self.tell(Update::Finished(reported.clone())).await;
+        if let Some(id) = answered {
+            self.tell(Update::Answered { id, reported }).await;
+        }
         (turn.status, turn.is_status_stale) = (None, true);
     }
 
     async fn give_back(&mut self, first: Option<String>, turn: &Turn<'_>) {
         let inbox = &turn.wired.harness.conversation.inbox;
         let queued = inbox.clear().into_iter().map(|message| Part::join(&message));
-        let lines: Vec<_> =
-            first.into_iter().chain(queued).chain(self.waiting.drain(..).map(|job| job.text())).collect();
+        let typed = self.waiting.iter().filter(|(ticket, _)| ticket.is_none()).map(|(_, job)| job.text());
+        let lines: Vec<_> = first.into_iter().chain(queued).chain(typed).collect();
+        self.waiting.retain(|(ticket, _)| ticket.is_some());
         self.tell(Update::Event(inbox.update())).await;
         self.tell_waiting().await;
         if !lines.is_empty() {
@@ -186,10 +240,12 @@ impl Host<'_> {
     }
 
     async fn tell_waiting(&self) {
-        self.tell(Update::Waiting(self.waiting.iter().map(Job::text).collect())).await;
+        if self.audience == Audience::Screen {
+            self.tell(Update::Waiting(self.waiting.iter().map(|(_, job)| job.text()).collect())).await;
+        }
     }
 }
 
-fn told(ending: Result<Report, CommandError>) -> Reported {
+pub fn told(ending: Result<Report, CommandError>) -> Reported {
     ending.map_err(|error| error.to_string())
 }

@@ -8,10 +8,10 @@ use qed_git::{Head, Repository};
 use qed_harness::Harness;
 use qed_link::{Loaded, ModelInUse, Status, Update};
 use qed_llm::{Message, Spend};
-use qed_session::Session;
+use qed_session::{EntryKind, Session};
 use qed_usage::Total;
 
-use super::Host;
+use super::{Audience, Host};
 use crate::cli::Flags;
 use crate::setup::Wired;
 
@@ -53,8 +53,16 @@ impl Host<'_> {
 
     fn session_update(&mut self, session: &Session) -> Update {
         self.shown = Some(place(session));
+        self.owes_receipt = self.audience == Audience::Screen && ends_in_receipt(session).unwrap_or(false);
         session.page(None, FIRST_PAGE).map_or_else(warning, Update::Session)
     }
+}
+
+fn ends_in_receipt(session: &Session) -> Option<bool> {
+    let reader = session.reader().ok()?;
+    let kinds = reader.backwards().ok()?.map_while(|entry| Some(entry.ok()?.kind));
+    let is_receipt = |kind| matches!(kind, EntryKind::Custom { custom_type, .. } if custom_type == "qed.receipt");
+    Some(kinds.take_while(|kind| kind.message().is_none()).any(is_receipt))
 }
 
 fn warning(error: impl ToString) -> Update {

@@ -1,12 +1,134 @@
-//! pi's RPC protocol, on the standard streams.
+//! pi's RPC protocol, on the standard streams. It is a front end of the same host as the screen, on the host's thread.
 
-use qed_agent::CommandError;
+mod commands;
+mod desk;
+mod dialogs;
+mod entries;
+pub mod stdio;
+mod updates;
+
+use std::cell::Cell;
+use std::io;
+
+use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
+use futures_util::stream::FuturesUnordered;
+use qed_agent::{CommandError, Status};
 use qed_config::Config;
+use qed_link::{ScreenEnd, Update};
 use qed_session::Session;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::sleep_until;
 
+use self::commands::Command;
+use self::desk::{Desk, Sender};
+use self::dialogs::{Dialogs, Response};
+use self::stdio::{Lines, MAX_LINE_BYTES, Output, TooLong};
 use crate::cli::Flags;
+use crate::setup::Extras;
+use crate::{host, signals};
+
+/// More than the host lets wait, so that what it has refused is soon out of the way.
+const MAX_TASKS: usize = 512;
+const BYTES_PER_WRITE: usize = 64 << 10;
 
 /// Returns the exit code.
-pub async fn serve(_flags: &Flags, _config: Config, _session: Session) -> Result<u8, CommandError> {
-    Err(CommandError::Usage("this build has no RPC mode".into()))
+pub async fn serve(flags: &Flags, config: Config, session: Session) -> Result<u8, CommandError> {
+    let signalled = signals::cancellation().map_err(CommandError::failed)?;
+    let (front_end, host_end) = qed_link::pair();
+    let held = host::for_program(flags, config, session, Extras::default(), host_end, signalled.child_token(), false);
+    let (served, held) = tokio::join!(converse(front_end, Dialogs::new(flags.io.answer_timeout)), held);
+    held?;
+    match served {
+        _ if signalled.is_cancelled() => Ok(Status::Cancelled.exit_code()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(CommandError::failed(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(0),
+    }
+}
+
+enum Heard {
+    Line(Result<(Sender, Record), (Sender, String)>),
+    Blank,
+    End,
+    Update(Option<Update>),
+    Silence,
+}
+
+enum Record {
+    Command(Command),
+    Response(Response),
+}
+
+/// Until the host is gone. Nothing is read while output waits, so neither side can pile anything up.
+async fn converse(ScreenEnd { orders, mut updates }: ScreenEnd, mut dialogs: Dialogs) -> io::Result<()> {
+    let (mut lines, output) = (Lines::open(), Output::open());
+    let (desk, is_held) = (&Desk::new(orders), &Cell::new(false));
+    let mut handlers = FuturesUnordered::new();
+    loop {
+        let listens = desk.is_open() && !is_held.get() && desk.tasks.borrow().len() < MAX_TASKS;
+        let hearing = async {
+            tokio::select! {
+                line = lines.next(), if listens => line.map_or(Heard::End, parse),
+                update = updates.recv() => Heard::Update(update),
+                Some(()) = OptionFuture::from(dialogs.deadline().map(sleep_until)) => Heard::Silence,
+            }
+        };
+        let heard = tokio::select! {
+            biased;
+            Some(()) = handlers.next() => None,
+            heard = hearing => Some(heard),
+        };
+        match heard {
+            None | Some(Heard::Blank) => {}
+            Some(Heard::Line(Ok((sender, Record::Command(command))))) => {
+                let holds = !command.is_long();
+                is_held.set(holds);
+                handlers.push(async move {
+                    desk.obey(sender, command).await;
+                    is_held.set(is_held.get() && !holds);
+                });
+            }
+            Some(Heard::Line(Ok((_, Record::Response(response))))) => dialogs.hear(response, desk),
+            Some(Heard::Line(Err((sender, fault)))) => desk.reply(&sender, Err(fault)),
+            Some(Heard::Silence) => dialogs.give_up(desk),
+            Some(Heard::End) => desk.hang_up(),
+            Some(Heard::Update(Some(update))) => desk.take(update, &mut dialogs),
+            Some(Heard::Update(None)) => break,
+        }
+        if updates.is_empty() || desk.out.borrow().len() >= BYTES_PER_WRITE {
+            output.write(&desk.out.take()).await?;
+        }
+    }
+    desk.abandon();
+    while handlers.next().await.is_some() {}
+    output.write(&desk.out.take()).await
+}
+
+fn parse(line: Result<&[u8], TooLong>) -> Heard {
+    let unparsed = |fault: String| {
+        Heard::Line(Err((Sender { id: None, command: "parse".into() }, format!("the line was skipped: {fault}"))))
+    };
+    let Ok(line) = line else { return unparsed(format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20)) };
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    if line.trim_ascii().is_empty() {
+        return Heard::Blank;
+    }
+    let record: Value = match serde_json::from_slice(line) {
+        Ok(record) => record,
+        Err(error) => return unparsed(format!("it is not JSON in UTF-8: {error}")),
+    };
+    let kind = record["type"].as_str();
+    let sender = Sender { id: record.get("id").cloned(), command: kind.unwrap_or("parse").into() };
+    let read = match kind {
+        None => Err("a command is an object with a `type`".into()),
+        Some("extension_ui_response") => Ok(Record::Response(Response(record))),
+        Some(_) => Command::deserialize(record).map(Record::Command).map_err(|error| error.to_string()),
+    };
+    Heard::Line(match read {
+        Ok(record) => Ok((sender, record)),
+        Err(fault) => Err((sender, fault)),
+    })
 }

@@ -1,0 +1,62 @@
+//! The replies that are views of a session's entries.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::desk::{Replied, data};
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn since(mut session: Value, since: Option<String>) -> Replied {
+    if let (Some(id), Some(entries)) = (since, session["entries"].as_array_mut()) {
+        let last = entries.iter().position(|entry| entry["id"] == id);
+        entries.drain(..=last.ok_or_else(|| format!("this session has no entry {id}"))?);
+    }
+    data(session)
+}
+
+pub fn prompts(session: &Value) -> Replied {
+    let prompt = |entry: &Value| {
+        let text =
+            String::from_iter(list(&entry["message"]["content"]).iter().filter_map(|part| part["text"].as_str()));
+        (entry["message"]["role"] == "user" && !text.is_empty()).then(|| json!({"entryId": entry["id"], "text": text}))
+    };
+    data(json!({"messages": Value::from_iter(list(&session["entries"]).iter().filter_map(prompt))}))
+}
+
+/// The tree is as deep as the session is long, so it is written without recursion.
+pub fn tree(session: &Value) -> Replied {
+    let entries = list(&session["entries"]);
+    let (mut places, mut labels) = (HashMap::new(), HashMap::new());
+    // The last list is that of the roots.
+    let mut children = vec![Vec::new(); entries.len() + 1];
+    for (at, entry) in entries.iter().enumerate() {
+        children[places.get(&entry["parentId"]).copied().unwrap_or(entries.len())].push(at);
+        places.insert(&entry["id"], at);
+        if entry["type"] == "label" {
+            labels.insert(&entry["targetId"], entry);
+        }
+    }
+    let mut text = format!(r#"{{"leafId":{},"tree":["#, session["leafId"]);
+    let mut open = vec![children[entries.len()].iter()];
+    while let Some(siblings) = open.last_mut() {
+        let Some(&at) = siblings.next() else {
+            open.pop();
+            text += "]}";
+            continue;
+        };
+        let comma = if text.ends_with('[') { "" } else { "," };
+        let _ = write!(text, r#"{comma}{{"entry":{},"#, entries[at]);
+        if let Some(label) = labels.get(&entries[at]["id"]).filter(|label| label["label"].is_string()) {
+            let _ = write!(text, r#""label":{},"labelTimestamp":{},"#, label["label"], label["timestamp"]);
+        }
+        text += r#""children":["#;
+        open.push(children[at].iter());
+    }
+    RawValue::from_string(text).map(Some).map_err(|error| error.to_string())
+}
