@@ -9,6 +9,7 @@ use std::time::Duration;
 use image::ImageFormat::{Bmp, Gif, Jpeg, Png, WebP};
 use parking_lot::Mutex;
 use qed_agent::{Arguments, CommandError, Report};
+use qed_session::{Header, Reader};
 use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
 
@@ -17,6 +18,8 @@ use crate::Harness;
 const MAX_IMAGE_BYTES: u64 = 50 << 20;
 const MAX_TOTAL_BYTES: u64 = 512 << 20;
 const MAX_FILES: usize = 512;
+/// Files that name each other as parents must not be followed for ever.
+const MAX_FORKS: usize = 64;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Holds the images of sessions that are not saved, and deletes them when dropped.
@@ -24,10 +27,10 @@ const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub(crate) struct Unsaved(Mutex<Option<TempDir>>);
 
 impl Harness {
-    /// The file of this session's image of that number.
+    /// The file of the image of that number, in this session or one that it was forked from.
     pub fn attachment(&self, number: u32) -> Option<PathBuf> {
-        let (directory, stem) = self.shelf().ok()?;
-        Some(directory.join(format!("{stem}{number}"))).filter(|path| path.is_file())
+        let (directory, stems) = self.shelf().ok()?;
+        stems.iter().map(|stem| directory.join(format!("{stem}{number}"))).find(|path| path.is_file())
     }
 
     /// `/attach`.
@@ -37,25 +40,28 @@ impl Harness {
         }
         let source = qed_files::resolve(&self.config.cwd, arguments.text().trim_matches(['"', '\'']));
         let failed = |error| CommandError::failed(format!("cannot attach {}: {error}", source.display()));
-        let ((directory, stem), path) = (self.shelf().map_err(failed)?, source.clone());
-        let kept = tokio::task::spawn_blocking(move || keep(&read_image(&path)?, &directory, &stem)).await;
+        let ((directory, stems), path) = (self.shelf().map_err(failed)?, source.clone());
+        let kept = tokio::task::spawn_blocking(move || keep(&read_image(&path)?, &directory, &stems)).await;
         let number = kept.map_err(CommandError::failed)?.map_err(failed)?;
         let data = json!({ "number": number, "draft": format!("[image #{number}] ") });
         Ok(Report::text(format!("Attached as image #{number}"), data))
     }
 
-    /// The directory of this session's images, and what their names start with.
-    fn shelf(&self) -> io::Result<(PathBuf, String)> {
+    /// The directory of this session's images, and what their names start with: its own first, then its ancestors'.
+    fn shelf(&self) -> io::Result<(PathBuf, Vec<String>)> {
         let session = self.conversation.session();
-        let stem = session.id().replace('/', "_") + ".";
+        let parent =
+            |header: &Header| Some(Reader::open(header.parent_session.as_ref()?.as_ref()).ok()?.header().clone());
+        let lineage = std::iter::successors(Some(session.header().clone()), parent).take(MAX_FORKS);
+        let stems = lineage.map(|header| header.id.replace('/', "_") + ".").collect();
         if session.path().is_some() {
-            return Ok((self.config.dirs.state.join("attachments"), stem));
+            return Ok((self.config.dirs.state.join("attachments"), stems));
         }
         let directory = match &mut *self.unsaved_images.0.lock() {
             Some(directory) => directory.path().to_owned(),
             vacant => vacant.insert(TempDir::with_prefix("qed-images-")?).path().to_owned(),
         };
-        Ok((directory, stem))
+        Ok((directory, stems))
     }
 }
 
@@ -74,13 +80,15 @@ fn read_image(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Returns the image's number.
-fn keep(image: &[u8], directory: &Path, stem: &str) -> io::Result<u32> {
+fn keep(image: &[u8], directory: &Path, stems: &[String]) -> io::Result<u32> {
     qed_files::create_private_dir(directory)?;
     let mut file = NamedTempFile::new_in(directory)?;
     file.write_all(image)?;
-    let number_of = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix(stem)?.parse::<u32>().ok();
+    let number_of = |entry: fs::DirEntry| {
+        stems.iter().find_map(|stem| entry.file_name().to_str()?.strip_prefix(stem)?.parse::<u32>().ok())
+    };
     let number = fs::read_dir(directory)?.flatten().filter_map(number_of).max().unwrap_or(0) + 1;
-    file.persist_noclobber(directory.join(format!("{stem}{number}")))?;
+    file.persist_noclobber(directory.join(format!("{}{number}", stems[0])))?;
     prune(directory);
     Ok(number)
 }
@@ -118,7 +126,7 @@ mod tests {
                 file.set_len(bytes).unwrap();
                 file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400 - number)).unwrap();
             }
-            assert_eq!(keep(b"image", directory.path(), "this.").unwrap(), 1);
+            assert_eq!(keep(b"image", directory.path(), &["this.".into()]).unwrap(), 1);
             assert_eq!(fs::read_dir(&directory).unwrap().count(), left);
             assert!(directory.path().join("this.1").exists() && !directory.path().join("other.1").exists());
         }

@@ -63,8 +63,13 @@ impl Input {
             false => vec![expand(harness, &requoted(&self.words), &self.words.join(" "))?],
         };
         texts.retain(|text| !text.trim().is_empty());
+        let mut material = self.material(&harness.config.settings, secrets)?;
+        for path in image_numbers(&self.words.join(" ")).into_iter().filter_map(|number| harness.attachment(number)) {
+            material
+                .push(load(&path, harness.config.settings.images.auto_resize, secrets).map_err(CommandError::Usage)?);
+        }
         let mut texts = texts.into_iter().map(Part::text);
-        let first = merged(self.material(&harness.config.settings, secrets)?.into_iter().chain(texts.next()).collect());
+        let first = merged(material.into_iter().chain(texts.next()).collect());
         let messages = std::iter::once(first).chain(texts.map(|text| vec![text]));
         Ok(messages.filter(|message| !message.is_empty()).collect())
     }
@@ -108,9 +113,13 @@ async fn image(harness: &Harness, number: u32, path: PathBuf) -> Result<Part, Co
     }
     let resizes = config.settings.images.auto_resize;
     let secrets = Secrets::new(Sources { workspace: None, agent_dir: config.dirs.agent.clone() });
-    let loaded = tokio::task::spawn_blocking(move || qed_tools::attach(&path, 0, resizes, &secrets)).await;
-    let parts = loaded.map_err(CommandError::failed)?.map_err(|fault| refused(&fault))?;
-    parts.into_iter().find(|part| part.as_text().is_none()).ok_or_else(|| refused("it is damaged"))
+    let loaded = tokio::task::spawn_blocking(move || load(&path, resizes, &secrets)).await;
+    loaded.map_err(CommandError::failed)?.map_err(|fault| refused(&fault))
+}
+
+fn load(image: &Path, resizes: bool, secrets: &Secrets) -> Result<Part, String> {
+    let parts = qed_tools::attach(image, 0, resizes, secrets)?;
+    parts.into_iter().find(|part| part.as_text().is_none()).ok_or_else(|| "the image is damaged".into())
 }
 
 /// What the template or skill that `line` calls for stands for, or else `plain`.
