@@ -14,7 +14,8 @@ pub fn whole_seconds(time: Duration) -> String {
     match time.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+        seconds @ ..86_400 => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
     }
 }
 

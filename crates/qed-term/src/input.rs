@@ -13,6 +13,8 @@ pub enum Input {
     Focus(bool),
     /// The window has another size, or was someone else's for a while.
     Resize,
+    /// Another process asks this job to stop.
+    Stop,
     Reply(Reply),
 }
 

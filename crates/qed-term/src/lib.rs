@@ -7,6 +7,7 @@ mod key;
 mod keymap;
 mod modes;
 mod sequence;
+mod signals;
 mod terminal;
 
 pub use actions::Action;
@@ -14,4 +15,5 @@ pub use input::{Input, Mouse, MouseKind, Reply, Rgb};
 pub use key::{Code, Key};
 pub use keymap::Keymap;
 pub use modes::{Mode, restore};
+pub use signals::SetAside;
 pub use terminal::{Terminal, write_all};

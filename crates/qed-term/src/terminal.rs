@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::decoder::{Decoder, Pending};
 use crate::modes::Window;
-use crate::{Input, Mode, Reply, modes};
+use crate::{Input, Mode, Reply, SetAside, modes};
 
 /// Both colours, the keyboard's modes, and last what every terminal answers.
 const QUERIES: &str = "\x1b]10;?\x07\x1b]11;?\x07\x1b[?u\x1b[c";
@@ -33,6 +33,9 @@ pub struct Terminal {
     decoder: Decoder,
     resized: Signal,
     continued: Signal,
+    stopped: Signal,
+    /// With no modes to restore first, a stop is not caught.
+    released: Option<SetAside>,
     last_read: Instant,
     /// How long an Escape may be the start of a sequence.
     escape_wait: Duration,
@@ -54,6 +57,8 @@ impl Terminal {
             decoder: Decoder::default(),
             resized: signal(SignalKind::window_change())?,
             continued: signal(SignalKind::from_raw(process::Signal::CONT.as_raw()))?,
+            stopped: signal(SignalKind::from_raw(process::Signal::TSTP.as_raw()))?,
+            released: None,
             last_read: Instant::now(),
             escape_wait: Duration::from_millis(wait.unwrap_or(usual_wait)),
             asked: None,
@@ -65,6 +70,7 @@ impl Terminal {
     /// Takes the terminal again after [`restore`](crate::restore), or changes the mode.
     pub fn enter(&mut self, mode: Mode) -> io::Result<()> {
         self.mode = mode;
+        self.released = None;
         modes::enter(mode)?;
         modes::show(&self.window)?;
         self.ask()
@@ -108,6 +114,7 @@ impl Terminal {
                 biased;
                 readable = self.reader.readable() => readable.and_then(|()| self.read())?,
                 _ = self.resized.recv() => return Ok(Input::Resize),
+                _ = self.stopped.recv() => return Ok(Input::Stop),
                 // A shell resets the modes of a job that was stopped.
                 _ = self.continued.recv() => return self.enter(self.mode).map(|()| Input::Resize),
                 () = sleep_until(deadline.unwrap_or(self.last_read)), if deadline.is_some() => self.decoder.give_up(),
@@ -137,6 +144,7 @@ impl Terminal {
             && matches!(tokio::time::timeout_at(deadline, self.next()).await, Ok(Ok(_)))
         {}
         modes::restore();
+        self.released.get_or_insert_with(SetAside::stops);
     }
 
     /// Stops this job, as Ctrl+Z would, and returns when it is continued.

@@ -21,6 +21,7 @@ const FLASH: Duration = Duration::from_secs(3);
 pub struct Activity {
     /// Commands that wait for the run to end.
     pub waiting: Vec<String>,
+    pub awaits_answer: bool,
     started: Option<Instant>,
     doing: String,
     steering: Vec<String>,
@@ -82,18 +83,22 @@ impl Activity {
     pub fn spinner(&self) -> Option<Line> {
         let elapsed = self.started?.elapsed();
         let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
-        let line = Line::new(spinner, ACCENT).with(" ", PLAIN).with(&self.doing, MUTED);
+        let doing = if self.awaits_answer { "Waiting for you" } else { &self.doing };
+        let line = Line::new(spinner, ACCENT).with(" ", PLAIN).with(doing, MUTED);
         Some(line.with(&format!(" · {}", units::whole_seconds(elapsed)), DIM))
     }
 
     /// The last row is there even when it is empty, so that nothing moves when work starts or ends.
-    pub fn rows(&mut self, desk: &Desk) -> Vec<Line> {
+    pub fn rows(&mut self, has_keys: bool, desk: &Desk) -> Vec<Line> {
         self.flash.take_if(|(_, ends)| *ends <= Instant::now());
         let mut rows = self.queue_rows();
         let (action, effect) =
             if rows.is_empty() { (Action::Interrupt, "cancels") } else { (Action::TakeBack, "takes back") };
-        let hint =
-            desk.keys.hint(action).filter(|_| desk.is_busy).map(|key| Line::new(&format!("{key} {effect}"), DIM));
+        let hint = desk
+            .keys
+            .hint(action)
+            .filter(|_| desk.is_busy && has_keys)
+            .map(|key| Line::new(&format!("{key} {effect}"), DIM));
         let (spinner, width) = (self.spinner().unwrap_or_default(), desk.look.width.saturating_sub(2));
         rows.push(match &self.flash {
             Some((text, _)) => apart(&Line::new(text, ACCENT), &spinner, width),

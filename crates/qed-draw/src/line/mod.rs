@@ -132,6 +132,14 @@ impl Line {
         self.cut(width).padded(width, Align::Left).restyled(fill)
     }
 
+    /// Set in by `cells`. A row that starts on a background gets them on both sides, on that background.
+    pub fn inset(&self, cells: usize) -> Self {
+        let Some(first) = self.spans.first() else { return Self::default() };
+        let margin = Self::new(&" ".repeat(cells), Style { bg: first.style.bg, ..PLAIN });
+        let line = margin.clone().then(self);
+        if first.style.bg == Ink::Default { line } else { line.then(&margin) }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty()
     }

@@ -8,8 +8,8 @@ use super::margin::{Margin, indent, unindent};
 use super::paragraph::Paragraph;
 use super::table::Table;
 use crate::code::Highlighter;
-use crate::style::{BOLD, MUTED};
-use crate::{Line, Look, Role, Style, harmless};
+use crate::style::{BOLD, DIM, MUTED};
+use crate::{Align, Line, Look, Role, Style, harmless};
 
 const HEADING: Style = Role::MdHeading.text().bold();
 const FENCE: Style = Role::MdCodeBlockBorder.text();
@@ -136,7 +136,11 @@ impl Blocks {
             }
             Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))) => {
                 self.close_to(depth, out);
-                let title = Line::new(if out.look.has_panels { "" } else { "╭─ " }, FENCE).with(&language, MUTED);
+                let title = match out.look.has_panels {
+                    // Where it cannot be taken for the first line of code.
+                    true => Line::new(&language, DIM).padded(out.look.width, Align::Right),
+                    false => Line::new("╭─ ", FENCE).with(&language, MUTED),
+                };
                 self.margin.code_row(title.trimmed_end().cut(out.look.width), out);
                 self.leaf = Some(Leaf::Code(Fence::opened_by(line, &language)));
             }

@@ -46,6 +46,15 @@ fn code_can_be_copied_as_it_was_written() {
 }
 
 #[test]
+fn code_on_a_panel_fills_every_row_and_has_its_language_at_the_right() {
+    let rows = lines("```sh\n\tls\n\necho one two\n```", &Look { has_panels: true, ..look(10) });
+    let texts = Vec::from_iter(rows.iter().map(Line::text));
+    assert_eq!(texts, ["        sh", "    ls    ", "          ", "echo one  ", "two       ", "          "]);
+    let panel = PLAIN.on(crate::Role::ToolPendingBg).bg;
+    assert!(rows.iter().all(|row| row.inset(1).width() == 12 && row.inset(1).parts().all(|(_, it)| it.bg == panel)));
+}
+
+#[test]
 fn a_table_takes_the_form_that_fits() {
     let source =
         "Sizes:\n| Name | Note | n |\n|---|---|--:|\n| 日本 | a rather long `a\\|b` | 12 |\n| b | c | 3 |\nEnd";

@@ -37,8 +37,9 @@ impl App {
     async fn edit_draft(&mut self) -> io::Result<()> {
         self.vacate()?;
         self.terminal.release().await;
+        let draft = self.editor.text();
         let mut editing =
-            std::pin::pin!(editor::edit_outside(self.editor.text(), self.desk.settings().external_editor.clone()));
+            std::pin::pin!(editor::edit_outside(draft.clone(), self.desk.settings().external_editor.clone()));
         let edited = loop {
             tokio::select! {
                 edited = &mut editing => break edited,
@@ -46,7 +47,13 @@ impl App {
             }
         };
         match edited {
-            Ok(text) => self.editor.replace(&text),
+            Ok(text) => {
+                // Queued lines may have come back meanwhile, in front of the draft.
+                let now = self.editor.text();
+                let returned = now.strip_suffix(&draft).unwrap_or_default().trim_end();
+                self.editor.replace(&text);
+                (!returned.is_empty()).then(|| self.editor.prepend(returned));
+            }
             Err(fault) => self.transcript.warn(&fault),
         }
         self.terminal.enter(self.screen.mode())?;

@@ -42,6 +42,7 @@ impl App {
             Input::Reply(Reply::DistinctKeys) => self.desk.keys.has_distinct_keys = true,
             Input::Reply(reply) => self.desk.themes.hear(reply),
             Input::Key(key) if self.desk.keys.is(key, Action::Suspend) => self.desk.push(Effect::Suspend),
+            Input::Stop => self.desk.push(Effect::Suspend),
             _ => self.route(input),
         }
     }

@@ -95,7 +95,9 @@ impl App {
         let focused = focused.limited(height);
         let room = height - focused.rows.len();
         let footer = Panel::from(footer).limited(room);
-        let mut bottom = Panel::from(self.activity.rows(desk)).limited(room - footer.rows.len());
+        self.activity.awaits_answer = self.dialogs.iter().any(|(question, _)| question.is_some());
+        let mut bottom =
+            Panel::from(self.activity.rows(self.dialogs.is_empty(), desk)).limited(room - footer.rows.len());
         bottom.append(focused);
         bottom.append(footer);
         bottom

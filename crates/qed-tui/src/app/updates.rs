@@ -61,7 +61,7 @@ impl App {
             Update::Returned(lines) => self.editor.prepend(&lines.join("\n\n")),
             Update::Question { id, question } => {
                 self.attention.asked(&question, desk);
-                self.dialogs.push((Some(id), dialogs::question(id, question, desk)));
+                self.dialogs.push((Some(id), dialogs::question(id, question, !self.editor.is_empty(), desk)));
             }
             Update::Withdrawn { id } => self.dialogs.retain(|(asked, _)| *asked != Some(id)),
             Update::Answered { id, reported } => {
@@ -82,13 +82,14 @@ impl App {
         match reported {
             Err(fault) => self.transcript.fail(&fault),
             Ok(Report { body: Body::Ran(_), .. }) => {}
-            Ok(Report { body, data }) => {
-                if let Some(draft) = data["draft"].as_str().filter(|_| self.editor.is_empty()) {
+            Ok(report) => {
+                let is_typing = !self.editor.is_empty();
+                if let Some(draft) = report.data["draft"].as_str().filter(|_| !is_typing) {
                     self.editor.prepend(draft);
                 }
-                match dialogs::pager_for(&body, &self.desk) {
+                match dialogs::pager_for(&report.body, is_typing, &self.desk) {
                     Some(pager) => self.desk.push(Effect::Open(pager)),
-                    None => self.transcript.report(body),
+                    None => self.transcript.report(report),
                 }
             }
         }

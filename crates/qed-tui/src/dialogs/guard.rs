@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use qed_draw::style::DIM;
+use qed_draw::{Line, Panel};
 use qed_term::{Action, Input};
 use tokio::time::{Instant, sleep_until};
 
 use super::pressed;
-use crate::desk::{Desk, Effect};
+use crate::desk::{Component, Desk, Effect};
 
 /// How long the keyboard must be still. Nobody reads a question in less.
 pub const PAUSE: Duration = Duration::from_millis(500);
@@ -43,5 +45,38 @@ impl Guard {
         if !matches!(input, Input::Key(key) if key.text().is_none() && !desk.keys.is(*key, Action::DeleteBackward)) {
             desk.push(Effect::Type(input.clone()));
         }
+    }
+}
+
+/// For a dialog that has no guard of its own, and needs one only if it comes suddenly.
+pub fn guarded(dialog: impl Component + 'static, is_sudden: bool, desk: &Desk) -> Box<dyn Component> {
+    if is_sudden { Box::new(Guarded { guard: Guard::raise(desk), dialog }) } else { Box::new(dialog) }
+}
+
+struct Guarded<C> {
+    guard: Guard,
+    dialog: C,
+}
+
+impl<C: Component> Component for Guarded<C> {
+    fn input(&mut self, input: &Input, desk: &mut Desk) -> bool {
+        if self.guard.holds(input, desk) || self.dialog.input(input, desk) {
+            return true;
+        }
+        let is_text = matches!(input, Input::Key(key) if key.text().is_some()) || matches!(input, Input::Paste(_));
+        if is_text {
+            self.guard.turn_away(input, desk);
+        }
+        is_text
+    }
+
+    fn draw(&mut self, height: usize, desk: &Desk) -> Panel {
+        let mut panel = self.dialog.draw(height, desk);
+        if !self.guard.is_up() {
+            return panel;
+        }
+        // The last row names keys that do nothing yet.
+        panel.rows.last_mut().into_iter().for_each(|hints| *hints = Line::default());
+        Vec::from_iter(panel.rows.into_iter().map(|row| row.restyled(|_| DIM))).into()
     }
 }

@@ -25,7 +25,9 @@ use qed_link::Order;
 use qed_term::{Action, Input};
 
 use self::approval::Approving;
+use self::guard::guarded;
 pub use self::menu::{Menu, Step, option};
+pub use self::models::Listed;
 pub use self::pager::Pager;
 use self::picker::Picker;
 use self::questions::Questions;
@@ -68,16 +70,20 @@ pub fn hotkeys(desk: &mut Desk) {
 }
 
 /// It answers with `Order::Answer`, and closes itself.
-pub fn question(id: u64, question: Question, desk: &Desk) -> Box<dyn Component> {
+pub fn question(id: u64, question: Question, is_typing: bool, desk: &Desk) -> Box<dyn Component> {
+    // A command's questions follow each other briskly. With no work in hand, nobody waits for one.
+    let is_sudden = is_typing || !desk.is_busy;
     let typing = |title, prompt: &str, wrap: fn(String) -> Answer| {
         Typing::new(title, prompt, move |text, desk| answer(id, text.map(wrap), desk))
     };
     match question {
         Question::Approve(approval) => Box::new(Approving::new(id, approval, desk)),
-        Question::Text(prompt) => Box::new(typing("Question", &prompt, Answer::Text)),
-        Question::Secret(prompt) => Box::new(typing("Secret", &prompt, Answer::Secret).masked()),
+        Question::Text(prompt) => guarded(typing("Question", &prompt, Answer::Text), is_sudden, desk),
+        Question::Secret(prompt) => guarded(typing("Secret", &prompt, Answer::Secret).masked(), is_sudden, desk),
         Question::Choose(mut choices) => match choices.as_slice() {
-            [Choice { is_closed: true, multi_select: false, .. }] => Box::new(closed(id, choices.remove(0))),
+            [Choice { is_closed: true, multi_select: false, .. }] => {
+                guarded(closed(id, choices.remove(0)), is_sudden, desk)
+            }
             _ => Box::new(Questions::new(id, choices, desk)),
         },
     }
@@ -98,7 +104,7 @@ fn closed(id: u64, Choice { header, question, options, .. }: Choice) -> Menu {
 }
 
 /// A pager, if this report is to be shown for a while rather than printed.
-pub fn pager_for(body: &Body, desk: &Desk) -> Option<Box<dyn Component>> {
+pub fn pager_for(body: &Body, is_typing: bool, desk: &Desk) -> Option<Box<dyn Component>> {
     let most = match desk.settings().read_only_command_display {
         ReportDisplay::Print => return None,
         ReportDisplay::Auto => desk.look.height.saturating_sub(RESERVED_ROWS).max(1),
@@ -108,7 +114,7 @@ pub fn pager_for(body: &Body, desk: &Desk) -> Option<Box<dyn Component>> {
     let is_one_line = matches!(body, Body::Text(text) if !text.contains('\n'));
     (!is_one_line && report::rows(body, &desk.look).len() > most).then(|| {
         let body = body.clone();
-        Box::new(Pager::new("", move |look| report::rows(&body, look))) as _
+        guarded(Pager::new("", move |look| report::rows(&body, look)), is_typing, desk)
     })
 }
 

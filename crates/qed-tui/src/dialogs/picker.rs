@@ -84,8 +84,8 @@ impl Picker {
     /// As tall whatever is typed. `item` gets an index and the width that it may fill.
     pub fn draw(&mut self, (width, height): (usize, usize), item: impl Fn(usize, usize) -> Line) -> Panel {
         let shows_search = self.invites || !self.query().is_empty();
-        let search =
-            |query: &Field| query.draw("Type to search", width.saturating_sub(2)).behind(&Line::new("/ ", ACCENT));
+        let label = Line::new("Find: ", ACCENT);
+        let search = |query: &Field| query.draw("a few letters", width.saturating_sub(label.width())).behind(&label);
         let mut panel = self.query.as_ref().filter(|_| shows_search).map(search).unwrap_or_default();
         let height = height.saturating_sub(panel.rows.len()).min(self.texts.len()).clamp(1, MAX_ROWS);
         let matches = &self.matches;

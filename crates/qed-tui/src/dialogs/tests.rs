@@ -46,7 +46,7 @@ async fn every_dialog_takes_any_keys_at_any_size_and_fits_a_usable_one() {
     let data = json!({"models": [model], "days": [model, model], "quotas": [{"used_percent": 120}], "levels": ["off"]});
     let (mut desk, reported) = (desk(), Ok(Report::text("", data)));
     [models, thinking, scoped_models, settings, usage, hotkeys].iter().for_each(|open| open(&mut desk));
-    let mut dialogs = Vec::from_iter(questions(&mut random).into_iter().map(|asked| question(1, asked, &desk)));
+    let mut dialogs = Vec::from_iter(questions(&mut random).into_iter().map(|asked| question(1, asked, false, &desk)));
     tokio::time::sleep(guard::PAUSE).await;
     for _ in 0..1500 {
         for effect in std::mem::take(&mut desk.effects) {
@@ -64,4 +64,14 @@ async fn every_dialog_takes_any_keys_at_any_size_and_fits_a_usable_one() {
         let rows = dialog.draw(height, &desk).rows;
         assert!(width < 40 || (rows.len() <= height && rows.iter().all(|row| row.width() <= width)), "dialog {index}");
     }
+}
+
+#[tokio::test]
+async fn a_secret_that_is_asked_for_over_a_draft_takes_neither_its_end_nor_its_enter() {
+    let mut desk = Desk { is_busy: true, ..desk() };
+    let mut dialog = question(1, Question::Secret("Password".into()), true, &desk);
+    for key in ["x", "enter"] {
+        dialog.input(&Input::Key(key.parse().unwrap()), &mut desk);
+    }
+    assert!(matches!(desk.effects[..], [Effect::Type(_)]));
 }

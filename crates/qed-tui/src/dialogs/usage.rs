@@ -133,13 +133,14 @@ fn rows(data: &Value, width: usize) -> Vec<Line> {
     let cells = width.saturating_sub(names + figures + 4).min(BAR_WIDTH);
     for (title, bars) in charts.iter().filter(|(_, bars)| !bars.is_empty()) {
         rows.extend([Line::default(), Line::new(title, MUTED.bold())]);
-        rows.extend(bars.iter().map(|Bar { name, share, figure, style }| {
+        for Bar { name, share, figure, style, note } in bars {
             let filled = ((share * cells as f64).ceil() as usize).min(cells);
             let name = Line::new(name, PLAIN).cut_start(names).padded(names + 2, Align::Left);
             let bar =
                 name.with(&"━".repeat(filled), *style).with(&"┈".repeat(cells - filled), Role::BorderMuted.text());
-            bar.then(&Line::new(figure, PLAIN).padded(figures + 2, Align::Right))
-        }));
+            rows.push(bar.then(&Line::new(figure, PLAIN).padded(figures + 2, Align::Right)));
+            rows.extend(note.iter().map(|note| Line::new(note, DIM).inset(2).cut(width)));
+        }
     }
     rows
 }
@@ -150,6 +151,7 @@ struct Bar {
     share: f64,
     figure: String,
     style: Style,
+    note: Option<String>,
 }
 
 /// By dollars, or by tokens where there are no dollars to show.
@@ -161,7 +163,7 @@ fn shares(records: &[Value], name: impl Fn(&Value) -> String) -> Vec<Bar> {
     let bar = |record: &Value| {
         let cost = spend(record).known().filter(|_| by_cost).map(|dollars| Spend { dollars, ..Spend::default() });
         let figure = cost.map_or_else(|| format!("{} tokens", units::tokens(used(record))), |cost| cost.to_string());
-        Bar { name: name(record), share: weight(record) / heaviest, figure, style: ACCENT }
+        Bar { name: name(record), share: weight(record) / heaviest, figure, style: ACCENT, note: None }
     };
     records.iter().map(bar).collect()
 }
@@ -170,12 +172,39 @@ fn quota(record: &Value) -> Bar {
     let percent = record["used_percent"].as_f64().unwrap_or(0.0);
     let reset = text(record, "resets_at").parse::<Timestamp>().map(|reset| {
         let seconds = (reset.as_second() - Timestamp::now().as_second()).unsigned_abs();
-        format!(", {} left", units::whole_seconds(Duration::from_secs(seconds)))
+        format!("resets in {}", units::whole_seconds(Duration::from_secs(seconds)))
     });
     Bar {
         name: format!("{} {}", text(record, "provider"), text(record, "window")),
         share: percent / 100.0,
-        figure: format!("{percent:.0}%{}", reset.unwrap_or_default()),
+        figure: format!("{percent:.0}%"),
+        note: reset.ok(),
         style: if percent < 80.0 { ACCENT } else { CAUTION },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_narrow_window_has_whole_names_beside_the_bars_of_quotas_and_days() {
+        let reset = Timestamp::now() + SignedDuration::from_mins(111 * 60 + 30);
+        let quota =
+            json!({"provider": "anthropic", "window": "7d", "used_percent": 40, "resets_at": reset.to_string()});
+        let days = json!([{"date": "2027-01-03", "cost": 8.0}, {"date": "2027-01-04", "cost": 2.0}]);
+        let rows = Vec::from_iter(rows(&json!({"quotas": [quota], "days": days}), 36).iter().map(Line::text));
+        let charts = "\
+Quotas
+anthropic 7d  ━━━━━━┈┈┈┈┈┈┈┈┈    40%
+  resets in 4d 15h
+
+By day
+2027-01-03    ━━━━━━━━━━━━━━━  $8.00
+2027-01-04    ━━━━┈┈┈┈┈┈┈┈┈┈┈  $2.00";
+        assert!(rows.join("\n").ends_with(charts), "{rows:#?}");
     }
 }

@@ -72,14 +72,16 @@ impl Editor {
 
     fn prompted_kind(&self) -> Option<Kind> {
         let is_prompted = |kind: &Kind| kind.query(self.buffer.before_cursor()).is_some();
-        [Kind::Command, Kind::Mention].into_iter().find(is_prompted)
+        [Kind::Command, Kind::Model, Kind::Level, Kind::Mention].into_iter().find(is_prompted)
     }
 
     /// Enter also sends a line that was whole already, or a command that needs no more.
     fn choose(&mut self, is_enter: bool, desk: &mut Desk) {
         let Some(menu) = self.menu.take() else { return };
         let Some(item) = menu.selected() else { return };
-        let is_typed = item.eq_ignore_ascii_case(&menu.query);
+        // A model needs no provider.
+        let short = item.split_once('/').filter(|_| menu.kind == Kind::Model).map_or(&*item, |(_, id)| id);
+        let is_typed = [&*item, short].iter().any(|name| name.eq_ignore_ascii_case(&menu.query));
         let is_at_end = self.buffer.cursor() == self.buffer.end();
         let goes_on = item.ends_with('/') && !(is_typed && menu.kind == Kind::Mention);
         let written = match menu.kind {

@@ -38,7 +38,7 @@ impl Editor {
         let first = draft.rows.first().filter(|_| !is_more_above).map(|row| margin.clone().then(row));
         let mut draft = draft.behind(&indent(margin.width()));
         if let Some(first) = first {
-            draft.rows[0] = first.with(self.usage(desk).unwrap_or_default(), DIM).cut(width);
+            draft.rows[0] = first.with(self.invitation(desk).unwrap_or_default(), DIM).cut(width);
         }
 
         let level = desk.status.model.as_ref().and_then(|model| model.thinking);
@@ -58,8 +58,11 @@ impl Editor {
         above
     }
 
-    /// What may follow a command that was just named.
-    fn usage<'a>(&self, desk: &'a Desk) -> Option<&'a str> {
+    /// What an empty draft is for, or what may follow a command that was just named.
+    fn invitation<'a>(&self, desk: &'a Desk) -> Option<&'a str> {
+        if self.buffer.end() == 0 && self.menu.is_none() {
+            return Some(if desk.is_busy { "Type to steer, or to queue" } else { "Ask, or say what to do" });
+        }
         let name = self.buffer.text().shown().strip_prefix('/')?.strip_suffix(' ')?;
         desk.loaded.commands.iter().find(|command| command.name == name).map(|command| command.usage.as_str())
     }

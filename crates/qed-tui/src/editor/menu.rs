@@ -1,14 +1,17 @@
-//! The list of ways to go on: commands, files or earlier prompts.
+//! The list of ways to go on: commands, their arguments, files or earlier prompts.
 
 use std::sync::Arc;
 
 use qed_draw::style::{DIM, MUTED, PLAIN};
 use qed_draw::{Align, Line};
 use qed_term::Input;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::files::Finder;
 use super::text::PLACE;
 use crate::desk::Desk;
+use crate::dialogs::Listed;
 use crate::widgets::{List, rank};
 
 /// A longer word is not completed, and an earlier prompt is searched and shown only so far.
@@ -18,6 +21,10 @@ const MAX_COMMAND_COLUMN: usize = 36;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Command,
+    /// The word after `/model`.
+    Model,
+    /// The word after `/thinking`.
+    Level,
     /// Any file below the working directory, after an `@`.
     Mention,
     Path,
@@ -32,6 +39,9 @@ pub struct Menu {
     pub items: Vec<Arc<str>>,
     /// Whether better items are on their way.
     pub is_pending: bool,
+    /// The query for all that an argument can be.
+    pub asked: Option<u64>,
+    arguments: Vec<String>,
     list: List,
     finder: Option<Finder>,
     /// Earlier prompts, the latest first, each with its start in lower case.
@@ -43,7 +53,10 @@ impl Kind {
     pub fn query(self, before: &str) -> Option<(usize, String)> {
         let start = word_start(before).filter(|_| self != Self::History).unwrap_or(0);
         let word = Some(&before[start..]).filter(|word| word.len() <= REACH)?;
+        let follows = |command| before[..start].trim_end_matches(' ').eq_ignore_ascii_case(command);
         let query = match self {
+            Self::Model => follows("/model").then(|| word.to_owned())?,
+            Self::Level => follows("/thinking").then(|| word.to_owned())?,
             Self::Command => word.strip_prefix('/').filter(|name| start == 0 && !name.contains('/'))?.to_owned(),
             Self::Mention => unescaped(word.strip_prefix('@')?),
             Self::Path => unescaped(word),
@@ -62,6 +75,8 @@ impl Menu {
             query: String::new(),
             items: Vec::new(),
             is_pending: false,
+            asked: None,
+            arguments: Vec::new(),
             list: List::default(),
             finder: matches!(kind, Kind::Mention | Kind::Path).then(finder),
             past: past.iter().rev().map(|entry| (entry.clone(), head(entry).to_lowercase())).collect(),
@@ -82,11 +97,30 @@ impl Menu {
         Some(self)
     }
 
-    /// Takes in the files that were found, or the commands that the host has named, since it last looked.
+    /// Returns the query's id, if the host has yet to be asked what an argument can be.
+    pub fn ask(&mut self, desk: &mut Desk) -> Option<u64> {
+        self.asked = Some(match self.kind {
+            Kind::Model if self.asked.is_none() => desk.query("model", &[], &["--known"]),
+            Kind::Level if self.asked.is_none() => desk.query("thinking", &[], &[]),
+            _ => return None,
+        });
+        self.asked
+    }
+
+    pub fn answered(&mut self, data: &Value) {
+        let models = Vec::<Listed>::deserialize(&data["models"]).map(|all| all.iter().map(Listed::reference).collect());
+        self.arguments = models.or_else(|_| Vec::deserialize(&data["levels"])).unwrap_or_default();
+    }
+
+    /// Takes in the files that were found, or what the host has named, since it last looked.
     pub fn update(&mut self, desk: &Desk) {
         if self.kind == Kind::Command {
             let names: Vec<_> = desk.loaded.commands.iter().map(|command| command.name.as_str()).collect();
             self.items = rank(&self.query, &names).into_iter().map(|index| names[index].into()).collect();
+        }
+        if !self.arguments.is_empty() {
+            let ranked = rank(&self.query, &self.arguments).into_iter();
+            self.items = ranked.map(|index| self.arguments[index].as_str().into()).collect();
         }
         if let Some(found) = self.finder.as_ref().and_then(Finder::latest) {
             self.is_pending = found.query != self.query || !found.is_settled;
@@ -125,7 +159,7 @@ impl Menu {
         self.list.rows(items.len(), size, |index, width| match kind {
             Kind::Command => command_row(&items[index], width, desk),
             Kind::History => Line::new(&head(&items[index]).replace('\n', " ↵ "), PLAIN).cut(width),
-            Kind::Mention | Kind::Path => {
+            Kind::Mention | Kind::Path | Kind::Model | Kind::Level => {
                 let path = &items[index];
                 let (directory, name) = path.split_at(path.trim_end_matches('/').rfind('/').map_or(0, |at| at + 1));
                 Line::new(directory, MUTED).with(name, PLAIN).cut_start(width)

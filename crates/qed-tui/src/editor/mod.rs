@@ -48,6 +48,8 @@ pub struct Editor {
     buffer: Buffer,
     wrap: Wrap,
     menu: Option<Menu>,
+    /// The queries of menus, which may have closed since.
+    asked: Vec<u64>,
     history: History,
     /// Which earlier prompt is shown, and the draft that it took the place of.
     recalled: Option<(usize, Text)>,
@@ -215,7 +217,11 @@ impl Component for Editor {
         self.menu.iter_mut().for_each(|menu| menu.update(desk));
         match input {
             Input::Key(_) | Input::Paste(_) if self.awaited.is_some() => self.held.push_back(input.clone()),
-            Input::Key(key) => return self.key(*key, desk),
+            Input::Key(key) => {
+                let is_taken = self.key(*key, desk);
+                self.asked.extend(self.menu.as_mut().and_then(|menu| menu.ask(desk)));
+                return is_taken;
+            }
             Input::Paste(text) => {
                 self.paste(text, desk);
                 self.recalled = None;
@@ -228,6 +234,12 @@ impl Component for Editor {
     }
 
     fn answered(&mut self, id: u64, reported: &Reported, desk: &mut Desk) -> bool {
+        if self.asked.extract_if(.., |asked| *asked == id).count() > 0 {
+            if let (Some(menu), Ok(report)) = (self.menu.as_mut().filter(|menu| menu.asked == Some(id)), reported) {
+                menu.answered(&report.data);
+            }
+            return true;
+        }
         let is_answered = |awaited: &mut Awaited| matches!(awaited, Awaited::Attachment(image) if image.query == id);
         let Some(Awaited::Attachment(image)) = self.awaited.take_if(is_answered) else { return false };
         self.attached(image, reported, desk);

@@ -72,12 +72,18 @@ fn user(text: &str) -> Event {
 
 fn starts(tool: &str, args: Value) -> Event {
     let args = serde_json::from_value(args).unwrap();
-    Event::ToolExecutionStart { tool_call_id: tool.to_owned(), tool_name: tool.to_owned(), args }
+    Event::ToolExecutionStart {
+        tool_call_id: tool.to_owned(),
+        tool_name: tool.to_owned(),
+        args,
+        parent_tool_call_id: None,
+    }
 }
 
 fn prints(output: &str) -> Event {
     let (tool_call_id, tool_name) = ("bash".to_owned(), "bash".to_owned());
     Event::ToolExecutionUpdate {
+        parent_tool_call_id: None,
         tool_call_id,
         tool_name,
         args: Arc::default(),
@@ -87,7 +93,14 @@ fn prints(output: &str) -> Event {
 
 fn returns(tool: &str, result: ToolOutput, millis: u64) -> Event {
     let (tool_call_id, tool_name) = (tool.to_owned(), tool.to_owned());
-    Event::ToolExecutionEnd { tool_call_id, tool_name, is_error: result.is_error, result, duration_ms: Some(millis) }
+    Event::ToolExecutionEnd {
+        tool_call_id,
+        tool_name,
+        is_error: result.is_error,
+        result,
+        duration_ms: Some(millis),
+        parent_tool_call_id: None,
+    }
 }
 
 fn retry() -> Event {

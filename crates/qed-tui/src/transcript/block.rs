@@ -102,7 +102,10 @@ impl Block {
 
     pub fn change(&mut self, change: impl FnOnce(&mut Content)) {
         change(&mut self.content);
-        self.reset();
+        // Drawn afresh, its start would be printed twice.
+        if self.state != State::PartlyPrinted {
+            self.reset();
+        }
     }
 
     pub fn absorb(&mut self, next: Self) {
@@ -183,13 +186,11 @@ impl Block {
             content => (draw(content, layout, unfolded.tools), Vec::new()),
         };
         let is_wide = matches!(self.content, Content::Prompt(_) | Content::Receipt(..));
-        let padding = Line::new(&" ".repeat(if is_wide { 0 } else { layout.padding }), PLAIN);
-        let pad = |row: Line| if row.is_empty() { row } else { padding.clone().then(&row) };
         let place = |rows| {
             if is_wide || layout.is_brief {
                 rows
             } else {
-                fitted(rows, layout.look.width).into_iter().map(pad).collect()
+                fitted(rows, layout.look.width).iter().map(|row| row.inset(layout.padding)).collect()
             }
         };
         self.rows.extend(place(stable));
@@ -231,9 +232,20 @@ fn draw(content: &Content, layout: &Layout, is_unfolded: bool) -> Vec<Line> {
             vec![headline(Line::default(), title, hint, width)]
         }
         Content::Report(body) => report::rows(body, &layout.look),
-        Content::Note(line) => line.wrap(width),
+        Content::Note(line) if layout.is_brief => line.wrap(width),
+        Content::Note(line) => note(line, width),
         Content::Answer(_) | Content::Steps(_) => Vec::new(),
     }
+}
+
+/// What wraps stays clear of the mark.
+fn note(line: &Line, width: usize) -> Vec<Line> {
+    let mut rows = line.wrap(width);
+    if rows.len() > 1 {
+        rows = line.wrap(width.saturating_sub(2).max(1));
+        rows[1..].iter_mut().for_each(|row| *row = row.inset(2));
+    }
+    rows
 }
 
 /// A band across the whole width.

@@ -25,7 +25,7 @@ const SHELL_ROWS: usize = 20;
 
 pub enum Step {
     Thought(Prose),
-    Call(Call),
+    Call(Box<Call>),
 }
 
 pub struct Call {
@@ -102,7 +102,7 @@ impl Step {
     pub fn close(&mut self) {
         match self {
             Self::Thought(thought) => thought.is_open = false,
-            Self::Call(Call { progress: progress @ Progress::Running(_), .. }) => *progress = Progress::Abandoned,
+            Self::Call(call) if matches!(call.progress, Progress::Running(_)) => call.progress = Progress::Abandoned,
             Self::Call(_) => {}
         }
     }
@@ -111,7 +111,7 @@ impl Step {
 /// The rows that have become final, and those that may yet change.
 pub(super) fn advance(steps: &mut [Step], layout: &Layout, unfolded: Unfolded) -> (Vec<Line>, Vec<Line>) {
     let calls: Vec<_> =
-        steps.iter().filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None }).collect();
+        steps.iter().filter_map(|step| if let Step::Call(call) = step { Some(&**call) } else { None }).collect();
     let fold = (calls.len() > 1 && !unfolded.tools).then(|| folded(&calls, layout));
     let (mut stable, mut changing) = (Vec::new(), Vec::new());
     for step in steps {
@@ -143,9 +143,9 @@ fn folded(calls: &[&Call], layout: &Layout) -> Line {
 }
 
 impl Call {
-    pub fn new(id: &str, name: &str, arguments: Arc<JsonObject>) -> Self {
+    pub fn new(id: &str, name: &str, arguments: Arc<JsonObject>) -> Box<Self> {
         let (id, name, progress) = (id.to_owned(), name.to_owned(), Progress::Running(Instant::now()));
-        Self { id, name, arguments, output: ToolOutput::default(), progress }
+        Box::new(Self { id, name, arguments, output: ToolOutput::default(), progress })
     }
 
     pub fn end(&mut self, output: ToolOutput, is_error: bool, duration_ms: Option<u64>) {
@@ -171,7 +171,9 @@ impl Call {
             Progress::Abandoned => (Line::new("■", DIM), None, Role::ToolPendingBg),
         };
         let title = match self.name.as_str() {
-            SHELL if self.arguments["unseen"] == true => title("!!", &self.arguments, &layout.look.cwd),
+            SHELL if self.arguments.get("unseen") == Some(&Value::Bool(true)) => {
+                title("!!", &self.arguments, &layout.look.cwd)
+            }
             name => title(name, &self.arguments, &layout.look.cwd),
         };
         let notes: Vec<_> = self.notes().into_iter().chain(time).collect();

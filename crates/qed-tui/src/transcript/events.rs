@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use qed_agent::{Body, Event, Outcome, Status, ToolOutput};
+use qed_agent::{Body, Event, Outcome, Report, Status, ToolOutput, Verdict};
 use qed_config::ToolCallDisplay;
 use qed_draw::Line;
 use qed_draw::style::{ACCENT, BAD, CAUTION, DIM, PLAIN};
 use qed_link::Page;
 use qed_llm::{Block as Said, Delta, JsonObject, Message, Part, StopReason, Usage};
+use serde::Deserialize;
 
 use super::Transcript;
 use super::block::{Block, Content};
@@ -45,8 +46,8 @@ impl Transcript {
         self.note(Line::new("✗ ", BAD).with(message.trim(), BAD));
     }
 
-    pub fn report(&mut self, body: Body) {
-        self.push(Content::Report(body));
+    pub fn report(&mut self, report: Report) {
+        self.push(receipt(&report).unwrap_or(Content::Report(report.body)));
     }
 
     pub fn end_run(&mut self) {
@@ -58,12 +59,12 @@ impl Transcript {
 
     /// A receipt says itself why the work is not verified.
     pub fn conclude(&mut self, outcome: &Outcome, elapsed: Option<Duration>) {
-        let receipt = outcome.receipt.as_ref().and_then(|receipt| match &receipt.body {
-            Body::Text(text) => Some(Content::Receipt(text.clone(), outcome.verdict)),
-            _ => None,
-        });
+        let receipt = outcome.receipt.as_deref().and_then(receipt);
         match (outcome.status, &outcome.error) {
             (Status::Cancelled, _) => self.note(Line::new("■ Cancelled", CAUTION)),
+            (Status::InputRequired, Some(error)) if self.source(self.len().saturating_sub(1)).contains(error) => {
+                self.note(Line::new("■ Stopped with no answer", CAUTION));
+            }
             (Status::Unverified, _) if receipt.is_some() => {}
             (_, error) => error.iter().for_each(|error| self.fail(error)),
         }
@@ -89,7 +90,7 @@ impl Transcript {
             Event::MessageUpdate { delta, .. } => self.delta(delta),
             Event::MessageStart { message } if message.as_assistant().is_some() => self.reply_from = self.len(),
             Event::MessageEnd { message } => self.end_message(message),
-            Event::ToolExecutionStart { tool_call_id, tool_name, args } => {
+            Event::ToolExecutionStart { tool_call_id, tool_name, args, .. } => {
                 self.push_step(Step::Call(Call::new(tool_call_id, tool_name, args.clone())));
             }
             Event::ToolExecutionUpdate { tool_call_id, partial_result, .. } => {
@@ -275,4 +276,9 @@ impl Transcript {
             _ => {}
         }
     }
+}
+
+fn receipt(report: &Report) -> Option<Content> {
+    let (Body::Text(text), Some(_)) = (&report.body, report.data.get("contract_hash")) else { return None };
+    Some(Content::Receipt(text.clone(), Verdict::deserialize(&report.data["verdict"]).ok()?))
 }

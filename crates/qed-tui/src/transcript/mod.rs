@@ -7,6 +7,8 @@ mod place;
 mod print;
 mod prose;
 pub mod report;
+#[cfg(test)]
+mod tests;
 mod thought;
 
 use std::ops::Range;

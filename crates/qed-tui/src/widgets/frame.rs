@@ -28,7 +28,7 @@ impl<'a> Frame<'a> {
 
     /// The width and height that are left for the body.
     pub fn room(height: usize, desk: &Desk) -> (usize, usize) {
-        let (columns, rows) = if desk.settings().borders { (4, 3) } else { (0, 2) };
+        let (columns, rows) = if desk.settings().borders { (4, 3) } else { (2, 2) };
         (desk.look.width.saturating_sub(columns).max(1), height.saturating_sub(rows).max(1))
     }
 
@@ -36,10 +36,11 @@ impl<'a> Frame<'a> {
         let (width, border) = (desk.look.width, self.border.text());
         let title = Line::new(self.title, BOLD);
         if !desk.settings().borders {
-            let mut panel = Panel::from(vec![apart(&title, &self.note, width)]);
+            let inner = width.saturating_sub(2);
+            let mut panel = Panel::from(vec![apart(&title, &self.note, inner)]);
             panel.append(body);
-            panel.push(self.hint_row(width));
-            return panel;
+            panel.push(self.hint_row(inner));
+            return panel.behind(&Line::new(" ", PLAIN));
         }
         let inner = width.saturating_sub(4);
         let spaced =

@@ -57,7 +57,9 @@ fn quiet_calls_fold_into_a_row_and_changes_failures_and_the_verdict_stand_out() 
     shows(&terminal, "cache 90%");
     snapshot(&world, &terminal, "verified");
 
-    terminal.resize(60, 80).type_keys(&ctrl('o'));
+    terminal.resize(60, 80).enter("/receipt");
+    wait(&terminal, "shows the band again", |screen| screen.matches("∎ VERIFIED").count() == 2);
+    terminal.type_keys(&ctrl('o'));
     shows(&terminal, "│ two");
     lacks(&terminal, "Performed");
     terminal.type_keys(&ctrl('d'));

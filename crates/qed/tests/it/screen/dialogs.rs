@@ -151,12 +151,15 @@ fn the_first_run_leads_to_a_model_that_is_in_use_at_once() {
 }
 
 #[test]
-fn trust_is_a_closed_list() {
+fn trust_is_a_closed_list_that_keeps_what_is_typed_ahead() {
     let world = world();
     world.write(".pi/prompts/review.md", "Review\n");
     let terminal = world.qed(&[]).terminal(ROWS, 80);
     lacks(shows(&terminal, "Do not trust"), "Other");
-    shows(terminal.type_keys(DOWN).type_keys(ENTER), "test/");
+    // Even after the pause, text is the start of a prompt, and its Enter answers nothing.
+    lacks(shows(&terminal, "Enter choose").type_keys("typed ahead").type_keys(LONE_ENTER), "Enter choose");
+    shows(shows(&terminal, "Enter choose").type_keys(DOWN).type_keys(ENTER), "test/");
+    shows(&terminal, " › typed ahead\n");
     world.run(&["/help"]).ok().stdout_has("/review");
 }
 
@@ -178,6 +181,26 @@ fn a_picked_model_outlives_new_and_reload_and_a_session_brings_back_its_own() {
 
     shows(terminal.type_keys(&ctrl('l')), "other/deep").type_keys("deep").type_keys(&ctrl('s'));
     saved(&world, "defaultModel", json!("deep"));
+}
+
+#[test]
+fn the_model_and_the_level_complete_after_their_commands() {
+    let world = three_models();
+    let terminal = open(&world, &[]);
+    shows(terminal.type_keys("/model "), "other/quick").type_keys("dp\t");
+    shows(shows(&terminal, " › /model other/deep\n").type_keys(ENTER), "Using other/deep");
+    shows(terminal.type_keys("/thinking "), "minimal").enter("high");
+    shows(&terminal, "other/deep · high").type_keys("/model ");
+    shows(shows(&terminal, "other/quick").enter("quick"), "Using other/quick");
+}
+
+#[test]
+fn a_question_that_is_left_open_is_told_once() {
+    let world = world();
+    world.server.script([Reply::tool("ask_question", json!({"questions": [{"question": "Which port?"}]}))]);
+    let terminal = open(&world, &[]);
+    lacks(shows(terminal.enter("serve"), "Waiting for you"), "Esc cancels").type_keys(ESCAPE);
+    assert_eq!(visible(shows(&terminal, "Stopped with no answer")).matches("Which port?").count(), 1);
 }
 
 #[test]
@@ -277,7 +300,7 @@ fn a_server_given_by_its_address_can_be_left_and_come_back_to() {
     world.server.lenient().keyless();
     let terminal = world.qed(&["--base-url", &world.server.url(), "--model", "mine"]).terminal(ROWS, 80);
     shows(shows(&terminal, "/mine\n").enter("/model other/quick"), "Using other/quick");
-    lacks(shows(terminal.enter("/model mine"), "/mine\n").enter("/new"), "Using");
+    lacks(shows(terminal.enter("/model mine"), "Using base-url/mine").enter("/new"), "Using");
     shows(terminal.enter("who"), "I am mine.");
     shows(terminal.enter("/model --save"), "cannot be the default");
 }

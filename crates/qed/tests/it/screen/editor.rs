@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use qed_testkit::{PNG, Reply, Role};
+use qed_testkit::{Gate, PNG, Reply, Role};
 
 use super::*;
 
@@ -114,7 +114,7 @@ fn history_outlives_the_process_and_can_be_searched() {
         send(&world, &terminal, prompt);
     }
     shows(terminal.type_keys("/set vault.password hunter2"), "hunter2").type_keys(ENTER);
-    shows(&terminal, "\n ›\n");
+    shows(&terminal, " › Ask, or say");
     quit(terminal);
     assert!(!world.read(HISTORY).contains("record") && !world.read(HISTORY).contains("hunter2"));
     assert_eq!(world.path(HISTORY).metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -188,6 +188,37 @@ fn a_failed_editor_loses_nothing_and_ctrl_c_in_it_is_its_own() {
     shows(terminal.type_keys(&ctrl('g')), "waiting").type_keys(ENTER);
     shows(&terminal, " › draft with flag\n");
     assert_eq!(send(&world, &terminal, ""), "draft with flag");
+}
+
+#[test]
+fn what_comes_back_from_the_queue_meanwhile_outlasts_the_editor() {
+    let (mut world, gate) = (world(), Gate::new());
+    let held = Reply::deltas(["Half", " of it."]).call("ls", json!({})).hold_after(1, &gate);
+    world.server.script([held, Reply::error(400, "No")]);
+    world.fake_program("edit", r#"echo edited > "$1"; echo waiting; read _"#);
+    world.set_env("VISUAL", "edit");
+    let terminal = open(&world, &["go"]);
+    shows(&terminal, "Half").type_keys("queued").type_keys(ALT_ENTER);
+    shows(shows(&terminal, "follows: queued").type_keys("draft").type_keys(&ctrl('g')), "waiting");
+    gate.open();
+    qed_testkit::eventually("the run fails", || {
+        world.entries().iter().any(|it| it["message"]["stopReason"] == "error")
+    });
+    std::thread::sleep(AT_REST / 4);
+    shows(terminal.type_keys(ENTER), " › queued\n\n   edited\n");
+}
+
+#[test]
+fn an_image_can_be_named_in_a_fork_and_from_the_shell() {
+    let world = seeing();
+    let terminal = open(&world, &[]);
+    send(&world, &terminal, &shot(&world));
+    lacks(shows(terminal.enter("/clone"), "› /clone"), "Esc");
+    assert_eq!(send(&world, &terminal, &["image #1 and", &shot(&world)].concat()), "image #1 and [image #2]");
+    assert_eq!(images_sent(&world), 3);
+    quit(terminal);
+    world.run(&["-c", "-p", "see", "image", "#2"]).ok();
+    assert_eq!(images_sent(&world), 4);
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn world() -> World {
     let mut world = crate::world();
     let project = world.home.join("project");
     fs::rename(std::mem::replace(&mut world.project, project), &world.project).unwrap();
-    world.model(json!({"contextWindow": 200_000, "cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0}}));
+    world.model(
+        json!({"contextWindow": 200_000, "cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 0}}),
+    );
     world.settings(json!({"turnSummary": false}));
     world
 }
@@ -105,10 +107,11 @@ fn snapshot(world: &World, terminal: &Terminal, name: &str) {
     }
 }
 
-/// Without what differs from run to run: ids, durations, the spinner, the version and the world's own directory.
+/// Without what differs from run to run: ids, durations, the spinner, the version, a long list's length and the world's own directory.
 fn steady(screen: &str, world: &World) -> String {
     let is_id = |word: &str| word.len() >= 8 && word.chars().all(|letter| letter.is_ascii_hexdigit() || letter == '-');
-    let is_duration = |word: &str| word.strip_suffix('s').is_some_and(|rest| rest.trim_end_matches('m').parse::<f64>().is_ok());
+    let is_duration =
+        |word: &str| word.strip_suffix('s').is_some_and(|rest| rest.trim_end_matches('m').parse::<f64>().is_ok());
     let screen = screen.replace(env!("CARGO_PKG_VERSION"), "x.y.z").replace(world.root.to_str().unwrap(), "/world");
     let row = |row: &str| {
         // Only a slow call says how long it took, and a timer's digits push what follows them.
@@ -116,7 +119,14 @@ fn steady(screen: &str, world: &World) -> String {
         let end = words.iter().position(|word| is_duration(word)).unwrap_or(words.len());
         let mask = |word: &&str| {
             let bare = word.trim_end_matches([',', '…']);
-            if is_id(bare) { word.replace(bare, &"#".repeat(bare.len())) } else { word.replace(|glyph| ('⠀'..='⣿').contains(&glyph), "⠿") }
+            if word.strip_prefix("1/").is_some_and(|count| matches!(count.parse(), Ok(10..100_u8))) {
+                return "1/##".to_owned();
+            }
+            if is_id(bare) {
+                word.replace(bare, &"#".repeat(bare.len()))
+            } else {
+                word.replace(|glyph| ('⠀'..='⣿').contains(&glyph), "⠿")
+            }
         };
         words[..end].iter().map(mask).collect::<Vec<_>>().join(" ").trim_end_matches([' ', '·']).to_owned() + "\n"
     };

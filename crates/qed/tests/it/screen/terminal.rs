@@ -166,6 +166,18 @@ fn suspending_hands_the_terminal_back_and_continuing_takes_it_again() {
 }
 
 #[test]
+fn a_request_to_stop_from_outside_hands_the_terminal_back_too() {
+    let world = world_in("fullscreen");
+    let _gate = held(&world);
+    let terminal = from_a_shell(&world);
+    for _ in 0..2 {
+        world.sh("kill -TSTP $(cat $TMPDIR/pid)");
+        assert_the_shell_has_its_terminal(&terminal);
+        shows(terminal.enter("clear; fg"), "Half").type_keys("\x1b[?62c");
+    }
+}
+
+#[test]
 fn a_job_that_was_stopped_from_outside_sets_its_modes_again() {
     let world = world();
     let terminal = open(&world, &[]);

@@ -112,7 +112,7 @@ fn a_diff_is_tinted_once_the_terminal_tells_its_background() {
     terminal.type_keys(WHITE_BACKGROUND);
     is_drawn(&terminal, "return a + ", "fg Idx(5) bg Rgb");
     is_drawn(&terminal, "hello", "bg Rgb(235, 235, 235)");
-    is_drawn(&terminal, "assert", "fg Idx(5) bg Default");
+    is_drawn(&terminal, "assert", "fg Idx(5) bg Rgb");
     snapshot(&world, &terminal, "diff");
 }
 
