@@ -29,8 +29,9 @@ use serde::de::DeserializeOwned;
 
 pub use bash::ShellState;
 use file_tool::FileTool;
+pub use output::Capture;
 pub use programs::{ProgramSettings, ToolkitScript};
-pub use read::attach;
+pub use read::{attach, picture};
 
 pub struct ToolSettings {
     /// Takes the output that is too long to show.

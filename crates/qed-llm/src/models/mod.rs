@@ -29,3 +29,4 @@ pub use error::ModelError;
 pub use model::{Api, Model, Prices, Rates};
 pub use registry::{Refreshed, Registry};
 pub(crate) use value::Environment as Variables;
+pub use value::resolve_value;

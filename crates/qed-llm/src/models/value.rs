@@ -55,6 +55,11 @@ impl Environment<'_> {
     }
 }
 
+/// What `value` stands for in this process's environment.
+pub async fn resolve_value(value: &str) -> Result<String, String> {
+    Environment(None).resolve(value).await
+}
+
 /// Splits `NAME` or `{NAME}` from what follows it.
 fn leading_variable(text: &str) -> Option<(&str, &str)> {
     let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';

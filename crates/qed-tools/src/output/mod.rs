@@ -13,7 +13,7 @@ use qed_session::Store;
 use self::controls::ControlFilter;
 use self::excerpt::Excerpt;
 
-pub(crate) struct Capture {
+pub struct Capture {
     decoder: Decoder,
     decoded: String,
     controls: ControlFilter,
@@ -22,7 +22,7 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    pub(crate) fn new(store: Store, secrets: MaskStream, head_chars: usize, tail_chars: usize) -> Self {
+    pub fn new(store: Store, secrets: MaskStream, head_chars: usize, tail_chars: usize) -> Self {
         Self {
             decoder: UTF_8.new_decoder_with_bom_removal(),
             decoded: String::new(),
@@ -32,7 +32,7 @@ impl Capture {
         }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8]) {
         self.pass(bytes, false);
     }
 
@@ -41,7 +41,7 @@ impl Capture {
         self.excerpt.latest()
     }
 
-    pub(crate) fn finish(mut self) -> String {
+    pub fn finish(mut self) -> String {
         self.pass(&[], true);
         self.excerpt.finish()
     }

@@ -97,6 +97,11 @@ pub fn attach(path: &Path, max_bytes: u64, resize_images: bool, secrets: &Secret
     })
 }
 
+/// An image as providers accept it, and a note on how it was scaled, which may be empty.
+pub fn picture(bytes: &[u8], resize: bool) -> Result<(Part, String), String> {
+    Picture::prepare(bytes, resize).map(|picture| (picture.image, picture.note)).map_err(|error| error.to_string())
+}
+
 enum Content {
     Empty,
     Text(String),

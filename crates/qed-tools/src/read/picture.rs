@@ -35,7 +35,7 @@ impl Picture {
             .map_err(|error| io::Error::other(format!("the image is damaged or too large: {error}")))
     }
 
-    fn prepare(bytes: &[u8], resize: bool) -> ImageResult<Self> {
+    pub(super) fn prepare(bytes: &[u8], resize: bool) -> ImageResult<Self> {
         let format = image::guess_format(bytes)?;
         // Decoded even if it needs no change: a provider would refuse every later request over one broken image.
         let original = decode(bytes, format)?;
