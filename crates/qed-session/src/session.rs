@@ -31,6 +31,13 @@ impl Session {
         Self::load(new_log(Header::new(cwd, id)?, dir)?)
     }
 
+    /// An empty session that names the file `parent` as the one that it follows.
+    pub fn create_after(parent: String, dir: Option<&Path>, cwd: &Path) -> Result<Self, SessionError> {
+        let mut header = Header::new(cwd, None)?;
+        header.parent_session = Some(parent);
+        Self::load(new_log(header, dir)?)
+    }
+
     /// A new session that will be saved as `path`, where there must be nothing or an empty file.
     pub fn create_at(path: impl AsRef<Path>, cwd: &Path) -> Result<Self, SessionError> {
         Self::load(Log::create(Header::new(cwd, None)?, Some(absolute(path.as_ref())?))?)

@@ -31,7 +31,7 @@ pub use bash::ShellState;
 use file_tool::FileTool;
 pub use output::Capture;
 pub use programs::{ProgramSettings, ToolkitScript};
-pub use read::{attach, picture};
+pub use read::{attach, picture, received_image};
 
 pub struct ToolSettings {
     /// Takes the output that is too long to show.

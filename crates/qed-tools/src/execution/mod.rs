@@ -125,6 +125,12 @@ impl Shared {
         let outcome = watch::watch(started, beside, &mut capture, limits.timeout, call).await;
 
         let mut text = capture.finish();
+        let structured = match (&outcome.ending, call.relay) {
+            (Ending::Exited(status), None) => {
+                status.code().map(|code| serde_json::json!({ "output": text, "exit_code": code }))
+            }
+            _ => None,
+        };
         let failure = failure(&outcome.ending, limits.timeout);
         if text.is_empty() && failure.is_none() {
             text.push_str("(no output)");
@@ -138,7 +144,7 @@ impl Shared {
             append_note(&mut text, note);
         }
         denial.into_iter().for_each(call.warn);
-        ToolOutput { is_error: failure.is_some(), ..ToolOutput::text(text) }
+        ToolOutput { is_error: failure.is_some(), structured, ..ToolOutput::text(text) }
     }
 }
 

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use self::masked::Masked;
 use self::page::Window;
 use self::picture::Picture;
+pub use self::picture::received_image;
 use crate::file_tool::{Access, FileTool, Job};
 use crate::paths::{self, Cancellable};
 use crate::text::size;

@@ -29,6 +29,13 @@ pub(super) fn is_supported(start: &[u8]) -> bool {
     matches!(image::guess_format(start), Ok(Bmp | Gif | Jpeg | Png | WebP))
 }
 
+/// An image that a program sent in base64, fit to be sent on.
+pub fn received_image(data: &str, resize: bool) -> Result<Part, String> {
+    let bytes = BASE64_STANDARD.decode(data).map_err(|error| format!("the image is not in base64: {error}"))?;
+    let picture = Picture::prepare(&bytes, resize);
+    picture.map(|picture| picture.image).map_err(|error| format!("the image is damaged or too large: {error}"))
+}
+
 impl Picture {
     pub(super) fn load(path: &Path, resize: bool) -> io::Result<Self> {
         Self::prepare(&paths::load(path, MAX_FILE_BYTES)?, resize)
