@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::signal::unix::{SignalKind, signal};
@@ -58,6 +58,12 @@ impl Process {
         ledger().kill_group(self.serial);
         self.leave_in_background();
         Ok(Output { status, stdout, stderr })
+    }
+
+    /// Asks its process group to end.
+    pub fn terminate(&self) {
+        // Fails only if nothing is left of the group.
+        let _ = kill_process_group(self.pid, Signal::TERM);
     }
 
     /// Lets whatever the process left behind run on, until [`stop_background`](crate::stop_background) or qed's end.

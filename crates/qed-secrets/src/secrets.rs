@@ -47,6 +47,11 @@ impl Secrets {
         self.0.lock().add(judge::declared(name, value));
     }
 
+    /// Masks `value` if `name` says that it is a secret, and otherwise the password of any URL in it.
+    pub fn learn_if_secret(&self, name: &str, value: &str) {
+        self.0.lock().add(judge::found(name, value));
+    }
+
     /// Learns from the text of a dotenv file that need not be on the disk.
     pub fn learn_dotenv(&self, text: &str) {
         self.0.lock().add(in_dotenv(text));

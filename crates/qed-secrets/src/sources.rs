@@ -45,7 +45,7 @@ impl Watch {
         let is_first = !std::mem::replace(&mut self.has_started, true);
         if is_first {
             found = read_environment();
-            for name in ["auth.json", "models.json"] {
+            for name in ["auth.json", "models.json", "mcp-auth.json"] {
                 self.files.insert(self.sources.agent_dir.join(name), (read_credentials, None));
             }
         }
@@ -86,7 +86,7 @@ pub(crate) fn in_dotenv(text: &str) -> Vec<Secret> {
     dotenv::parse(text).iter().flat_map(|(name, value)| judge::found(name, value)).collect()
 }
 
-/// `auth.json` is keyed by provider, and `models.json` is too, under `providers`.
+/// `auth.json` is keyed by provider, `models.json` is too, under `providers`, and `mcp-auth.json` by server.
 fn read_credentials(path: &Path) -> Option<Vec<Secret>> {
     let document: Value = qed_files::read_json(path).ok()??.value;
     let mut found = Vec::new();
