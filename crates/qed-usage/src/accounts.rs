@@ -16,29 +16,31 @@ use crate::quotas::Quotas;
 pub struct Accounts {
     pub ledger: Arc<Ledger>,
     pub(crate) quotas: Quotas,
-    budget: Option<Mutex<Budget>>,
+    budget: Mutex<Budget>,
     /// Why a line was not saved, until the user has heard it.
     trouble: Mutex<Option<std::io::Error>>,
 }
 
 impl Accounts {
-    /// `max_cost` is in US dollars, for all the requests that go through this meter.
-    pub fn new(ledger: Ledger, max_cost: Option<f64>) -> Self {
-        let (quotas, budget) = (Quotas::beside(&ledger), max_cost.map(|limit| Mutex::new(Budget::new(limit))));
-        Self { ledger: Arc::new(ledger), quotas, budget, trouble: Mutex::default() }
+    pub fn new(ledger: Ledger) -> Self {
+        let quotas = Quotas::beside(&ledger);
+        Self { ledger: Arc::new(ledger), quotas, budget: Mutex::default(), trouble: Mutex::default() }
+    }
+
+    /// In US dollars, for all the requests that go through this meter, the earlier ones too.
+    pub fn set_limit(&self, max_cost: Option<f64>) {
+        self.budget.lock().limit = max_cost;
     }
 }
 
 impl Meter for Accounts {
     fn admit(&self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure> {
-        self.budget.as_ref().map_or(Ok(Allowance::default()), |budget| budget.lock().admit(model, request, ticket))
+        self.budget.lock().admit(model, request, ticket)
     }
 
     fn record(&self, bill: &Bill<'_>) {
         let Bill { ticket, reply, status, served_tier, quota } = *bill;
-        if let Some(budget) = &self.budget {
-            budget.lock().record(bill);
-        }
+        self.budget.lock().record(bill);
         self.quotas.note(&reply.provider, quota);
         let Some(cost_status) = status else { return };
         let Usage { input, output, cache_read, cache_write, reasoning, cost, .. } = reply.usage;
@@ -69,7 +71,7 @@ impl Meter for Accounts {
 #[async_trait]
 impl Hook for Accounts {
     async fn after_run(&self, run: &Run<'_>, outcome: &mut Outcome) {
-        let cut = self.budget.as_ref().and_then(|budget| budget.lock().take_cut());
+        let cut = self.budget.lock().take_cut();
         if let (Some(reason), Status::Limit) = (cut, outcome.status) {
             outcome.error = Some(reason);
         }

@@ -11,9 +11,10 @@ const USEFUL_TOKENS: u64 = 1024;
 /// The most that is asked of a model whose own limit is not known, since a server refuses more than it can give.
 const SAFE_TOKENS: u64 = 16_384;
 
-#[derive(Debug)]
+/// Counts also while there is no limit, since one may be set later.
+#[derive(Debug, Default)]
 pub(crate) struct Budget {
-    limit: f64,
+    pub limit: Option<f64>,
     spent: f64,
     /// For the requests in flight.
     held: f64,
@@ -22,11 +23,8 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub fn new(limit: f64) -> Self {
-        Self { limit, spent: 0.0, held: 0.0, cut_short: false }
-    }
-
     pub fn admit(&mut self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure> {
+        let Some(limit) = self.limit else { return Ok(Allowance::default()) };
         let room = request.max_tokens.unwrap_or(u64::MAX);
         // A limit is sent only to a model that is known to have one.
         let unaided = model.max_tokens.map_or(model.context_window, |limit| limit.min(room));
@@ -39,15 +37,17 @@ impl Budget {
                 }
             })
         })?;
-        let left = (self.limit - self.spent - self.held).max(0.0);
+        let left = (limit - self.spent - self.held).max(0.0);
         let mut max_tokens = None;
         if ceiling.total() > left {
             let wanted = model.max_tokens.unwrap_or(SAFE_TOKENS).min(room);
             let affordable = ((left - ceiling.prompt) / ceiling.output_token) as u64;
-            ceiling.output_tokens = affordable.max(USEFUL_TOKENS).min(wanted);
+            if model.compat.supports_max_output_tokens {
+                ceiling.output_tokens = affordable.max(USEFUL_TOKENS).min(wanted);
+            }
             if affordable < ceiling.output_tokens {
-                let next = dollars(ceiling.total());
-                return Err(Failure::limit(format!("{}, and the next request could cost {next}", self.reached())));
+                let (reached, next) = (self.reached(limit), dollars(ceiling.total()));
+                return Err(Failure::limit(format!("{reached}, and the next request could cost {next}")));
             }
             max_tokens = Some(ceiling.output_tokens);
         }
@@ -60,7 +60,7 @@ impl Budget {
         self.held -= ceiling.total();
         self.cut_short = max_tokens.is_some() && reply.stop_reason == StopReason::Length;
         self.spent += match status {
-            Some(CostStatus::Unknown) => {
+            Some(CostStatus::Unknown) if self.limit.is_some() => {
                 ceiling.output_tokens = reply.usage.output.max(generous(&Message::Assistant((*reply).clone())));
                 ceiling.total()
             }
@@ -70,11 +70,12 @@ impl Budget {
 
     /// Why the last reply was cut off, if that was the budget's doing.
     pub fn take_cut(&mut self) -> Option<String> {
-        std::mem::take(&mut self.cut_short).then(|| format!("{}, and the answer was cut off to fit", self.reached()))
+        let limit = self.limit.filter(|_| std::mem::take(&mut self.cut_short))?;
+        Some(format!("{}, and the answer was cut off to fit", self.reached(limit)))
     }
 
-    fn reached(&self) -> String {
-        format!("stopped at the cost limit of {} (--max-cost): {} is spent", dollars(self.limit), dollars(self.spent))
+    fn reached(&self, limit: f64) -> String {
+        format!("stopped at the cost limit of {} (--max-cost): {} is spent", dollars(limit), dollars(self.spent))
     }
 }
 
