@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use qed_files::FileError;
 
 use crate::dirs::project_dir;
-use crate::{Dirs, TrustPolicy};
+use crate::{Config, Dirs, TrustPolicy};
 
 const FILE_NAME: &str = "trust.json";
 
@@ -36,6 +36,14 @@ pub fn decide(dirs: &Dirs, cwd: &Path, flag: Option<bool>, policy: TrustPolicy) 
         (Some(false), _) | (None, TrustPolicy::Never) => Trust::Declined,
         (None, TrustPolicy::Ask) => Trust::Undecided,
     })
+}
+
+impl Config {
+    /// Whether the project's files are used, or would be if it had any.
+    pub fn would_trust(&self) -> bool {
+        let decided = decide(&self.dirs, &self.cwd, None, self.settings.default_project_trust);
+        decided.is_ok_and(|trust| trust == Trust::Trusted)
+    }
 }
 
 /// The decision for `cwd`, or else for the nearest directory above it that has one.

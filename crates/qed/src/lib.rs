@@ -69,6 +69,7 @@ pub fn serve_helpers() {
 /// A provider may have voided the old token, so a new one must reach the disk before the process ends.
 async fn renewals_saved() {
     qed_llm::renewals_saved().await;
+    qed_mcp::auth::renewals_saved().await;
 }
 
 /// The whole `qed` program, which takes this process's arguments, signals and terminal for its own.

@@ -31,7 +31,7 @@ pub fn cancellation() -> io::Result<CancellationToken> {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            () = tokio::time::sleep(GRACE).then(|()| qed_llm::renewals_saved()) => {}
+            () = tokio::time::sleep(GRACE).then(|()| crate::renewals_saved()) => {}
         }
         crate::front::restore_terminal();
         qed_term::restore();
