@@ -52,7 +52,7 @@ impl Hub {
             servers: configured.servers.into_iter().map(adopt).collect(),
             problems: [configured.problems, configured.warnings].concat(),
             global_file: global_file(config),
-            project_file: (config.trust == Trust::Trusted).then(|| project_file(config)),
+            project_file: matches!(config.trust, Trust::Trusted | Trust::NotNeeded).then(|| project_file(config)),
             shaper: Arc::new(shaper),
             declines_codemode: configured.declines_codemode,
         }

@@ -1,27 +1,46 @@
 //! Wires up MCP servers.
 
-use qed_agent::CommandSpec;
+use std::sync::Arc;
+
 use qed_config::Config;
+use qed_mcp::{Configured, Context, Hub, Shaper};
+use qed_secrets::Secrets;
+use qed_session::Store;
 use serde_json::{Map, Value};
 
-use super::Safety;
 use super::plugins::Plugins;
 use crate::cli::Flags;
 
-pub const COMMANDS: &[CommandSpec] = &[];
-
-/// What outlives a reload.
-pub struct Servers;
-
 /// `given` are a front end's own servers, by name, as `mcp.json` would have them.
-pub fn plug_in(
-    _plugins: &mut Plugins,
-    _flags: &Flags,
-    _config: &Config,
-    _safety: &Safety,
-    _given: &Map<String, Value>,
-    _earlier: Option<&Servers>,
-    _warnings: &mut Vec<String>,
-) -> Servers {
-    Servers
+pub fn hub(
+    flags: &Flags,
+    config: &Config,
+    secrets: &Secrets,
+    store: &Store,
+    given: &Map<String, Value>,
+    earlier: Option<&Hub>,
+) -> Arc<Hub> {
+    let settings = &config.settings;
+    let configured = match flags.tools.wants_builtin("mcp").unwrap_or_else(|| settings.has_builtin("mcp")) {
+        true => Configured::load(config).with(given),
+        false => Configured::default(),
+    };
+    let mut context = Context::new(config, secrets.clone());
+    context.keeps_catalogs = !flags.session.incognito;
+    let shaper = Shaper {
+        store: store.clone(),
+        secrets: secrets.clone(),
+        head_chars: settings.tool_output.head_chars,
+        tail_chars: settings.tool_output.tail_chars,
+        resize_images: settings.images.auto_resize,
+    };
+    Arc::new(Hub::new(configured, config, context, shaper, earlier))
+}
+
+pub fn plug_in(plugins: &mut Plugins, hub: &Arc<Hub>, flags: &Flags) {
+    plugins.commands.add(hub.clone());
+    if !hub.is_empty() && (!flags.tools.no_tools || flags.tools.tools.is_some()) {
+        plugins.hooks.push(hub.clone());
+        plugins.sources.push(hub.clone());
+    }
 }

@@ -91,7 +91,7 @@ pub struct Wired {
     pub sandbox: Sandbox,
     pub accounts: Arc<Accounts>,
     vault: Arc<Vault>,
-    pub mcp: mcp::Servers,
+    mcp: Arc<qed_mcp::Hub>,
     /// Every tool, and whether the model is offered it.
     pub tools: Vec<(String, bool)>,
     pub warnings: Vec<String>,
@@ -143,8 +143,10 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         programs: tools::programs(&config),
     });
     let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault)?;
-    let servers = in_same_project.map(|earlier| &earlier.mcp);
-    let mcp = mcp::plug_in(&mut plugins, flags, &config, &safety, &extras.mcp_servers, servers, &mut warnings);
+    let servers = in_same_project.map(|earlier| &*earlier.mcp);
+    let mcp = mcp::hub(flags, &config, &safety.secrets, &store, &extras.mcp_servers, servers);
+    warnings.extend_from_slice(mcp.problems());
+    mcp::plug_in(&mut plugins, &mcp, flags);
     let Plugins { tools: more_tools, on_demand, sources, mut hooks, commands } = plugins;
     hooks.extend(extras.hooks);
     tools.extend(more_tools);

@@ -26,7 +26,7 @@ pub const COMMANDS: [&[CommandSpec]; 11] = [
     qed_usage::COMMANDS,
     qed_repair::COMMANDS,
     qed_html::COMMANDS,
-    super::mcp::COMMANDS,
+    qed_mcp::COMMANDS,
     crate::share::COMMANDS,
 ];
 
