@@ -31,6 +31,13 @@ pub(crate) struct Planned<'a> {
     pub done: CancellationToken,
 }
 
+pub(crate) struct Answered {
+    pub output: ToolOutput,
+    /// How many parts of the result are the tool's own, before those that hooks added.
+    pub own_parts: usize,
+    pub has_run: bool,
+}
+
 impl Planned<'_> {
     fn must_follow(&self, earlier: &Self) -> bool {
         self.effect.as_ref().zip(earlier.effect.as_ref()).is_some_and(|(this, that)| this.conflicts_with(that))
@@ -96,7 +103,7 @@ impl Agent {
             before.done.cancelled().await;
         }
         let _slot = slots.acquire().await;
-        let (ToolOutput { content, details, is_error, is_open, .. }, _) = self.answer(run, planned).await;
+        let ToolOutput { content, details, is_error, is_open, .. } = self.answer(run, planned).await.output;
         let (tool_call_id, tool_name) = (planned.call.id.clone(), planned.call.name.clone());
         (!is_open).then(|| ToolResultMessage {
             tool_call_id,
@@ -108,14 +115,27 @@ impl Agent {
         })
     }
 
-    /// The one path of every call. Also returns how many parts of the result are the tool's own.
-    pub(crate) async fn answer(&self, run: &Run<'_>, planned: &Planned<'_>) -> (ToolOutput, usize) {
+    /// The one path of every call.
+    pub(crate) async fn answer(&self, run: &Run<'_>, planned: &Planned<'_>) -> Answered {
         let call = &planned.call;
         let (tool_call_id, tool_name, args) = (call.id.clone(), call.name.clone(), Arc::new(call.arguments.clone()));
-        run.emit(Event::ToolExecutionStart { tool_call_id, tool_name, args: args.clone() }).await;
+        let parent = || planned.caller.map(str::to_owned);
+        run.emit(Event::ToolExecutionStart {
+            tool_call_id,
+            tool_name,
+            args: args.clone(),
+            parent_tool_call_id: parent(),
+        })
+        .await;
         let progress = |partial_result| {
             let (tool_call_id, tool_name, args) = (call.id.clone(), call.name.clone(), args.clone());
-            run.conversation.events.offer(Event::ToolExecutionUpdate { tool_call_id, tool_name, args, partial_result });
+            run.conversation.events.offer(Event::ToolExecutionUpdate {
+                tool_call_id,
+                tool_name,
+                args,
+                partial_result,
+                parent_tool_call_id: parent(),
+            });
         };
         let (mut output, duration_ms) = match self.admit(run, planned).await {
             Ok(admission) => {
@@ -140,8 +160,16 @@ impl Agent {
         }
         let result =
             ToolOutput { content: output.content.clone(), details: output.details.clone(), structured: None, ..output };
-        run.emit(Event::ToolExecutionEnd { tool_call_id, tool_name, result, is_error, duration_ms }).await;
-        (output, own_parts)
+        run.emit(Event::ToolExecutionEnd {
+            tool_call_id,
+            tool_name,
+            result,
+            is_error,
+            duration_ms,
+            parent_tool_call_id: parent(),
+        })
+        .await;
+        Answered { output, own_parts, has_run: duration_ms.is_some() }
     }
 
     async fn admit<'a>(&self, run: &Run<'_>, planned: &'a Planned<'_>) -> Result<Admission<'a>, String> {

@@ -44,6 +44,9 @@ pub enum Event {
         tool_call_id: String,
         tool_name: String,
         args: Arc<JsonObject>,
+        /// The call that made it, unless the model did. Such a call has no message.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_tool_call_id: Option<String>,
     },
     /// Replaces the call's previous update.
     ToolExecutionUpdate {
@@ -51,6 +54,8 @@ pub enum Event {
         tool_name: String,
         args: Arc<JsonObject>,
         partial_result: ToolOutput,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_tool_call_id: Option<String>,
     },
     ToolExecutionEnd {
         tool_call_id: String,
@@ -60,6 +65,8 @@ pub enum Event {
         /// Absent when the tool did not run.
         #[serde(skip_serializing_if = "Option::is_none")]
         duration_ms: Option<u64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_tool_call_id: Option<String>,
     },
     QueueUpdate {
         steering: Vec<String>,

@@ -1,5 +1,7 @@
 //! Questions to a person. They are plain data, so the front end that asks them can be anywhere.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
@@ -25,6 +27,8 @@ pub struct Approval {
     pub leaves_sandbox: bool,
     /// Whether "always in this project" is on offer.
     pub can_remember: bool,
+    /// The tool call that it is about.
+    pub call_id: Option<String>,
 }
 
 /// The front end adds "Other" and "Skip" to the options, unless the list is closed.
@@ -80,17 +84,25 @@ pub struct Asked {
 
 /// Each method gives `None` if nobody is there or nobody answers, which is never a yes. The default is nobody.
 #[derive(Clone, Debug, Default)]
-pub struct Person(Option<mpsc::Sender<Asked>>);
+pub struct Person {
+    questions: Option<mpsc::Sender<Asked>>,
+    /// Each open question holds a weak reference.
+    open: Arc<()>,
+}
 
 impl Person {
     /// The front end takes the questions from the receiver, one at a time.
     pub fn channel() -> (Self, mpsc::Receiver<Asked>) {
         let (sender, receiver) = mpsc::channel(1);
-        (Self(Some(sender)), receiver)
+        (Self { questions: Some(sender), open: Arc::default() }, receiver)
     }
 
     pub fn is_present(&self) -> bool {
-        self.0.is_some()
+        self.questions.is_some()
+    }
+
+    pub fn is_being_asked(&self) -> bool {
+        Arc::weak_count(&self.open) > 0
     }
 
     pub async fn approve(&self, approval: Approval) -> Option<Decision> {
@@ -121,7 +133,8 @@ impl Person {
 
     async fn ask(&self, question: Question) -> Option<Answer> {
         let (reply, answer) = oneshot::channel();
-        self.0.as_ref()?.send(Asked { question, reply }).await.ok()?;
+        let _open = Arc::downgrade(&self.open);
+        self.questions.as_ref()?.send(Asked { question, reply }).await.ok()?;
         answer.await.ok()
     }
 }

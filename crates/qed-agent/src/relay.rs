@@ -8,7 +8,7 @@ use qed_llm::{JsonObject, Part, ToolCall};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::calls::{MAX_PARALLEL_CALLS, Planned};
+use crate::calls::{Answered, MAX_PARALLEL_CALLS, Planned};
 use crate::{Agent, Effect, Namespace, Run, Stop, Tool, ToolOutput, Toolbox};
 
 /// The result goes to a program, which has more room than a model.
@@ -28,6 +28,8 @@ pub struct Relayed {
     pub output: ToolOutput,
     /// What qed added to the result for the model to read, such as word of a repair.
     pub remarks: Vec<Part>,
+    /// False if it was refused.
+    pub has_run: bool,
 }
 
 impl<'a> Relay<'a> {
@@ -57,8 +59,8 @@ impl<'a> Relay<'a> {
             earlier.cancelled().await;
         }
         let _slot = self.slots.acquire().await;
-        let (mut output, own_parts) = self.agent.answer(self.run, &planned).await;
-        Relayed { remarks: output.content.split_off(own_parts.min(output.content.len())), output }
+        let Answered { mut output, own_parts, has_run } = self.agent.answer(self.run, &planned).await;
+        Relayed { remarks: output.content.split_off(own_parts.min(output.content.len())), output, has_run }
     }
 
     /// Fails once the run is to end, after which no call runs.

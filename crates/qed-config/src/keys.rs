@@ -18,8 +18,8 @@ pub const GLOBAL_ONLY: [&str; 9] = [
 ];
 
 /// Keys that pi reads or writes, now or in an earlier version, and qed has no use for.
-const PI_ONLY: &str = "$schema branchSummary cacheWarming codemode collapseChangelog deviceId enableAnalytics \
-    enableInstallTelemetry extensionChangelogVersions extensions lastChangelogVersion markdown notices.cacheWarming \
+const PI_ONLY: &str = "$schema branchSummary cacheWarming collapseChangelog deviceId enableAnalytics \
+    enableInstallTelemetry extensionChangelogVersions lastChangelogVersion markdown notices.cacheWarming \
     notices.compactionCosts notices.reasoningDrops npmCommand packages radiusIntroShown retry.maxDelayMs \
     retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \
     terminal.clearOnShrink trackingId warnings websocketConnectTimeoutMs websockets";

@@ -66,6 +66,9 @@ sections! {
         default_tools: Option<Vec<String>> = None,
         /// Off for every agent and feature, unless `--tools` names them.
         disabled_tools: Vec<String> = Vec::new(),
+        /// Only pi's `-builtin:NAME` and `+builtin:NAME` count.
+        extensions: Vec<String> = Vec::new(),
+        codemode: CodemodeSettings = CodemodeSettings::default(),
         #[serde(with = "values::seconds")]
         command_timeout: Duration = Duration::from_secs(120),
         tool_output: ToolOutput = ToolOutput::default(),
@@ -222,6 +225,13 @@ sections! {
         stop: u32 = 8,
     }
 
+    CodemodeSettings {
+        #[serde(deserialize_with = "values::any_case")]
+        mode: CodemodeMode = CodemodeMode::On,
+        /// Tokens of the system prompt for the signatures of tools that are not declared.
+        inline_budget: usize = 0,
+    }
+
     /// How much of a long output the model sees, and how much is kept for it to page.
     ToolOutput {
         head_chars: usize = 8_000,
@@ -289,6 +299,14 @@ pub enum ToolProtocol {
     Text,
 }
 
+/// Whether the model can still call a tool itself while it has `codemode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CodemodeMode {
+    On,
+    Only,
+}
+
 /// How many queued messages the model gets at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -319,6 +337,12 @@ pub enum ContextFiles {
 }
 
 impl Settings {
+    /// Whether `extensions` leaves on what pi has as the built-in extension `name`.
+    pub fn has_builtin(&self, name: &str) -> bool {
+        let is_about = |entry: &&String| entry.trim_start_matches(['+', '-']).strip_prefix("builtin:") == Some(name);
+        self.extensions.iter().rfind(is_about).is_none_or(|entry| !entry.starts_with('-'))
+    }
+
     /// Whether a conversation runs the same with `other`, however it is shown.
     pub fn runs_like(&self, other: &Self) -> bool {
         // Those that only change the display are declared from `color` on.

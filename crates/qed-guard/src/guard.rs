@@ -72,6 +72,7 @@ impl Guard {
                 && self.terrain.sandbox.is_enforced()
                 && matches!(admission.effect, Effect::Run(_)),
             can_remember: self.grants.can_remember(),
+            call_id: Some(admission.call.id.clone()),
         };
         let advice = approval.advice.as_ref().map(|advice| format!("\n{advice}")).unwrap_or_default();
         match run.cancel.run_until_cancelled(run.conversation.person.approve(approval)).await.flatten() {

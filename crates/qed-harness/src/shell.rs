@@ -26,7 +26,12 @@ impl Harness {
             Arc::new(JsonObject::from_iter([("command".into(), command.into()), ("unseen".into(), unseen.into())]));
         conversation
             .events
-            .emit(Event::ToolExecutionStart { tool_call_id: id(), tool_name: tool_name(), args: args.clone() })
+            .emit(Event::ToolExecutionStart {
+                tool_call_id: id(),
+                tool_name: tool_name(),
+                args: args.clone(),
+                parent_tool_call_id: None,
+            })
             .await;
         let progress = |partial_result| {
             let args = args.clone();
@@ -35,6 +40,7 @@ impl Harness {
                 tool_name: tool_name(),
                 args,
                 partial_result,
+                parent_tool_call_id: None,
             });
         };
         let context = CallContext {
@@ -70,7 +76,14 @@ impl Harness {
         let (is_error, duration_ms) = (result.is_error, Some(started.elapsed().as_millis() as u64));
         conversation
             .events
-            .emit(Event::ToolExecutionEnd { tool_call_id: id(), tool_name: tool_name(), result, is_error, duration_ms })
+            .emit(Event::ToolExecutionEnd {
+                tool_call_id: id(),
+                tool_name: tool_name(),
+                result,
+                is_error,
+                duration_ms,
+                parent_tool_call_id: None,
+            })
             .await;
         conversation.session().append_message(Arc::new(Message::BashExecution(ran)))?;
         Ok(Outcome::default())

@@ -14,7 +14,8 @@ const GATEWAYS: [&str; 2] = [CODEMODE, TOOL_SEARCH];
 
 pub fn gateways(config: &Config, store: Store) -> Gateways {
     let resize = config.settings.images.auto_resize;
-    Gateways::new(config.settings.codemode.clone(), store, Arc::new(move |_| Err(format!("{resize}"))))
+    let picture = move |data: &str| qed_tools::received_image(data, resize);
+    Gateways::new(config.settings.codemode.clone(), store, Arc::new(picture))
 }
 
 /// Whether pi's switches for its built-in extensions leave `tool`.
