@@ -79,7 +79,10 @@ impl Tool for AskQuestion {
             }
             None => {
                 let asked: Vec<_> = questions.iter().map(open).collect();
-                let text = format!("the model has a question; answer it with the next prompt, or resume the session:\n{}", asked.join("\n"));
+                let text = format!(
+                    "the model has a question, which stays open until the session goes on:\n{}",
+                    asked.join("\n")
+                );
                 ToolOutput { is_open: true, ..ToolOutput::error(text) }
             }
         }

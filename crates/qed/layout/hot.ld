@@ -10,7 +10,7 @@ SECTIONS {
     *crt*.o(.text .text.*)
 
     /* Every hook, and the small crates behind every prompt, go in whole, so that they can change freely. */
-    *(.text._ZN3qed* .text._ZN9qed_agent* .text._ZN8qed_exec* .text._ZN9qed_guard* .text._ZN11qed_harness*)
+    *(.text._ZN3qed3app* .text._ZN3qed5setup* .text._ZN9qed_agent* .text._ZN8qed_exec* .text._ZN9qed_guard*)
     *(.text.*qed_agent..hook..Hook*)
 
     /* Which of these run depends on the numbers at hand, so a trace misses some. */
