@@ -15,6 +15,6 @@ mod verify;
 pub use commands::{COMMANDS, GateCommands};
 pub use contract::Contract;
 pub use court::Court;
-pub use gate::Gate;
+pub use gate::{Gate, RECEIPT_ENTRY};
 pub use receipt::Receipt;
 pub use verify::{Subject, verify};

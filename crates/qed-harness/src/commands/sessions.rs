@@ -60,8 +60,14 @@ fn title(session: &Summary) -> String {
     headline(session.name.as_ref().unwrap_or(&session.first_prompt), 60)
 }
 
-pub fn new(Call { harness, .. }: Call<'_>) -> Answer {
-    let id = start_afresh(harness)?;
+/// A program can name the file that it follows, with `--parent=PATH`.
+pub fn new(Call { harness, arguments, .. }: Call<'_>) -> Answer {
+    let id = match arguments.flags.iter().find_map(|flag| flag.strip_prefix("--parent=")) {
+        Some(parent) => {
+            replace(harness, Session::create_after(parent.into(), directory(harness).as_deref(), &harness.config.cwd)?)
+        }
+        None => start_afresh(harness),
+    }?;
     Ok(Report::text("The next prompt starts a fresh session", json!({"id": id})))
 }
 

@@ -25,7 +25,16 @@ pub fn needs_no_turn(spec: &CommandSpec) -> bool {
 
 pub async fn message(harness: &Harness, text: &str, attached: Vec<Part>) -> Result<Vec<Part>, CommandError> {
     let mut parts = prompt::typed(harness, text).await?;
-    parts.extend(attached);
+    let resizes = harness.config.settings.images.auto_resize;
+    for part in attached {
+        parts.push(match part {
+            Part::Image { data, .. } => {
+                let checked = tokio::task::spawn_blocking(move || qed_tools::received_image(&data, resizes)).await;
+                checked.map_err(CommandError::failed)?.map_err(CommandError::Usage)?
+            }
+            text @ Part::Text { .. } => text,
+        });
+    }
     parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
     if parts.is_empty() { Err(CommandError::Usage("the message is empty".into())) } else { Ok(parts) }
 }

@@ -23,7 +23,7 @@ pub async fn answer(harness: &Harness, request: Request) -> Result<Report, Comma
         Request::LastAnswer => {
             let messages = conversation.session().messages();
             let mut texts = messages.iter().rev().filter_map(|message| Some(message.as_assistant()?.text()));
-            json!({"text": texts.find(|text| !text.trim().is_empty())})
+            json!({"text": texts.find(|text| !text.trim().is_empty()).as_deref().map(str::trim)})
         }
         Request::Entries => {
             let session = conversation.session();

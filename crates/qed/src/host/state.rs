@@ -61,7 +61,8 @@ impl Host<'_> {
 fn ends_in_receipt(session: &Session) -> Option<bool> {
     let reader = session.reader().ok()?;
     let kinds = reader.backwards().ok()?.map_while(|entry| Some(entry.ok()?.kind));
-    let is_receipt = |kind| matches!(kind, EntryKind::Custom { custom_type, .. } if custom_type == "qed.receipt");
+    let is_receipt =
+        |kind| matches!(kind, EntryKind::Custom { custom_type, .. } if custom_type == qed_gate::RECEIPT_ENTRY);
     Some(kinds.take_while(|kind| kind.message().is_none()).any(is_receipt))
 }
 

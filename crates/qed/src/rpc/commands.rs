@@ -65,16 +65,23 @@ impl Command {
 
 impl Desk {
     pub async fn obey(&self, sender: Sender, command: Command) {
-        let Command::Prompt { message, images, streaming_behavior } = command else {
-            return self.reply(&sender, self.carry_out(&sender, command).await);
-        };
-        let meanwhile = match streaming_behavior {
+        let is_prompt = matches!(command, Command::Prompt { .. });
+        let replied = self.carry_out(&sender, command).await;
+        if !is_prompt {
+            self.reply(&sender, replied);
+        }
+    }
+
+    /// Its reply comes once it is known what has become of it.
+    fn prompt(&self, sender: Sender, text: String, images: Option<Vec<Part>>, behavior: Option<Behavior>) -> Replied {
+        let meanwhile = match behavior {
             Some(Behavior::Steer) => Meanwhile::Steer,
             Some(Behavior::FollowUp) => Meanwhile::FollowUp,
             None => Meanwhile::Refuse,
         };
-        let task = Task::Say { text: message, attached: images.unwrap_or_default(), meanwhile };
+        let task = Task::Say { text, attached: images.unwrap_or_default(), meanwhile };
         self.order(self.submission(self.next_id(), task, Kind::Prompt(Some(sender))));
+        Ok(None)
     }
 
     async fn carry_out(&self, sender: &Sender, command: Command) -> Replied {
@@ -82,7 +89,9 @@ impl Desk {
         let is_bash = |task: &Pending| matches!(task.kind, Kind::Bash(..));
         let moved = |_| data(json!({"cancelled": false}));
         match command {
-            Prompt { .. } => Ok(None),
+            Prompt { message, images, streaming_behavior } => {
+                self.prompt(sender.clone(), message, images, streaming_behavior)
+            }
             Steer { message, images } => self.queue(message, images, false).await,
             FollowUp { message, images } => self.queue(message, images, true).await,
             ClearQueue => data(self.request(Request::ClearQueue).await?),

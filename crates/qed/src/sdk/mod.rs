@@ -65,13 +65,13 @@ impl Session {
         self.prompt_with(vec![Part::text(text)])
     }
 
-    /// Like [`prompt`](Self::prompt), for a message with images in it.
+    /// Like [`prompt`](Self::prompt), for a message with images in it. They are checked and resized as files are.
     pub fn prompt_with(&mut self, parts: Vec<Part>) -> Work<'_, Outcome> {
         Work::start(&self.0, |shared, cancel| async move {
-            if parts.iter().all(|part| part.as_text().is_some_and(|text| text.trim().is_empty())) {
-                return Err(Error::Invalid("the prompt is empty".into()));
-            }
-            match shared.wired.harness.prompt(parts, &cancel).await {
+            let harness = &shared.wired.harness;
+            let resizes = harness.config.settings.images.auto_resize;
+            let parts = tokio::task::spawn_blocking(move || checked(parts, resizes)).await.map_err(Stop::error)??;
+            match harness.prompt(parts, &cancel).await {
                 // The caller cannot know whether the run had begun, so it should not matter.
                 Err(CommandError::Stopped(Stop { status: status @ Status::Cancelled, reason })) => {
                     Ok(Outcome { status, error: Some(reason), ..Outcome::default() })
@@ -126,7 +126,22 @@ impl Session {
     }
 
     /// Waits until dropped [`Work`] has cleaned up after itself. Call it before the runtime ends.
+    ///
+    /// MCP servers stop in the background once the session is closed or dropped.
     pub async fn close(self) {
         self.0.finish().await;
     }
+}
+
+/// A message that a provider refuses would stay in the session, and spoil every later request.
+fn checked(mut parts: Vec<Part>, resizes: bool) -> Result<Vec<Part>, Error> {
+    parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
+    if parts.is_empty() {
+        return Err(Error::Invalid("the prompt is empty".into()));
+    }
+    let check = |part| match part {
+        Part::Image { data, .. } => qed_tools::received_image(&data, resizes).map_err(Error::Invalid),
+        text => Ok(text),
+    };
+    parts.into_iter().map(check).collect()
 }

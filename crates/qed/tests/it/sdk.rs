@@ -6,10 +6,10 @@ use std::time::Duration;
 use std::{env, fs, process, thread};
 
 use qed::{
-    Answer, Builder, Decision, Delta, Error, Event, FnTool, Hook, Outcome, Question, Run, Session, Status, Value,
+    Answer, Builder, Decision, Delta, Error, Event, FnTool, Hook, Outcome, Part, Question, Run, Session, Status, Value,
     Verdict, Work, async_trait, json,
 };
-use qed_testkit::{Reply, Role, World};
+use qed_testkit::{PNG, Reply, Role, World, eventually};
 use tokio::sync::mpsc;
 
 use crate::world;
@@ -271,4 +271,32 @@ fn a_session_that_ends_spares_what_another_has_in_the_background() {
         assert_eq!(tokio::join!(go(builder()), second).0.text, "First.");
     });
     assert!(world.server.requests()[3].results()[1].contains("was-alive"));
+}
+
+#[test]
+fn an_image_is_sent_and_a_broken_one_never_enters_the_session() {
+    let arrange =
+        |world: &World| _ = world.model(json!({"input": ["text", "image"]})).server.script([Reply::text("Seen.")]);
+    let world = embed(arrange, async {
+        let image = |data: &str| vec![Part::text("look"), Part::Image { data: data.into(), mime_type: "wrong".into() }];
+        let mut session = Session::builder().in_memory().open().await.unwrap();
+        assert!(matches!(session.prompt_with(image("broken")).await, Err(Error::Invalid(_))));
+        assert!(session.messages().is_empty());
+        session.prompt_with(image(PNG)).await.unwrap();
+    });
+    assert!(world.server.requests()[0].body.to_string().contains(&format!("data:image/png;base64,{PNG}")));
+}
+
+#[test]
+fn a_programs_mcp_server_ends_with_its_session() {
+    let wait = Reply::bash("until [ -e started ]; do sleep 0.01; done");
+    embed(scripted([wait, Reply::text("Done.")]), async {
+        let server = json!({"command": "sh", "args": ["-c", "touch started; cat >/dev/null; touch ended"]});
+        let mut session = Session::builder().in_memory().mcp_server("own", server).open().await.unwrap();
+        assert_eq!(session.prompt("go").await.unwrap().status, Status::Success);
+        assert!(!fs::exists("ended").unwrap());
+        session.close().await;
+        let wait = || eventually("the server ends", || fs::exists("ended").unwrap());
+        tokio::task::spawn_blocking(wait).await.unwrap();
+    });
 }

@@ -40,7 +40,7 @@ fn kind(event: &Value) -> String {
 }
 
 /// The path and JSON type of every field, with the items of a list taken together.
-fn fields(value: &Value, path: &str) -> BTreeSet<String> {
+pub fn fields(value: &Value, path: &str) -> BTreeSet<String> {
     let leaf = |json_type| BTreeSet::from([format!("{path}: {json_type}")]);
     match value {
         Value::Object(object) => {
