@@ -6,6 +6,7 @@ mod history;
 mod isolation;
 mod memory;
 mod row;
+mod rpc;
 mod screen;
 mod table;
 

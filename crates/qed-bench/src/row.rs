@@ -9,7 +9,7 @@ use qed_testkit::{Reply, Value, json};
 
 use crate::agent::{Agent, Contestant, LAST_WORD, Lap};
 use crate::history::{self, EXCHANGES_PER_MEGABYTE};
-use crate::{memory, screen, table};
+use crate::{memory, rpc, screen, table};
 
 const SESSION: &str = "../session.jsonl";
 
@@ -33,6 +33,8 @@ pub enum Row {
     LongTurn,
     /// Like `stream`, for 20,000 deltas sent in 128-byte writes and printed as JSON events (qed and pi)
     JsonStream,
+    /// From an RPC `get_state` to its reply after one prompt, the median of 1,000 (qed and pi)
+    Rpc,
     /// The first undo snapshot of the 50,000 files and a `.env`, over the time of `git status` there (qed)
     Snapshot,
     /// What `--check` adds to a run that edits one of 5,000 files, less the check's own time (qed)
@@ -57,6 +59,7 @@ impl Row {
         match self {
             Self::Flood | Self::Memory | Self::Memory10 => "MB",
             Self::Prompt => "KB",
+            Self::Rpc => "µs",
             Self::Snapshot => "% of git status",
             _ => "ms",
         }
@@ -64,7 +67,7 @@ impl Row {
 
     pub fn applies_to(self, agent: Agent) -> bool {
         match self {
-            Self::LongSession | Self::LongTurn | Self::JsonStream | Self::Resume | Self::Keystroke => {
+            Self::LongSession | Self::LongTurn | Self::JsonStream | Self::Rpc | Self::Resume | Self::Keystroke => {
                 agent.has_pi_formats()
             }
             Self::Snapshot | Self::Gate => agent == Agent::Qed,
@@ -116,6 +119,7 @@ impl Row {
             Self::JsonStream => {
                 stream(contestant, 20_000, |reply| reply.dribble(128, Duration::ZERO), &["--mode", "json"])
             }
+            Self::Rpc => rpc::round_trip(contestant),
             Self::Snapshot => snapshot(contestant),
             Self::Gate => gate(contestant),
             Self::FirstInput => screen::first_input(contestant).map(in_milliseconds),
