@@ -2,14 +2,17 @@
 
 use std::mem;
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use qed_agent::{Hook, Outcome, Repair, Run, Stop, ToolOutput, async_trait};
-use qed_llm::{Llm, ToolCall};
+use qed_llm::{AssistantMessage, Llm, StopReason, ToolCall};
 
 use crate::health::{Protocol, Records, Verdict};
 
 const TAG: &str = "tool_rules";
+/// Replies in a row with a call that cannot be read, after which the protocol is in doubt.
+const PROBE_AFTER: u32 = 3;
 
 pub struct Options {
     /// Outranks both the probe and the server.
@@ -23,11 +26,12 @@ pub struct Coach {
     pub(crate) records: Records,
     /// Since the record was last updated.
     repairs: Mutex<Vec<Repair>>,
+    unreadable: AtomicU32,
 }
 
 impl Coach {
     pub fn new(state_dir: &Path, options: Options) -> Self {
-        Self { options, records: Records::new(state_dir), repairs: Mutex::default() }
+        Self { options, records: Records::new(state_dir), repairs: Mutex::default(), unreadable: AtomicU32::new(0) }
     }
 
     /// The rules that now stand, if anything was learned.
@@ -68,6 +72,20 @@ impl Hook for Coach {
 
     async fn before_request(&self, run: &Run<'_>) -> Result<(), Stop> {
         self.learn(run).await.map_or(Ok(()), |rules| tell(run, &rules))
+    }
+
+    async fn after_reply(&self, run: &Run<'_>, reply: &AssistantMessage) {
+        // A reply without calls, or one that was cut off, says nothing of the protocol.
+        if reply.stop_reason != StopReason::ToolUse || self.options.protocol.is_some() {
+            return;
+        }
+        if reply.calls().all(|call| call.malformed.is_none()) {
+            self.unreadable.store(0, Ordering::Relaxed);
+        } else if self.unreadable.fetch_add(1, Ordering::Relaxed) + 1 == PROBE_AFTER {
+            let model = run.llm().model().reference();
+            let trouble = format!("{PROBE_AFTER} replies in a row had a tool call that could not be read");
+            run.conversation.events.warn(format!("{trouble}; `/toolprobe {model}` may find a better protocol")).await;
+        }
     }
 
     async fn after_call(&self, _: &Run<'_>, _: &ToolCall, output: &mut ToolOutput) {

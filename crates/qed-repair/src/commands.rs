@@ -63,7 +63,10 @@ impl Coach {
 
     async fn probe(&self, host: &dyn Host, named: Option<&str>) -> Result<Report, CommandError> {
         let llm = host.llm(named).await?.with_purpose("probe");
-        let verdict = host.cancel().run_until_cancelled(probe::probe(host, &llm)).await.ok_or_else(Stop::cancelled)?;
+        let verdict = probe::probe(host, &llm).await;
+        if host.cancel().is_cancelled() {
+            return Err(Stop::cancelled().into());
+        }
         let verdict = verdict.map_err(CommandError::failed)?;
         let model = llm.model().reference();
         self.records

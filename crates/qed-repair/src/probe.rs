@@ -14,6 +14,7 @@ pub const FILES: [&str; 2] = ["notes.txt", "src/main.rs"];
 /// Room for a model that cannot be kept from reasoning first.
 const MAX_TOKENS: u64 = 1024;
 
+/// If it is cancelled, it winds up its request, which the ledger has to see, and the verdict means nothing.
 pub async fn probe(host: &dyn Host, llm: &Llm) -> Result<Verdict, Failure> {
     let native = match passes(host, &speaking(llm, Protocol::Native)).await {
         Ok(native) if native as usize == FILES.len() => return Ok(Verdict { native, text: None }),
@@ -27,7 +28,7 @@ pub async fn probe(host: &dyn Host, llm: &Llm) -> Result<Verdict, Failure> {
 
 async fn passes(host: &dyn Host, llm: &Llm) -> Result<u32, Failure> {
     let mut passed = 0;
-    for file in FILES {
+    for file in FILES.into_iter().take_while(|_| !host.cancel().is_cancelled()) {
         passed += u32::from(trial(host, llm, file).await?);
     }
     Ok(passed)
@@ -48,7 +49,7 @@ async fn trial(host: &dyn Host, llm: &Llm, file: &str) -> Result<bool, Failure> 
         max_tokens: Some(MAX_TOKENS),
         cache: false,
     });
-    while reply.next().await.is_some() {}
+    host.cancel().run_until_cancelled(async { while reply.next().await.is_some() {} }).await;
     let (reply, failure) = reply.finish();
     let has_called =
         reply.calls().any(|call| call.name == "read" && call.arguments.values().any(|value| value == file));

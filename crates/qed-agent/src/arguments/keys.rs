@@ -7,7 +7,10 @@ use super::{Mender, Repair, names, required};
 
 const ENVELOPES: [&str; 5] = ["arguments", "parameters", "params", "args", "input"];
 /// Fields that are only remarks.
-const REMARKS: [&str; 5] = ["name", "description", "explanation", "justification", "reason"];
+const REMARKS: [&str; 4] = ["description", "explanation", "justification", "reason"];
+/// Switches that ask for nothing when they are off. Others do, as `overwrite` does.
+const EXTRAS: [&str; 7] =
+    ["append", "background", "is_background", "run_in_background", "dry_run", "replace_all", "requires_approval"];
 
 impl Mender {
     pub(super) fn mend_keys(&mut self, object: &mut JsonObject, schema: &Value, path: &str) {
@@ -46,15 +49,21 @@ impl Mender {
         }
         let item: JsonObject = found.iter().filter_map(|(key, ..)| object.shift_remove_entry(key)).collect();
         object.insert(name.to_owned(), json!([item]));
+        self.is_foreign = true;
         self.note(Repair::FlatItem, format!("{path}{name}"));
         Some(())
     }
 }
 
 /// A field that the schema lacks and that may change what the call means, as `workdir` or `append` would.
-pub(super) fn stray<'a>(object: &'a JsonObject, schema: &Value) -> Option<&'a str> {
+pub(super) fn stray<'a>(tool: &str, object: &'a JsonObject, schema: &Value) -> Option<&'a str> {
     let fields = schema["properties"].as_object().filter(|_| !takes_any_key(schema))?;
-    let matters = |key: &str, value: &Value| !(REMARKS.contains(&key) || value.is_null() || *value == false);
+    let matters = |key: &str, value: &Value| match value {
+        Value::Null => false,
+        Value::Bool(false) => names::respelled(key, EXTRAS.into_iter()).is_none(),
+        Value::String(name) if key == "name" => names::tool(name, [tool].into_iter()).is_none(),
+        _ => !REMARKS.contains(&key),
+    };
     object.iter().find(|(key, value)| !fields.contains_key(*key) && matters(key, value)).map(|(key, _)| key.as_str())
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn conform<'a>(
     mender.mend_keys(arguments, &schema, "");
     tool.normalize(arguments);
     mender.mend_fields(arguments, &schema, "").map_err(|fault| format!("Not run: {fault}"))?;
-    match mender.is_foreign.then(|| keys::stray(arguments, &schema)).flatten() {
+    match mender.is_foreign.then(|| keys::stray(tool.name(), arguments, &schema)).flatten() {
         Some(key) => Err(format!("Not run: `{}` has no field `{key}`. {}", call.name, list_fields(&schema))),
         None => Ok((tool, mender.repairs)),
     }
@@ -115,7 +115,8 @@ impl Mender {
             (Value::Number(number), "integer") => {
                 return number.as_f64().filter(|float| float.fract() == 0.0).map(|float| (float as i64).into());
             }
-            (Value::Number(number), "string") => (Repair::String, number.to_string().into()),
+            // How a fraction was written is lost: 1.10 would become "1.1".
+            (Value::Number(number), "string") if !number.is_f64() => (Repair::String, number.to_string().into()),
             (Value::Number(number), "boolean") => (Repair::Boolean, self.truth(&number.to_string())?.into()),
             (Value::String(text), "boolean") => (Repair::Boolean, self.truth(&text)?.into()),
             (Value::String(text), "number" | "integer") => (Repair::Number, Value::Number(text.trim().parse().ok()?)),

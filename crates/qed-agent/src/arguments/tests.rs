@@ -112,6 +112,10 @@ fn what_is_not_plain_is_refused_by_name() {
         ("bash", json!({"command": ["rm", "a", "2>log"]}), "`command` must be of type string"),
         ("bash", json!({"command": ["cd sub", "make"]}), "`command` must be of type string"),
         ("shell", json!({"command": "make clean", "workdir": "sub"}), "`bash` has no field `workdir`"),
+        ("shell", json!({"command": "cp a b", "overwrite": false}), "`bash` has no field `overwrite`"),
+        ("shell", json!({"command": "make", "name": "docs"}), "`bash` has no field `name`"),
+        ("bash", json!({"name": "write", "input": {"command": "ls"}}), "`bash` has no field `name`"),
+        ("bash", change(json!({"oldText": 1.10})), "`change.edits[0].oldText` must be of type string"),
         ("read_file", json!({}), "no tool named `read_file`. The tools are: bash."),
     ] {
         assert!(mended(tool, &given, true).unwrap_err().contains(named), "{named}");

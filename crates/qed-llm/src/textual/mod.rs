@@ -80,8 +80,7 @@ pub(crate) fn wrap(wire: Box<dyn Wire>, messages: &[Arc<Message>]) -> Box<dyn Wi
     if SystemMessage::replay(messages.iter().map(Arc::as_ref)).tools_added.is_empty() {
         return wire;
     }
-    let results = messages.iter().filter(|message| matches!(***message, Message::ToolResult(_)));
-    Box::new(stream::Listener::new(wire, results.cloned().collect()))
+    Box::new(stream::Listener::new(wire, messages.to_vec()))
 }
 
 fn describe(tools: &[ToolSpec]) -> Option<String> {

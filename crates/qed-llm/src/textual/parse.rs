@@ -6,11 +6,12 @@ use super::{CLOSE, OPEN, RESULT};
 
 const FENCE: &str = "```";
 
-#[derive(Debug, PartialEq)]
 pub(super) struct Call {
     pub name: String,
     /// As JSON, or as written if it is none.
     pub arguments: String,
+    /// The whole of it, if it is JSON.
+    pub source: Option<Value>,
 }
 
 /// Finds where the prose of a growing text ends, looking at each byte once.
@@ -60,7 +61,10 @@ pub(super) fn split(text: &str, is_quotation: impl Fn(&Call) -> bool) -> (String
             return (prose + honest.trim_end(), calls);
         }
         prose += if calls.is_empty() { before } else { before.trim_end() };
-        let Some(body) = tagged.strip_prefix(OPEN) else { return (prose + tagged, calls) };
+        // A tag that nothing like a call follows is only being talked about.
+        let Some(body) = tagged.strip_prefix(OPEN).filter(|body| body.contains(['{', '<'])) else {
+            return (prose + tagged, calls);
+        };
         let (found, after) = read(body);
         match is_meant(&found) {
             true => calls.extend(found),
@@ -70,10 +74,10 @@ pub(super) fn split(text: &str, is_quotation: impl Fn(&Call) -> bool) -> (String
     }
 }
 
-/// Every call that `text` spells out, wherever it stands.
-pub(super) fn spelled_out(text: &str) -> impl Iterator<Item = Call> {
-    let tagged = text.split(OPEN).skip(1).flat_map(|body| read(body).0);
-    untagged(text).into_iter().flatten().chain(tagged)
+/// Every object in `text` that could be taken for a call, wherever it stands.
+pub(super) fn spelled_out(text: &str) -> impl Iterator<Item = Value> {
+    let object_at = |(at, _)| Deserializer::from_str(&text[at..]).into_iter().next()?.ok();
+    text.match_indices('{').filter_map(object_at).filter(|object: &Value| object["name"].is_string())
 }
 
 /// The calls of a text that is nothing but their JSON, perhaps in a code block.
@@ -103,7 +107,7 @@ fn read(body: &str) -> (Vec<Call>, &str) {
     let (written, after) = body.split_once(CLOSE).unwrap_or((body, ""));
     let broken = || {
         let name = written.split_once("\"name\"").and_then(|(_, after)| after.split('"').nth(1));
-        vec![Call { name: name.unwrap_or_default().to_owned(), arguments: written.to_owned() }]
+        vec![Call { name: name.unwrap_or_default().to_owned(), arguments: written.to_owned(), source: None }]
     };
     (untagged(written).unwrap_or_else(broken), after)
 }
@@ -123,5 +127,5 @@ fn call(item: &Value) -> Call {
         Value::String(json) => json.clone(),
         arguments => arguments.to_string(),
     };
-    Call { name: name.as_str().unwrap_or_default().to_owned(), arguments }
+    Call { name: name.as_str().unwrap_or_default().to_owned(), arguments, source: Some(item.clone()) }
 }

@@ -1,8 +1,11 @@
 //! Shows a reply's prose as it comes, holds back what may be a call, and reads that once, at the end.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::parse::{self, Scanner};
 use crate::draft::Draft;
@@ -11,7 +14,7 @@ use crate::{Delta, Failure, Message, Part};
 
 pub(super) struct Listener {
     wire: Box<dyn Wire>,
-    results: Vec<Arc<Message>>,
+    request: Vec<Arc<Message>>,
     /// By the index of their block.
     texts: BTreeMap<usize, Text>,
 }
@@ -25,8 +28,8 @@ struct Text {
 }
 
 impl Listener {
-    pub fn new(wire: Box<dyn Wire>, results: Vec<Arc<Message>>) -> Self {
-        Self { wire, results, texts: BTreeMap::new() }
+    pub fn new(wire: Box<dyn Wire>, request: Vec<Arc<Message>>) -> Self {
+        Self { wire, request, texts: BTreeMap::new() }
     }
 
     /// Lets the format add to `draft`, and passes on only the deltas of prose.
@@ -48,15 +51,19 @@ impl Listener {
         }
         result
     }
+}
 
-    /// A file or a command's output must not be able to make a call by having the model repeat it.
-    fn quoted_calls(&self) -> Vec<parse::Call> {
-        let parts = self.results.iter().flat_map(|message| match &**message {
-            Message::ToolResult(result) => result.content.as_slice(),
-            _ => &[],
-        });
-        parts.filter_map(Part::as_text).flat_map(parse::spelled_out).collect()
-    }
+/// A file or a command's output must not be able to make a call by having the model repeat it. Attachments and piped
+/// input are part of a prompt, so prompts count too.
+fn quoted_calls(message: &Message) -> Vec<Value> {
+    let parts = match message {
+        Message::ToolResult(result) => &result.content,
+        Message::User(user) => &user.content,
+        Message::Custom(note) => &note.content,
+        Message::BashExecution(run) => return parse::spelled_out(&run.output).collect(),
+        _ => return Vec::new(),
+    };
+    parts.iter().filter_map(Part::as_text).flat_map(parse::spelled_out).collect()
 }
 
 impl Wire for Listener {
@@ -74,9 +81,10 @@ impl Wire for Listener {
 
     fn flush(&mut self, draft: &mut Draft) {
         self.sift(draft, |wire, draft| wire.flush(draft));
-        let quoted = self.quoted_calls();
+        let quoted = LazyCell::new(|| Vec::from_iter(self.request.iter().flat_map(|message| quoted_calls(message))));
+        let is_quotation = |call: &parse::Call| call.source.as_ref().is_some_and(|source| quoted.contains(source));
         for (content_index, text) in mem::take(&mut self.texts) {
-            let (content, calls) = parse::split(draft.streamed(content_index), |call| quoted.contains(call));
+            let (content, calls) = parse::split(draft.streamed(content_index), is_quotation);
             draft.streamed(content_index).truncate(content.floor_char_boundary(text.shown));
             draft.complete(content_index, &content);
             draft.deltas.extend(text.has_ended.then_some(Delta::TextEnd { content_index, content }));

@@ -34,6 +34,7 @@ fn talk_of_a_call_is_prose() {
         "Write `<tool_call>CALL</tool_call>` to call it.",
         "For example:\n```\n<tool_call>CALL</tool_call>\n```",
         "It would be CALL",
+        "The tag <tool_call> opens a call, and the rest of this answer matters.",
         r#"{"name": "my-package", "version": "1.0.0"}"#,
         "[1] 1 < 2 <tool",
     ] {
