@@ -1,7 +1,7 @@
 //! What a slash command is.
 
 use async_trait::async_trait;
-use qed_llm::Llm;
+use qed_llm::{Llm, SystemMessage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,6 +19,9 @@ pub trait Command: Send + Sync {
 #[async_trait]
 pub trait Host: Send + Sync {
     fn conversation(&self) -> &Conversation;
+
+    /// The system prompt and tools that a first request would open with.
+    fn opening(&self) -> SystemMessage;
 
     /// A command that waits watches this.
     fn cancel(&self) -> &CancellationToken;

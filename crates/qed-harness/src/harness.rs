@@ -7,7 +7,7 @@ use qed_agent::{
     Report, Run, Status, Stop, Timing, Tool, ToolSource,
 };
 use qed_config::{Config, Delivery, Resources};
-use qed_llm::{AssistantMessage, Llm, Message, Part, Thinking};
+use qed_llm::{AssistantMessage, Llm, Message, Part, SystemMessage, Thinking};
 use qed_session::{Session, Sessions, Store};
 use tokio::sync::Mutex;
 
@@ -213,6 +213,10 @@ impl Harness {
 
     pub fn models(&self) -> Result<Models<'_>, CommandError> {
         Ok(Models::load(&self.config)?.metered(self.model_flags.meter.clone()))
+    }
+
+    pub(crate) fn opening(&self) -> SystemMessage {
+        system_prompt::build(&self.prompt_flags, &self.resources, &self.agent.tools, &self.config.cwd)
     }
 
     pub(crate) async fn reconnect(&self) {

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use qed_agent::{
-    Arguments, CallContext, Command, CommandError, CommandSpec, Conversation, Effect, Host, Needs, Report, Tool,
-    ToolOutput, async_trait,
+    Arguments, CallContext, Command, CommandError, CommandSpec, Effect, Host, Needs, Report, Tool, ToolOutput,
+    async_trait,
 };
 use qed_draw::{table, units};
 use qed_llm::{JsonObject, Message, Part, SystemMessage, ToolCall, estimate_tokens};
@@ -49,7 +49,13 @@ impl Command for ContextAudit {
 
     async fn run(&self, _: &str, host: &dyn Host, arguments: &Arguments) -> Result<Report, CommandError> {
         let (shown, window, conversation) = (arguments.count()?, window(host).await, host.conversation());
-        let (items, tokens) = (items(conversation), conversation.context_tokens());
+        let mut messages = conversation.session().messages();
+        let mut tokens = conversation.context_tokens();
+        if messages.is_empty() {
+            messages.push(Arc::new(Message::System(host.opening())));
+            tokens = estimate_tokens(&messages[0]);
+        }
+        let items = items(&messages);
         let cache = conversation.session().context_cache()?;
         let mut text = listing(&items, shown.unwrap_or(SHOWN), &fullness(tokens, window));
         if let Some(miss) = cache.as_ref().and_then(|cache| cache.miss.as_ref()) {
@@ -83,13 +89,13 @@ impl Tool for ContextAudit {
         let asked = arguments.get("limit").and_then(Value::as_u64).map_or(SHOWN, |limit| limit as usize);
         // A row, at four bytes a character and with its bar, stays below this.
         let shown = asked.min(call.max_result_bytes / (8 * LABEL_CHARS));
-        ToolOutput::text(listing(&items(call.conversation), shown, &fullness(call.conversation.context_tokens(), None)))
+        let messages = call.conversation.session().messages();
+        ToolOutput::text(listing(&items(&messages), shown, &fullness(call.conversation.context_tokens(), None)))
     }
 }
 
-fn items(conversation: &Conversation) -> Vec<Item> {
-    let messages = conversation.session().messages();
-    let head_end = SystemMessage::head_end(&messages);
+fn items(messages: &[Arc<Message>]) -> Vec<Item> {
+    let head_end = SystemMessage::head_end(messages);
     let head = SystemMessage::replay(messages[..head_end].iter().map(|message| &**message));
     let in_head =
         |kind, name, patch| Item { kind, name, message: None, tokens: estimate_tokens(&Message::System(patch)) };
@@ -101,7 +107,7 @@ fn items(conversation: &Conversation) -> Vec<Item> {
     let tools = head.tools_added.into_iter().map(|tool| {
         in_head(Kind::Tool, tool.name.clone(), SystemMessage { tools_added: vec![tool], ..SystemMessage::default() })
     });
-    let mut items = Vec::from_iter(sections.chain(tools).chain(history(&messages, head_end)));
+    let mut items = Vec::from_iter(sections.chain(tools).chain(history(messages, head_end)));
     items.sort_by_key(|item| Reverse(item.tokens));
     items
 }

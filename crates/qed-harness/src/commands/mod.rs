@@ -18,7 +18,7 @@ use qed_agent::{
     Arguments, CancellationToken, Command, CommandError, CommandSpec, Conversation, Host, Needs, Report, async_trait,
 };
 use qed_config::Dirs;
-use qed_llm::Llm;
+use qed_llm::{Llm, SystemMessage};
 use qed_session::{Reader, SessionError};
 
 pub use self::sessions::session_table;
@@ -39,6 +39,10 @@ struct Call<'a> {
 impl Host for Call<'_> {
     fn conversation(&self) -> &Conversation {
         &self.harness.conversation
+    }
+
+    fn opening(&self) -> SystemMessage {
+        self.harness.opening()
     }
 
     fn cancel(&self) -> &CancellationToken {

@@ -114,8 +114,8 @@ fn a_prompt_in_place_of_an_undone_one_is_the_message_that_differs() {
 #[test]
 fn the_context_is_listed_heaviest_first_for_a_person_and_for_a_model_that_is_given_the_tool() {
     let world = world();
-    world.run(&["/context"]).ok().stdout_has("empty");
     world.write("AGENTS.md", "rule ".repeat(2000)).write("big.txt", "some words\n".repeat(1500));
+    world.run(&["/context"]).ok().stdout_has("project_context").stdout_has("bash");
     world.play([Reply::tool("read", json!({"path": "big.txt"})), Reply::text("Read.")], &[]).ok();
     assert!(!world.server.last_request().tool_names().contains(&"context_audit"));
 
