@@ -37,6 +37,14 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
     remove_if("sandbox", &|value| level(value) < Some(user.sandbox));
     remove_if("maxCost", &|value| user.max_cost.is_some_and(|cap| value.as_f64().is_none_or(|wanted| wanted > cap)));
     remove_if("sandboxPaths", &Value::is_null);
+    remove_if("serviceTiers", &|value| value.is_null() && !user.service_tiers.is_empty());
+    if let Some(Value::Object(tiers)) = project.get_mut("serviceTiers") {
+        tiers.retain(|provider, tier| {
+            let is_dearer = dearness(tier.as_str()) > dearness(user.service_tiers.get(provider).map(String::as_str));
+            removed.extend(is_dearer.then(|| format!("serviceTiers.{provider}")));
+            !is_dearer
+        });
+    }
     if let Some(Value::Object(paths)) = project.get_mut("sandboxPaths") {
         paths.retain(|name, value| {
             let tightens = name == "hidden" && value.is_array();
@@ -45,6 +53,16 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
         });
     }
     removed
+}
+
+/// No tier, like one that is not known, is as dear as the standard one.
+fn dearness(tier: Option<&str>) -> i8 {
+    match tier.unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+        "flex" => -1,
+        "priority" => 1,
+        "ultrafast" => 2,
+        _ => 0,
+    }
 }
 
 fn level<'de, T: Deserialize<'de>>(value: &'de Value) -> Option<T> {

@@ -40,6 +40,8 @@ pub(crate) struct Draft {
     pub served_tier: Option<String>,
     pub quota: Vec<QuotaWindow>,
     pub ticket: Ticket,
+    /// The request has gone out and has not been turned away, so the provider may bill it.
+    pub is_under_way: bool,
     cost_status: Option<CostStatus>,
 }
 
@@ -77,6 +79,7 @@ impl Draft {
             served_tier,
             quota,
             ticket,
+            is_under_way: false,
             cost_status: None,
         }
     }
@@ -85,8 +88,9 @@ impl Draft {
         &self.message
     }
 
-    pub fn into_message(self) -> AssistantMessage {
-        self.message
+    /// Leaves an empty one, which is not pending.
+    pub fn take_message(&mut self) -> AssistantMessage {
+        mem::replace(&mut self.message, AssistantMessage { stop_reason: StopReason::Stop, ..Default::default() })
     }
 
     pub fn take_deltas(&mut self) -> Vec<Delta> {
@@ -280,7 +284,7 @@ impl Draft {
     fn settle_cost(&mut self, model: &Model) {
         let (mut usage, message) = (self.usage, &self.message);
         let began = usage.context_tokens() > 0 || message.response_id.is_some() || !message.content.is_empty();
-        if message.stop_reason == StopReason::Error && !began {
+        if !began && !self.is_under_way {
             return;
         }
         if !message.is_complete() && usage.prompt_tokens() > 0 && !message.content.is_empty() {

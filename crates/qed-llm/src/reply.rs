@@ -83,7 +83,7 @@ impl Reply {
     pub fn finish(mut self) -> (AssistantMessage, Option<Failure>) {
         match &mut self.state {
             State::Ended(failure) if self.draft.message().stop_reason != StopReason::Pending => {
-                (self.draft.into_message(), failure.take())
+                (self.draft.take_message(), failure.take())
             }
             _ => (self.abort(), None),
         }
@@ -91,12 +91,16 @@ impl Reply {
 
     /// Hangs up, and keeps what has arrived.
     pub fn abort(mut self) -> AssistantMessage {
+        self.hang_up();
+        AssistantMessage { stop_reason: StopReason::Aborted, ..self.draft.take_message() }
+    }
+
+    fn hang_up(&mut self) {
         if self.draft.message().stop_reason == StopReason::Pending {
             self.draft.stop(StopReason::Aborted);
             self.draft.conclude(self.llm.model());
             self.draft.report(&self.llm);
         }
-        AssistantMessage { stop_reason: StopReason::Aborted, ..self.draft.into_message() }
     }
 
     async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<State, Failure> {
@@ -131,14 +135,17 @@ impl Reply {
 
     async fn dispatch(&mut self, client: &Client, request: Request) -> Result<State, Failure> {
         let (limit, llm, draft) = (self.idle_limit(), &self.llm, &mut self.draft);
+        draft.is_under_way = true;
         if Sockets::are_used_by(llm) {
             // Boxed, so that other formats do not carry its state.
             let begun = unless_idle(limit, Box::pin(Exchange::begin(llm, &request, draft))).await;
+            draft.is_under_way = !matches!(begun, Ok(Err(_)));
             if let Some(exchange) = begun.inspect_err(|_| llm.http.sockets().note_failure())?? {
                 return Ok(State::OnSocket(Box::new(exchange)));
             }
         }
         let sent = unless_idle(limit, client.execute(request)).await?;
+        draft.is_under_way = sent.as_ref().is_ok_and(|response| response.status().is_success());
         Ok(State::Streaming(Box::new(accepted(llm, sent, draft).await?)))
     }
 
@@ -151,7 +158,8 @@ impl Reply {
             unless_idle(self.idle_limit(), response.chunk()).await?.map_err(broken)?
         };
         let Some(chunk) = chunk else { return self.end_of_body().map(|()| self.end(None)) };
-        self.feed(&chunk)?;
+        // An error in place of the first event is a refusal, like one in the status.
+        self.feed(&chunk).inspect_err(|_| self.draft.is_under_way = false)?;
         if !self.draft.is_over() {
             return Ok(State::Streaming(response));
         }
@@ -165,7 +173,7 @@ impl Reply {
         let mut arrived = Some(unless_idle(self.idle_limit(), exchange.next()).await.flatten());
         while let Some(event) = arrived {
             let event = event.inspect_err(|_| self.llm.http.sockets().note_failure())?;
-            self.wire.decode(&event, &mut self.draft)?;
+            self.wire.decode(&event, &mut self.draft).inspect_err(|_| self.draft.is_under_way = false)?;
             self.draft.check_size()?;
             if self.draft.is_over() {
                 let ended = self.end(None);
@@ -198,7 +206,10 @@ impl Reply {
         }
         last?;
         match rejection::of_stray_text(&self.splitter.stray(), self.splitter.has_seen_events()) {
-            Some(failure) => Err(failure),
+            Some(refusal) => {
+                self.draft.is_under_way = false;
+                Err(refusal)
+            }
             None if self.llm.model().compat.supports_finish_reason => {
                 Err(Failure::transient("the connection closed before the reply was finished"))
             }
@@ -219,6 +230,13 @@ impl Reply {
         self.draft.conclude(self.llm.model());
         self.draft.report(&self.llm);
         State::Ended(failure)
+    }
+}
+
+/// However its reader goes away, the meter hears of it.
+impl Drop for Reply {
+    fn drop(&mut self) {
+        self.hang_up();
     }
 }
 
@@ -249,4 +267,48 @@ pub(crate) async fn accepted(
 async fn unless_idle<F: Future>(limit: Duration, work: F) -> Result<F::Output, Failure> {
     let silent = |_| Failure::transient(format!("timed out: the server sent nothing for {limit:?}"));
     timeout(limit, work).await.map_err(silent)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use parking_lot::Mutex;
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::{Allowance, Api, Bill, CostStatus, Credentials, Http, Meter, Model, Options, Request};
+
+    #[derive(Debug, Default)]
+    struct Statuses(Mutex<Vec<Option<CostStatus>>>);
+
+    impl Meter for Statuses {
+        fn admit(&self, _: &Model, _: &Request<'_>, _: &Ticket) -> Result<Allowance, Failure> {
+            Ok(Allowance::default())
+        }
+
+        fn record(&self, bill: &Bill<'_>) {
+            self.0.lock().push(bill.status);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_reply_that_is_given_up_is_reported_once_and_has_a_cost_only_if_it_was_sent() {
+        let (listener, meter) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Statuses>::default());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let model = Model::new("test", "m", Api::OpenaiCompletions, &url);
+        let options = Options { meter: Some(meter.clone()), ..Options::default() };
+        let llm = Llm::new(model, Credentials::default(), Http::new(Some(url)), options);
+        let request =
+            Request { messages: &[], thinking: Thinking::Off, session_id: "s", max_tokens: None, cache: true };
+
+        drop(llm.reply(request));
+        assert_eq!(llm.reply(request).abort().usage.unpriced_requests, 0);
+        let mut sent = llm.reply(request);
+        tokio::select! {
+            _ = sent.next() => panic!("nobody answers"),
+            _ = listener.accept() => drop(sent),
+        }
+        assert_eq!(*meter.0.lock(), [None, None, Some(CostStatus::Unknown)]);
+    }
 }

@@ -142,6 +142,33 @@ fn failed_cancelled_and_side_requests_are_recorded() {
 }
 
 #[test]
+fn a_reply_that_breaks_before_its_first_word_is_recorded_but_a_refusal_in_its_place_is_not() {
+    let stream = |body: &str| Reply::raw(body).header("content-type", "text/event-stream");
+    let refusal = json!({"error": {"message": "Overloaded", "type": "overloaded_error"}});
+    for (first, recorded) in [
+        (stream(": working\n\n"), json!(["unknown", "estimated"])),
+        (stream(&format!("data: {refusal}\n\n")), json!(["estimated"])),
+        (Reply::json(refusal), json!(["estimated"])),
+    ] {
+        let world = paid_world();
+        world.play([first, Reply::text("Hi.")], &[]).ok();
+        assert_eq!(column(&world, "cost_status"), recorded);
+    }
+}
+
+#[test]
+fn a_cancelled_probe_is_recorded_and_stores_no_verdict() {
+    let (world, gate) = (paid_world(), Gate::new());
+    world.server.script([Reply::deltas(["Let me", " see"]).hold_after(1, &gate)]);
+    let qed = world.start(&["/toolprobe"]);
+    gate.wait_until_reached();
+    qed.signal(Signal::INT);
+    qed.wait().exits(130);
+    assert_eq!((column(&world, "purpose"), column(&world, "stop_reason")), (json!(["probe"]), json!(["aborted"])));
+    assert!(!world.exists("~/.qed/tool-health.json"));
+}
+
+#[test]
 fn incognito_records_nothing_and_a_ledger_that_cannot_be_written_only_warns() {
     let world = paid_world();
     world.play([Reply::text("Hi.")], &["--incognito"]).ok();
@@ -209,6 +236,45 @@ fn the_cost_limit_refuses_an_unknown_price_and_counts_replies_without_usage() {
     let step = |n| Reply::bash(&format!("echo {n}")).say("word ".repeat(1000)).no_usage();
     world.model(paid()).play((0..9).map(step), &["--max-cost", "0.6"]).exits(1).stderr_has("cost limit");
     assert!((1..5).contains(&world.server.requests().len()));
+}
+
+#[test]
+fn the_cost_limit_does_not_rely_on_an_output_limit_that_cannot_be_sent() {
+    let world = paid_world().speaking(Wire::Responses);
+    world.model(json!({"maxTokens": 64_000, "compat": {"supportsMaxOutputTokens": false}}));
+    world.play([], &["--max-cost", "1"]).exits(1).stderr_has("could cost $6.4");
+    world.play([Reply::text("Hi.")], &["--max-cost", "7"]).ok();
+}
+
+#[test]
+fn a_limit_that_a_reload_sets_or_changes_counts_what_was_spent_before() {
+    for first in [Value::Null, json!(100)] {
+        let world = paid_world();
+        world.settings(json!({"maxCost": first})).server.script([Reply::text("One.").usage(100, 20_000)]);
+        let terminal = world.terminal(&["qed", "first"]);
+        terminal.expect("$2.00");
+        world.settings(json!({"maxCost": 1}));
+        terminal.enter("/reload").expect("Reloaded");
+        terminal.enter("second").expect("--max-cost");
+        assert_eq!(world.server.requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_project_can_choose_a_cheaper_tier_but_not_a_dearer_one() {
+    for (user, project, sent) in [
+        (json!({}), json!({"openai": "flex"}), json!("flex")),
+        (json!({}), json!({"openai": " Priority"}), Value::Null),
+        (json!({"openai": "priority"}), json!({"openai": "standard"}), json!("default")),
+        (json!({"openai": "flex"}), json!({"openai": "gold"}), json!("flex")),
+        (json!({"openai": "flex"}), Value::Null, json!("flex")),
+    ] {
+        let world = world_at("openai", Wire::Responses, "m");
+        world.settings(json!({"serviceTiers": user}));
+        world.write(".pi/settings.json", json!({"serviceTiers": project}).to_string());
+        world.play([Reply::text("Hi.")], &["--approve"]).ok();
+        assert_eq!(world.server.last_request().body["service_tier"], sent, "{user} {project}");
+    }
 }
 
 #[test]
