@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use qed_exec::Command;
+use qed_exec::{Command, Output};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -22,10 +22,15 @@ pub fn git(directory: &Path) -> Command {
 
 /// What the command printed, or else its complaint.
 pub async fn run(command: Command) -> io::Result<Vec<u8>> {
-    let output = command.output(TIME_LIMIT).await;
+    Ok(finish(command, TIME_LIMIT, &[0]).await?.stdout)
+}
+
+/// The command's output if it exits with one of `codes`, or else its complaint.
+pub async fn finish(command: Command, limit: Duration, codes: &[i32]) -> io::Result<Output> {
+    let output = command.output(limit).await;
     let output = output.map_err(|error| io::Error::new(error.kind(), format!("git: {error}")))?;
-    match output.status.success() {
-        true => Ok(output.stdout),
+    match output.status.code().is_some_and(|code| codes.contains(&code)) {
+        true => Ok(output),
         false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim())),
     }
 }

@@ -3,6 +3,8 @@
 mod git;
 mod repository;
 mod snapshots;
+mod work;
 
 pub use repository::{Head, Repository, workspace};
 pub use snapshots::{Change, ChangeKind, Omission, Protection, Restored, Snapshot, SnapshotError, Snapshots, Touched};
+pub use work::{Applied, Committed, Merge, Removal, Worktree};

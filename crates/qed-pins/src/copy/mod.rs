@@ -8,7 +8,7 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use qed_git::{Omission, Snapshot};
@@ -147,12 +147,5 @@ fn link_neighbours(workspace: &Path, holder: &Path) {
 
 /// What cannot be removed now is tried again with the next copy.
 fn remove(holder: &Path) {
-    if fs::remove_dir_all(holder).is_err() {
-        // Checks leave read-only directories behind, as Go's module cache is.
-        let walk = walkdir::WalkDir::new(holder).follow_root_links(false).into_iter().flatten();
-        for entry in walk.filter(|entry| entry.file_type().is_dir()) {
-            let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
-        }
-        let _ = fs::remove_dir_all(holder);
-    }
+    let _ = qed_files::remove_tree(holder);
 }
