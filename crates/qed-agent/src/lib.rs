@@ -2,6 +2,7 @@
 
 mod agent;
 mod arguments;
+mod board;
 mod calls;
 mod command;
 mod conversation;
@@ -17,7 +18,9 @@ mod tool;
 mod toolbox;
 
 pub use agent::{Agent, Interruption};
+pub use arguments::conform_object;
 pub use async_trait::async_trait;
+pub use board::{Board, BoardRow, Mark};
 pub use command::*;
 pub use conversation::Conversation;
 pub use effect::{Claim, Effect, Execution};

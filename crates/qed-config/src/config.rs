@@ -84,6 +84,15 @@ impl Config {
         Ok(trust::save(&self.dirs, &self.cwd, trusted)?)
     }
 
+    /// The folder of this name in the agent directory, and then in the project if it is trusted.
+    pub fn folders(&self, name: &str) -> Vec<PathBuf> {
+        let project = (self.trust == Trust::Trusted).then(|| project_dir(&self.cwd));
+        let mut folders: Vec<_> =
+            [self.dirs.agent.clone()].into_iter().chain(project).map(|it| it.join(name)).collect();
+        folders.dedup();
+        folders
+    }
+
     /// The theme files among `named`, and if `discover` also in the usual places.
     pub fn theme_files(&self, named: &[PathBuf], discover: bool) -> Vec<PathBuf> {
         crate::resources::theme_files(self, named, discover)

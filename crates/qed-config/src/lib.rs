@@ -21,7 +21,7 @@ pub use dirs::Dirs;
 pub use display::*;
 pub use error::ConfigError;
 pub use layer::Source;
-pub use resources::{Instructions, ResourceFlags, Resources, Skill, Template};
+pub use resources::{Document, Instructions, ResourceFlags, Resources, Skill, Template, read_markdown};
 pub use safety::{CommandSafety, SandboxLevel};
 pub use settings::*;
 pub use tools::{ToolSelection, select_tools};

@@ -39,6 +39,8 @@ sections! {
         #[serde(deserialize_with = "values::thinking_levels")]
         model_thinking_levels: BTreeMap<String, String> = BTreeMap::new(),
         thinking_budgets: ThinkingBudgets = ThinkingBudgets::default(),
+        /// The model that each class of role uses.
+        model_classes: BTreeMap<String, String> = BTreeMap::new(),
         enabled_models: Vec<String> = Vec::new(),
         #[serde(deserialize_with = "values::any_case")]
         transport: Transport = Transport::Auto,

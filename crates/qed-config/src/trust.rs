@@ -11,8 +11,17 @@ use crate::{Config, Dirs, TrustPolicy};
 const FILE_NAME: &str = "trust.json";
 
 /// What in `.pi` calls for a decision.
-const GUARDED: [&str; 8] =
-    ["settings.json", "mcp.json", "extensions", "skills", "prompts", "themes", "SYSTEM.md", "APPEND_SYSTEM.md"];
+const GUARDED: [&str; 9] = [
+    "settings.json",
+    "mcp.json",
+    "extensions",
+    "skills",
+    "agents",
+    "prompts",
+    "themes",
+    "SYSTEM.md",
+    "APPEND_SYSTEM.md",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {

@@ -20,6 +20,8 @@ You are qed, a coding agent in the user's terminal. Do what is asked with the to
 pub struct PromptFlags {
     pub replace: Option<String>,
     pub append: Vec<String>,
+    /// Is added to the rest, and replaces nothing.
+    pub role: Option<String>,
 }
 
 pub fn build(flags: &PromptFlags, resources: &Resources, tools: &[Arc<dyn Tool>], cwd: &Path) -> SystemMessage {
@@ -33,6 +35,7 @@ pub fn build(flags: &PromptFlags, resources: &Resources, tools: &[Arc<dyn Tool>]
         ("addendum", addendum),
         ("project_context", resources.instructions.iter().map(instructions).collect::<Vec<_>>().join("\n")),
         ("skills", if can_read { skills(&resources.skills) } else { String::new() }),
+        ("role", flags.role.clone().unwrap_or_default()),
         ("cwd", cwd.display().to_string()),
     ];
 

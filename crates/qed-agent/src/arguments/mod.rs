@@ -37,6 +37,13 @@ pub(crate) fn conform<'a>(
     }
 }
 
+/// Brings an object into the shape of `schema` as a call's arguments are, or says what is wrong with it.
+pub fn conform_object(object: &mut JsonObject, schema: &Value) -> Result<(), String> {
+    let mut mender = Mender { is_thorough: true, is_foreign: false, repairs: Vec::new() };
+    mender.mend_keys(object, schema, "");
+    mender.mend_fields(object, schema, "")
+}
+
 struct Mender {
     is_thorough: bool,
     /// The call was written for another agent's tool, so a field that this one lacks cannot just be passed over.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use qed_files::FileError;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 #[derive(Default, Deserialize)]
@@ -17,8 +18,8 @@ pub struct Frontmatter {
     pub disable_model_invocation: Option<bool>,
 }
 
-pub struct Document {
-    pub frontmatter: Frontmatter,
+pub struct Document<F> {
+    pub frontmatter: F,
     pub body: String,
 }
 
@@ -27,16 +28,20 @@ pub fn read_markdown(path: &Path) -> io::Result<String> {
     Ok(qed_files::read_text(path)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-impl Document {
+impl<F: DeserializeOwned + Default> Document<F> {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let origin = || path.display().to_string();
-        let text = read_markdown(path).map_err(|error| FileError::Read { origin: origin(), error })?;
-        let (yaml, body) = split(&text).unwrap_or(("", &text));
+        let origin = path.display().to_string();
+        let text = read_markdown(path).map_err(|error| FileError::Read { origin: origin.clone(), error })?;
+        Self::parse(&text, &origin)
+    }
+
+    pub fn parse(text: &str, origin: &str) -> Result<Self, FileError> {
+        let (yaml, body) = split(text).unwrap_or(("", text));
         let frontmatter = match yaml {
             "" => None,
             // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
             yaml => serde_saphyr::from_str(&yaml.replace('\u{a0}', " ")).map_err(|error| FileError::Content {
-                origin: origin(),
+                origin: origin.to_owned(),
                 message: format!("bad frontmatter: {}", error.without_snippet()),
             })?,
         };

@@ -12,6 +12,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+pub use document::{Document, read_markdown};
 pub use instructions::Instructions;
 pub use skills::Skill;
 pub use templates::Template;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use qed_files::FileError;
 
-use super::document::Document;
+use super::document::{Document, Frontmatter};
 use super::places::{self, Place};
 use super::walk::is_skill_file;
 use super::{Warnings, cut};
@@ -49,8 +49,10 @@ pub(super) fn load(places: &[Place], max_listed: usize, warnings: &mut Warnings)
 
 fn read(path: &Path, warnings: &mut Warnings) -> Option<Skill> {
     let is_declared = is_skill_file(path);
-    let frontmatter =
-        Document::read(path).inspect_err(|error| warnings.note(format!("skipped a skill: {error}"))).ok()?.frontmatter;
+    let frontmatter = Document::<Frontmatter>::read(path)
+        .inspect_err(|error| warnings.note(format!("skipped a skill: {error}")))
+        .ok()?
+        .frontmatter;
     let filled = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
     let Some(mut description) = filled(frontmatter.description) else {
         // A loose file with no description is a README or the like, and was never meant as a skill.
@@ -74,7 +76,7 @@ fn read(path: &Path, warnings: &mut Warnings) -> Option<Skill> {
 impl Skill {
     /// The skill's text and the user's `request`, in the wrapper by which pi recognises a skill in a session.
     pub(super) fn expand(&self, request: &str) -> Result<String, FileError> {
-        let body = Document::read(&self.path)?.body;
+        let body = Document::<Frontmatter>::read(&self.path)?.body;
         let attribute = |text: &str| text.replace('"', "&quot;").replace('\n', " ");
         let (name, location) = (attribute(&self.name), attribute(&self.path.to_string_lossy()));
         let dir = self.path.parent().unwrap_or(&self.path).display();

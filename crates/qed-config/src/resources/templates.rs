@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use qed_files::FileError;
 use serde_json::Value;
 
-use super::document::Document;
+use super::document::{Document, Frontmatter};
 use super::places::{self, Place};
 use super::{Warnings, arguments, cut};
 
@@ -30,7 +30,7 @@ pub(super) fn load(places: &[Place]) -> Vec<Template> {
 
 fn read(path: PathBuf) -> Option<Template> {
     let name = path.file_stem()?.to_string_lossy().into_owned();
-    let (description, argument_hint) = match Document::read(&path) {
+    let (description, argument_hint) = match Document::<Frontmatter>::read(&path) {
         Ok(Document { frontmatter, body }) => {
             (frontmatter.description.unwrap_or_else(|| summary(&body)), hint(&frontmatter.argument_hint))
         }
@@ -57,6 +57,6 @@ fn hint(value: &Value) -> Option<String> {
 
 impl Template {
     pub(super) fn expand(&self, words: &str) -> Result<String, FileError> {
-        Ok(arguments::fill(&Document::read(&self.path)?.body, words))
+        Ok(arguments::fill(&Document::<Frontmatter>::read(&self.path)?.body, words))
     }
 }

@@ -5,6 +5,7 @@ mod mcp;
 mod plugins;
 mod reaper;
 mod repair;
+mod role;
 mod safety;
 mod sources;
 mod tools;
@@ -17,6 +18,7 @@ use qed_config::{Config, Dirs, ResourceFlags, Resources, Trust};
 use qed_exec::Sandbox;
 use qed_harness::{Commands, Harness, ModelFlags, PromptFlags, Setup};
 use qed_llm::Wanted;
+use qed_roles::{ResultCheck, Role};
 use qed_secrets::Secrets;
 use qed_session::{Session, Store};
 use qed_tools::{ShellState, ToolSettings};
@@ -71,6 +73,12 @@ pub struct Extras {
     pub prompt: PromptFlags,
     /// By name, as under `mcpServers` in `mcp.json`.
     pub mcp_servers: Map<String, Value>,
+    /// Narrows what flags and settings allow.
+    pub role: Option<Role>,
+    /// What the last answer must pass, after the role's schema.
+    pub result_check: Option<ResultCheck>,
+    /// Gives way to interactive work at a local server.
+    pub background: bool,
 }
 
 pub struct Parts<'a> {
@@ -98,7 +106,9 @@ pub struct Wired {
 }
 
 pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
-    let Parts { config, session, keep_shell_state, events, person, extras, earlier } = parts;
+    let Parts { mut config, session, keep_shell_state, events, person, extras, earlier } = parts;
+    let role = extras.role.as_ref();
+    role.inspect(|role| role::confine(role, &mut config));
     let mut warnings = Vec::new();
     let mut safety = Safety::new(flags, &config)?;
     let in_same_project = earlier.filter(|earlier| earlier.harness.config.cwd == config.cwd);
@@ -147,13 +157,19 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let mcp = mcp::hub(flags, &config, &safety.secrets, &store, &extras.mcp_servers, servers);
     warnings.extend_from_slice(mcp.problems());
     mcp::plug_in(&mut plugins, &mcp, flags);
-    let Plugins { tools: more_tools, on_demand, sources, mut hooks, commands } = plugins;
+    let Plugins { tools: more_tools, on_demand, mut sources, mut hooks, commands } = plugins;
+    let rights = role.map(|role| role::rights(role, &safety.sandbox));
+    hooks.splice(..0, role::hooks(role.zip(rights.as_ref()), extras.result_check));
     hooks.extend(extras.hooks);
     tools.extend(more_tools);
     let gateways = sources::gateways(&config, store.clone());
     tools.extend(gateways.tools().into_iter().filter(|tool| sources::is_built_in(tool.name(), flags, &config)));
     let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
     let mut selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
+    if let Some(rights) = rights {
+        role::narrow(&mut selected, &tools, &rights, flags, &config);
+        sources.extend((!sources.is_empty()).then_some(rights as _));
+    }
     for tool in extras.tools {
         tools::admit(&*tool, &tools)?;
         tools.push(tool.clone());
@@ -168,6 +184,10 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         base_url: model.base_url.clone(),
         api_key: model.api_key.clone(),
     };
+    let wanted = match role.and_then(|role| role.model(settings)) {
+        Some(pattern) => role::model(pattern, wanted),
+        None => wanted,
+    };
     let setup = Setup {
         sessions: crate::session::sessions(flags, &config),
         model: ModelFlags {
@@ -175,9 +195,10 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
             scope: model.models.clone(),
             thinking: model.thinking,
             tier: model.service_tier,
+            background: extras.background,
             meter: Some(accounts.clone()),
         },
-        prompt: prompt_flags(flags, extras.prompt)?,
+        prompt: PromptFlags { role: role.map(Role::briefing), ..prompt_flags(flags, extras.prompt)? },
         tools: selected,
         shell,
         on_demand,
@@ -205,5 +226,6 @@ fn prompt_flags(flags: &Flags, own: PromptFlags) -> Result<PromptFlags, CommandE
     Ok(PromptFlags {
         replace: from_file.or(context.system_prompt.as_ref().map(text_or_file)).transpose()?.or(own.replace),
         append: appended.chain(own.append.into_iter().map(Ok)).collect::<Result<_, _>>()?,
+        role: own.role,
     })
 }
