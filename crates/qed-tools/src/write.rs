@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::file_tool::{Access, FileTool, Job};
 use crate::paths;
 
+const MAX_PATCHED_BYTES: usize = 256 << 10;
+
 #[derive(Deserialize)]
 pub(crate) struct Write {
     content: String,
@@ -37,11 +39,21 @@ impl FileTool for Write {
         let note = save_unseen_changes(job).map_err(|error| {
             format!("Cannot write {name}: it has changed since you read it, and no copy could be kept: {error}")
         })?;
+        let patch = patch(job, &self.content);
         qed_files::write_atomic(&job.path, self.content.as_bytes())
             .map_err(|error| format!("Cannot write {name}: {error}"))?;
         job.shared.seen.record(&job.path);
-        Ok(ToolOutput::text(format!("Wrote {} bytes to {name}.{note}", self.content.len())))
+        let details = patch.map(|patch| json!({"patch": patch}));
+        Ok(ToolOutput { details, ..ToolOutput::text(format!("Wrote {} bytes to {name}.{note}", self.content.len())) })
     }
+}
+
+/// What becomes of a text file that is there, for an editor to show. The session keeps it, so it holds no secret.
+fn patch(job: &Job, content: &str) -> Option<String> {
+    let is_shown = content.len() <= MAX_PATCHED_BYTES && job.may(Access::Read, &qed_files::real(&job.path));
+    let old = is_shown.then(|| paths::load(&job.path, MAX_PATCHED_BYTES as u64))?.ok()?;
+    let is_plain = matches!(job.shared.settings.secrets.mask(str::from_utf8(&old).ok()?), Cow::Borrowed(_));
+    is_plain.then(|| crate::edit::patch(&job.name, &old, content.as_bytes()))
 }
 
 /// Keeps what someone else saved after the model read the file, and returns the words that say so.
