@@ -52,6 +52,7 @@ pub struct Harness {
     pub resources: Resources,
     pub conversation: Conversation,
     pub commands: Commands,
+    pub store: Store,
     pub(crate) sessions: Sessions,
     pub(crate) compactor: Arc<Compactor>,
     pub(crate) shell: Arc<dyn Tool>,
@@ -92,7 +93,7 @@ impl Harness {
             all_follow_ups_at_once: settings.follow_up_mode == Delivery::All,
         });
         let facts = Arc::new(Facts::new(settings.context.clone()));
-        let compactor = Arc::new(Compactor::new(settings, store));
+        let compactor = Arc::new(Compactor::new(settings, store.clone()));
         let recovery = Arc::new(Recovery::new(settings.retry.clone(), compactor.clone()));
 
         let handover = Arc::new(Handover { next: Default::default(), hooks: hooks.clone() });
@@ -114,6 +115,7 @@ impl Harness {
             config,
             resources,
             commands,
+            store,
             sessions,
             compactor,
             facts,

@@ -58,7 +58,9 @@ pub enum Request {
     Messages,
     LastAnswer,
     /// Those of every branch, and the leaf.
-    Entries,
+    Entries {
+        since: Option<String>,
+    },
     Stats,
     /// Leaves a message for the run in hand, or else for the next.
     Queue {

@@ -22,6 +22,7 @@ pub use context::ContextItem;
 pub use entry::{Compaction, Entry, EntryKind, Replacement};
 pub use error::SessionError;
 pub use header::Header;
+pub use line::mend_text;
 pub use reader::{Node, NodeKind, Reader, Saying};
 pub use session::{Page, Session};
 pub use sessions::{Found, Listed, Sessions, Summary};

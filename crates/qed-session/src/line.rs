@@ -60,7 +60,7 @@ pub fn is_json(line: &[u8]) -> bool {
 }
 
 /// Puts U+FFFD in place of bytes that are not UTF-8 and of escapes that are half a surrogate pair.
-fn mend_text(line: &[u8]) -> String {
+pub fn mend_text(line: &[u8]) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let text = String::from_utf8_lossy(line);
     let mut mended = String::with_capacity(text.len());

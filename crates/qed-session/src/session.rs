@@ -190,7 +190,17 @@ impl Session {
 
     /// Every readable entry of every branch, in the order written.
     pub fn entries(&self) -> Result<Vec<Entry>, SessionError> {
-        let lines = BufReader::new(self.log.body()).split(b'\n');
+        self.entries_after(None)
+    }
+
+    /// Only those that were written after the entry `id`.
+    pub fn entries_after(&self, id: Option<&str>) -> Result<Vec<Entry>, SessionError> {
+        let mut lines = BufReader::new(self.log.body()).split(b'\n');
+        if let Some(id) = id {
+            let is_it = |text: &Vec<u8>| line::Links::of(text).is_some_and(|links| links.id == id);
+            let found = lines.find(|text| text.as_ref().map_or(true, is_it));
+            found.ok_or_else(|| SessionError::NoSuchEntry(id.to_owned()))?.map_err(self.log.error("read"))?;
+        }
         let entries = lines.filter_map(|text| text.map(|text| line::parse_entry(&text)).transpose());
         entries.collect::<Result<_, _>>().map_err(self.log.error("read"))
     }

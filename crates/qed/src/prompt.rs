@@ -91,6 +91,21 @@ pub async fn typed(harness: &Harness, line: &str) -> Result<Vec<Part>, CommandEr
     Ok(parts)
 }
 
+/// What a program has put together. A message that a provider refuses would spoil every later request.
+pub async fn checked(harness: &Harness, parts: Vec<Part>) -> Result<Vec<Part>, CommandError> {
+    let (mut sound, resizes) = (Vec::new(), harness.config.settings.images.auto_resize);
+    for part in parts {
+        match part {
+            Part::Image { data, .. } => {
+                let image = tokio::task::spawn_blocking(move || qed_tools::received_image(&data, resizes)).await;
+                sound.push(image.map_err(CommandError::failed)?.map_err(CommandError::Usage)?);
+            }
+            text => sound.extend(text.as_text().is_some_and(|text| !text.trim().is_empty()).then_some(text)),
+        }
+    }
+    if sound.is_empty() { Err(CommandError::Usage("the prompt is empty".into())) } else { Ok(sound) }
+}
+
 /// Each N of an `image #N`, once, in the order in which they come.
 fn image_numbers(line: &str) -> Vec<u32> {
     const WORD: &[u8] = b"image";

@@ -41,7 +41,7 @@ impl Call {
         let details = output.details.as_ref().unwrap_or(&Value::Null);
         let path = self.path(cwd).filter(|_| !is_error);
         let content = match (path, self.name.as_str(), details["patch"].as_str(), self.argument("content")) {
-            (Some(path), "edit", Some(patch), _) => hunks(&path, patch),
+            (Some(path), "edit" | "write", Some(patch), _) => hunks(&path, patch),
             (Some(path), "write", _, Some(new)) => vec![json!({"type": "diff", "path": path, "newText": new})],
             _ => printed(output),
         };

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use qed_agent::{CancellationToken, CommandError, Status};
+use qed_agent::{CancellationToken, CommandError};
 use qed_config::Dirs;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ use self::peer::{Call, Code, Fault, Peer, params};
 use self::sessions::Start;
 use self::thread::Thread;
 use crate::cli::Flags;
-use crate::rpc::stdio::{Lines, Output};
+use crate::rpc::stdio::{self, BadLine, Lines, Output};
 use crate::signals;
 
 const PROTOCOL_VERSION: u16 = 1;
@@ -66,13 +66,7 @@ pub async fn serve(flags: &Flags, dirs: Dirs, cwd: PathBuf) -> Result<u8, Comman
             () = quit.cancelled().then(|()| tokio::time::sleep(GRACE)) => Ok(()),
         }
     };
-    match tokio::join!(serving, writing).1 {
-        _ if signalled.is_cancelled() => Ok(Status::Cancelled.exit_code()),
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(CommandError::failed(format!("cannot write the output: {error}")))
-        }
-        _ => Ok(0),
-    }
+    stdio::exit_code(tokio::join!(serving, writing).1, &signalled)
 }
 
 async fn write(mut outgoing: mpsc::Receiver<Value>) -> io::Result<()> {
@@ -98,8 +92,7 @@ impl<'a> Agent<'a> {
                 Some(()) = in_hand.next() => {}
                 () = self.quit.cancelled() => break,
                 line = lines.next(), if in_hand.len() < MAX_IN_HAND => match line {
-                    Some(Ok(line)) if line.trim_ascii().is_empty() => {}
-                    Some(line) => in_hand.push(self.receive(peer::parse(line))),
+                    Some(line) => in_hand.push(self.receive(line)),
                     None => self.quit.cancel(),
                 },
             }
@@ -107,19 +100,22 @@ impl<'a> Agent<'a> {
         while in_hand.next().await.is_some() {}
     }
 
-    async fn receive(&self, message: Result<Value, Fault>) {
+    async fn receive(&self, message: Result<Value, BadLine>) {
         let Some(Call { id, method, params }) = self.peer.receive(message).await else { return };
         match (id, method.as_str()) {
             (Some(id), "session/new") => self.hold(id, params, Start::New).await,
             (Some(id), "session/load") => self.hold(id, params, Start::Load).await,
             (Some(id), "session/resume") => self.hold(id, params, Start::Resume).await,
-            (Some(id), _) => self.peer.reply(id, self.answer(&method, params).await).await,
-            (None, "session/cancel") => self.thread(&params).iter().for_each(|thread| thread.cancel()),
+            (Some(id), _) => self.peer.reply(id.clone(), self.answer(id, &method, params).await).await,
+            (None, "session/cancel") => self.thread(&params).iter().for_each(|thread| thread.cancel(|_| true)),
+            (None, "$/cancel_request") => {
+                self.threads.borrow().values().for_each(|thread| thread.cancel(|id| *id == params["requestId"]));
+            }
             (None, _) => {}
         }
     }
 
-    async fn answer(&self, method: &str, given: Value) -> Result<Value, Fault> {
+    async fn answer(&self, id: Value, method: &str, given: Value) -> Result<Value, Fault> {
         #[derive(Deserialize)]
         struct Prompt {
             prompt: Vec<Block>,
@@ -135,7 +131,7 @@ impl<'a> Agent<'a> {
             "initialize" => Ok(self.initialize(&given["clientCapabilities"])),
             "authenticate" => Err(Code::Params.because("qed signs in from a terminal: run `qed /login`")),
             "session/list" => self.list(given).await,
-            "session/prompt" => thread?.prompt(params::<Prompt>(given)?.prompt).await,
+            "session/prompt" => thread?.prompt(id, params::<Prompt>(given)?.prompt).await,
             "session/set_config_option" => {
                 let Setting { config_id, value } = params(given)?;
                 thread?.set_option(&config_id, value).await

@@ -35,7 +35,6 @@ impl Thread<'_> {
         if models.iter().all(|offer| offer["value"] != model) {
             models.insert(0, json!({"value": model, "name": if model.is_empty() { "Choose a model" } else { &model }}));
         }
-        let select = |id, name, category, current: &Value, options: Vec<Value>| json!({"type": "select", "id": id, "name": name, "category": category, "currentValue": current, "options": options});
         let thinking = in_use["levels"].as_array().filter(|levels| levels.len() > 1).map(|levels| {
             let levels = levels.iter().map(|level| json!({"value": level, "name": level})).collect();
             select("thinking", "Thinking", "thought_level", &in_use["thinking"], levels)
@@ -71,8 +70,15 @@ impl Thread<'_> {
     }
 }
 
+fn select(id: &str, name: &str, category: &str, current: &Value, options: Vec<Value>) -> Value {
+    json!({"type": "select", "id": id, "name": name, "category": category, "currentValue": current, "options": options})
+}
+
 pub fn commands(offered: &[Offered]) -> Value {
-    let command = |Offered { name, usage, summary, .. }: &Offered| json!({"name": name, "description": summary, "input": (!usage.is_empty()).then(|| json!({"hint": usage}))});
+    let command = |Offered { name, usage, summary, .. }: &Offered| {
+        let input = (!usage.is_empty()).then(|| json!({"hint": usage}));
+        json!({"name": name, "description": summary, "input": input})
+    };
     let commands = offered.iter().filter(|offer| !switches_session(&offer.name)).map(command);
     json!({"sessionUpdate": "available_commands_update", "availableCommands": Vec::from_iter(commands)})
 }

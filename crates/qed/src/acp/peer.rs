@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::rpc::stdio::{MAX_LINE_BYTES, TooLong};
+use crate::rpc::stdio::BadLine;
 
 #[derive(Serialize)]
 pub struct Fault {
@@ -42,13 +42,12 @@ impl From<CommandError> for Fault {
     }
 }
 
-pub fn parse(line: Result<&[u8], TooLong>) -> Result<Value, Fault> {
-    let line = line.map_err(|_| Code::Parse.because(format!("a line may have {} MiB", MAX_LINE_BYTES >> 20)))?;
-    serde_json::from_slice(line).map_err(|error| Code::Parse.because(error))
-}
-
 pub fn params<T: DeserializeOwned>(params: Value) -> Result<T, Fault> {
     T::deserialize(if params.is_null() { json!({}) } else { params }).map_err(|error| Code::Params.because(error))
+}
+
+fn id_of(message: &Value) -> Value {
+    message.get("id").filter(|id| id.is_string() || id.is_number()).cloned().unwrap_or_default()
 }
 
 /// A request, or with no id a notification.
@@ -72,16 +71,19 @@ impl Peer {
     }
 
     /// Deals with a message, unless it is a call.
-    pub async fn receive(&self, message: Result<Value, Fault>) -> Option<Call> {
+    pub async fn receive(&self, message: Result<Value, BadLine>) -> Option<Call> {
         let (id, fault) = match message {
-            Err(fault) => (Value::Null, fault),
+            // With no method, it may be an answer, whose id is not one of the editor's.
+            Err(BadLine { fault, head }) => {
+                (if head["method"].is_string() { id_of(&head) } else { Value::Null }, Code::Parse.because(fault))
+            }
             Ok(Value::Object(mut message)) if message.contains_key("result") || message.contains_key("error") => {
                 let asker = self.asked.borrow_mut().remove(&message.get("id")?.as_u64()?)?;
                 let _ = asker.send(message.remove("result").filter(|_| !message.contains_key("error"))?);
                 return None;
             }
             Ok(message) => {
-                let id = message.get("id").filter(|id| id.is_string() || id.is_number()).cloned().unwrap_or_default();
+                let id = id_of(&message);
                 let is_sound = message["jsonrpc"] == "2.0" && message["id"] == id;
                 match serde_json::from_value(message) {
                     Ok(call) if is_sound => return Some(call),

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::Agent;
 use super::peer::{Code, Fault, params};
 use super::thread::Thread;
+use super::transcript::Transcript;
 use crate::setup::{self, Extras};
 use crate::{host, session};
 
@@ -84,6 +85,7 @@ impl Agent<'_> {
         let thread =
             Rc::new(Thread::new(id.clone(), &config, link.orders, self.peer, self.has_forms.get(), quit.clone()));
         let _closed = thread.closed.drop_guard_ref();
+        let owes_receipt = start == Start::Load && host::ends_in_receipt(&session);
         if start == Start::Load {
             thread.replay(&mut session).await.map_err(CommandError::from)?;
         }
@@ -93,6 +95,10 @@ impl Agent<'_> {
         let hosting = host::for_program(self.flags, config, session, extras, host_end, quit.clone(), true);
         let opening = async {
             thread.list_models().await.inspect_err(|_| quit.cancel())?;
+            if owes_receipt {
+                thread.show_receipt().await;
+            }
+            thread.show(Transcript::end_turn).await;
             let mut opened = json!({"configOptions": thread.options().await});
             if start == Start::New {
                 opened["sessionId"] = json!(id);

@@ -40,8 +40,8 @@ pub struct Thread<'a> {
     pub steps_moved: Notify,
     /// Held by the prompt in hand.
     pub floor: Mutex<()>,
-    /// Cancels the prompts that have come so far.
-    pub turn: RefCell<CancellationToken>,
+    /// The one in hand and those that wait, by the ids of their requests.
+    pub prompts: RefCell<Vec<(Value, CancellationToken)>>,
     orders: mpsc::UnboundedSender<Order>,
     last_order: Cell<u64>,
     waiting: RefCell<HashMap<u64, oneshot::Sender<Reported>>>,
@@ -59,7 +59,7 @@ impl<'a> Thread<'a> {
         quit: CancellationToken,
     ) -> Self {
         let sources = Sources { workspace: Some(config.cwd.clone()), agent_dir: config.dirs.agent.clone() };
-        let (closed, is_open, loaded, held, models, plan, steps_moved, floor, turn, last_order, waiting) =
+        let (closed, is_open, loaded, held, models, plan, steps_moved, floor, prompts, last_order, waiting) =
             Default::default();
         let (secrets, transcript) = (Secrets::new(sources), RefCell::new(Transcript::new(config.cwd.clone())));
         Self {
@@ -77,7 +77,7 @@ impl<'a> Thread<'a> {
             plan,
             steps_moved,
             floor,
-            turn,
+            prompts,
             orders,
             last_order,
             waiting,
@@ -95,7 +95,6 @@ impl<'a> Thread<'a> {
                 self.show(|transcript| transcript.replay(&message)).await;
             }
         }
-        self.show(Transcript::end_turn).await;
         Ok(())
     }
 
@@ -193,7 +192,7 @@ impl<'a> Thread<'a> {
     }
 
     pub async fn close(&self) {
-        self.cancel();
+        self.cancel(|_| true);
         self.quit.cancel();
         self.closed.cancelled().await;
     }

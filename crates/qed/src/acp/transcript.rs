@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use qed_agent::{Event, Outcome, Status, ToolOutput};
+use qed_agent::{Event, Outcome, Status, ToolOutput, Verdict};
 use qed_llm::{Block, Delta, JsonObject, Message, Part, StopReason};
 use serde_json::{Value, json};
 
@@ -37,7 +37,8 @@ enum Prose {
 
 impl Transcript {
     pub fn new(cwd: PathBuf) -> Self {
-        Self { cwd, ..Self::default() }
+        // An editor that resumes a session still shows the rows that an earlier process has numbered.
+        Self { cwd, rows: qed_llm::now_ms() * 1000, ..Self::default() }
     }
 
     pub fn take(&mut self) -> Vec<Value> {
@@ -131,9 +132,13 @@ impl Transcript {
             _ => outcome.error.iter().for_each(|reason| self.paragraph(&fenced(reason, ""))),
         }
         if let Some(receipt) = receipt {
-            let (verdict, meaning) = (outcome.verdict.to_string().replace('_', " "), outcome.verdict.meaning());
-            self.paragraph(&format!("## Verdict: {verdict}, {meaning}\n\n{receipt}"));
+            self.verdict(outcome.verdict, &receipt);
         }
+    }
+
+    pub fn verdict(&mut self, verdict: Verdict, receipt: &str) {
+        let (name, meaning) = (verdict.to_string().replace('_', " "), verdict.meaning());
+        self.paragraph(&format!("## Verdict: {name}, {meaning}\n\n{receipt}"));
     }
 
     /// No call is left spinning.

@@ -1,8 +1,9 @@
 //! One prompt, from the editor's request to the reason why it stopped.
 
 use futures_util::FutureExt;
-use qed_agent::{Body, Report, Status};
+use qed_agent::{Body, CancellationToken, Report, Status, Verdict};
 use qed_link::{Meanwhile, Order, Reported, Task};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::content::{self, Block};
@@ -11,8 +12,11 @@ use super::peer::{Code, Fault};
 use super::thread::Thread;
 
 impl Thread<'_> {
-    pub(super) async fn prompt(&self, blocks: Vec<Block>) -> Result<Value, Fault> {
-        let cancel = self.turn.borrow().clone();
+    pub(super) async fn prompt(&self, request: Value, blocks: Vec<Block>) -> Result<Value, Fault> {
+        let cancel = CancellationToken::new();
+        let _ended = cancel.drop_guard_ref();
+        self.prompts.borrow_mut().retain(|(_, cancel)| !cancel.is_cancelled());
+        self.prompts.borrow_mut().push((request, cancel.clone()));
         let (settings, secrets) = (self.loaded.borrow().settings.clone(), self.secrets.clone());
         // Taken before anything is awaited, so that prompts run in the order in which they came.
         let _floor = self.floor.lock().await;
@@ -51,9 +55,17 @@ impl Thread<'_> {
         self.conclude(reported, cancel.is_cancelled()).await
     }
 
-    /// Stops the prompt in hand, and those that wait for it.
-    pub(super) fn cancel(&self) {
-        self.turn.take().cancel();
+    /// Stops prompts, by the ids of their requests.
+    pub(super) fn cancel(&self, is_meant: impl Fn(&Value) -> bool) {
+        self.prompts.borrow().iter().filter(|(request, _)| is_meant(request)).for_each(|(_, cancel)| cancel.cancel());
+    }
+
+    pub(super) async fn show_receipt(&self) {
+        if let Ok(Report { body, data }) = self.query("receipt", None).await
+            && let (Ok(verdict), Some(receipt)) = (Verdict::deserialize(&data["verdict"]), content::markdown(&body))
+        {
+            self.show(|transcript| transcript.verdict(verdict, &receipt)).await;
+        }
     }
 
     async fn follow_command(&self, name: &str) {

@@ -4,7 +4,7 @@ use qed_agent::{Arguments, CancellationToken, CommandError, CommandSpec, Needs, 
 use qed_harness::Harness;
 use qed_link::Task;
 use qed_llm::Part;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::prompt;
 
@@ -25,18 +25,19 @@ pub fn needs_no_turn(spec: &CommandSpec) -> bool {
 
 pub async fn message(harness: &Harness, text: &str, attached: Vec<Part>) -> Result<Vec<Part>, CommandError> {
     let mut parts = prompt::typed(harness, text).await?;
-    let resizes = harness.config.settings.images.auto_resize;
-    for part in attached {
-        parts.push(match part {
-            Part::Image { data, .. } => {
-                let checked = tokio::task::spawn_blocking(move || qed_tools::received_image(&data, resizes)).await;
-                checked.map_err(CommandError::failed)?.map_err(CommandError::Usage)?
-            }
-            text @ Part::Text { .. } => text,
-        });
+    parts.extend(attached);
+    prompt::checked(harness, parts).await
+}
+
+/// The message that the session keeps of it, and where all of its output is, if that was cut.
+fn last_command(harness: &Harness) -> Value {
+    let mut ran = json!(harness.conversation.session().context().last().map(|item| &item.message));
+    let output = ran["output"].as_str().unwrap_or_default();
+    if let Some(note) = output.lines().find(|line| line.starts_with("[Output truncated: ")) {
+        let path = note.split(' ').find_map(|word| harness.store.locate(word.trim_end_matches(':'))?.ok());
+        (ran["truncated"], ran["fullOutputPath"]) = (true.into(), json!(path.map(|path| path.display().to_string())));
     }
-    parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
-    if parts.is_empty() { Err(CommandError::Usage("the message is empty".into())) } else { Ok(parts) }
+    ran
 }
 
 impl Job {
@@ -80,8 +81,7 @@ impl Job {
             Self::Task(Task::Say { text, attached, .. }) => (text, attached),
             Self::Task(Task::Shell { command, unseen }) => {
                 harness.shell(&command, unseen, &cancel).await?;
-                let kept = harness.conversation.session().context().last().map(|item| item.message.clone());
-                return Ok(Report::text("", json!(kept)));
+                return Ok(Report::text("", last_command(harness)));
             }
             Self::Task(Task::Command { name, arguments }) => return harness.command(&name, &arguments, &cancel).await,
         };

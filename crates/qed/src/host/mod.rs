@@ -21,6 +21,7 @@ use self::lines::Job;
 pub use self::local::on_this_terminal;
 pub use self::program::for_program;
 use self::questions::Open;
+pub use self::state::ends_in_receipt;
 use crate::cli::Flags;
 use crate::setup::{self, Extras, Parts, Wired};
 

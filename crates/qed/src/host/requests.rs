@@ -25,9 +25,9 @@ pub async fn answer(harness: &Harness, request: Request) -> Result<Report, Comma
             let mut texts = messages.iter().rev().filter_map(|message| Some(message.as_assistant()?.text()));
             json!({"text": texts.find(|text| !text.trim().is_empty()).as_deref().map(str::trim)})
         }
-        Request::Entries => {
+        Request::Entries { since } => {
             let session = conversation.session();
-            json!({"entries": session.entries()?, "leafId": session.leaf()})
+            json!({"entries": session.entries_after(since.as_deref())?, "leafId": session.leaf()})
         }
         Request::Stats => stats(harness).await?,
         Request::Queue { text, attached, follows_up } => {
@@ -112,7 +112,8 @@ fn command(harness: &Harness, Offered { name, summary, kind, .. }: &Offered) -> 
         }
         Some(file) => (file.to_string_lossy(), "local", "user"),
     };
-    let info = json!({"path": path, "source": found, "scope": scope, "origin": "top-level"});
+    let mut info = json!({"path": path, "source": found, "scope": scope, "origin": "top-level"});
+    add(&mut info, "baseDir", file.and_then(|file| file.parent()).map(Path::to_string_lossy));
     json!({"name": name, "description": summary, "source": source, "sourceInfo": info})
 }
 

@@ -8,7 +8,7 @@ use qed_git::{Head, Repository};
 use qed_harness::Harness;
 use qed_link::{Loaded, ModelInUse, Status, Update};
 use qed_llm::{Message, Spend};
-use qed_session::{EntryKind, Session};
+use qed_session::{EntryKind, Reader, Session};
 use qed_usage::Total;
 
 use super::{Audience, Host};
@@ -53,17 +53,17 @@ impl Host<'_> {
 
     fn session_update(&mut self, session: &Session) -> Update {
         self.shown = Some(place(session));
-        self.owes_receipt = self.audience == Audience::Screen && ends_in_receipt(session).unwrap_or(false);
+        self.owes_receipt = self.audience == Audience::Screen && ends_in_receipt(session);
         session.page(None, FIRST_PAGE).map_or_else(warning, Update::Session)
     }
 }
 
-fn ends_in_receipt(session: &Session) -> Option<bool> {
-    let reader = session.reader().ok()?;
-    let kinds = reader.backwards().ok()?.map_while(|entry| Some(entry.ok()?.kind));
+pub fn ends_in_receipt(session: &Session) -> bool {
+    let reader = session.reader();
+    let kinds = reader.iter().flat_map(Reader::backwards).flatten().map_while(|entry| Some(entry.ok()?.kind));
     let is_receipt =
         |kind| matches!(kind, EntryKind::Custom { custom_type, .. } if custom_type == qed_gate::RECEIPT_ENTRY);
-    Some(kinds.take_while(|kind| kind.message().is_none()).any(is_receipt))
+    kinds.take_while(|kind| kind.message().is_none()).any(is_receipt)
 }
 
 fn warning(error: impl ToString) -> Update {

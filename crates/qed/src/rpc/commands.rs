@@ -1,5 +1,6 @@
 //! pi's commands, each carried out by the slash command or the request that means the same.
 
+use futures_util::future::join;
 use qed_agent::Arguments;
 use qed_config::Delivery;
 use qed_link::{Meanwhile, Request, Task};
@@ -14,39 +15,81 @@ use super::updates::printed;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Command {
-    Prompt { message: String, images: Option<Vec<Part>>, streaming_behavior: Option<Behavior> },
-    Steer { message: String, images: Option<Vec<Part>> },
-    FollowUp { message: String, images: Option<Vec<Part>> },
+    Prompt {
+        message: String,
+        images: Option<Vec<Part>>,
+        streaming_behavior: Option<Behavior>,
+    },
+    Steer {
+        message: String,
+        images: Option<Vec<Part>>,
+    },
+    FollowUp {
+        message: String,
+        images: Option<Vec<Part>>,
+    },
     Abort,
     ClearQueue,
-    NewSession { parent_session: Option<String> },
+    NewSession {
+        parent_session: Option<String>,
+    },
     GetState,
     GetMessages,
-    SetModel { provider: String, model_id: String },
+    SetModel {
+        provider: String,
+        model_id: String,
+    },
     CycleModel,
     GetAvailableModels,
-    SetThinkingLevel { level: Thinking },
+    SetThinkingLevel {
+        level: Thinking,
+    },
     CycleThinkingLevel,
     GetAvailableThinkingLevels,
-    SetSteeringMode { mode: Delivery },
-    SetFollowUpMode { mode: Delivery },
-    Compact { custom_instructions: Option<String> },
-    SetAutoCompaction { enabled: bool },
-    SetAutoRetry { enabled: bool },
+    SetSteeringMode {
+        mode: Delivery,
+    },
+    SetFollowUpMode {
+        mode: Delivery,
+    },
+    Compact {
+        custom_instructions: Option<String>,
+    },
+    SetAutoCompaction {
+        enabled: bool,
+    },
+    SetAutoRetry {
+        enabled: bool,
+    },
     AbortRetry,
-    Bash { command: String, exclude_from_context: Option<bool> },
+    Bash {
+        command: String,
+        exclude_from_context: Option<bool>,
+    },
     AbortBash,
     GetSessionStats,
-    ExportHtml { output_path: Option<String> },
-    SwitchSession { session_path: String },
-    Fork { entry_id: String },
+    ExportHtml {
+        output_path: Option<String>,
+    },
+    SwitchSession {
+        session_path: String,
+    },
+    Fork {
+        entry_id: String,
+    },
     Clone,
     GetForkMessages,
-    GetEntries { since: Option<String> },
+    GetEntries {
+        since: Option<String>,
+    },
     GetTree,
     GetLastAssistantText,
-    SetSessionName { name: String },
+    SetSessionName {
+        name: String,
+    },
     GetCommands,
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Deserialize)]
@@ -89,6 +132,8 @@ impl Desk {
         let is_bash = |task: &Pending| matches!(task.kind, Kind::Bash(..));
         let moved = |_| data(json!({"cancelled": false}));
         match command {
+            // In pi's words, by which a client can tell an older server.
+            Unknown => Err(format!("Unknown command: {}", sender.command)),
             Prompt { message, images, streaming_behavior } => {
                 self.prompt(sender.clone(), message, images, streaming_behavior)
             }
@@ -100,16 +145,15 @@ impl Desk {
             AbortRetry => self.stop(|task| task.is_at_work && self.seen.borrow().awaits_retry).await,
             Bash { command, exclude_from_context } => {
                 let task = Task::Shell { command, unseen: exclude_from_context.unwrap_or(false) };
-                let ran = self.submit(task, Kind::Bash(sender.clone(), String::new())).await?;
+                let mut ran = self.submit(task, Kind::Bash(sender.clone(), String::new())).await?;
                 let output = printed(ran["output"].as_str().unwrap_or_default(), ran["exitCode"] != 0);
-                let told = json!({"output": output, "truncated": output.contains("\n[Output truncated: ")});
-                let mut ran = only(ran, &["exitCode", "cancelled"]);
-                merge(&mut ran, told);
-                data(ran)
+                ran["output"] = output.into();
+                data(only(ran, &["output", "exitCode", "cancelled", "truncated", "fullOutputPath"]))
             }
             Compact { custom_instructions } => {
-                self.cancel(|task| matches!(task.kind, Kind::Prompt(_))).await;
-                data(self.submit(slash("compact", custom_instructions, None), Kind::Other).await?)
+                // It takes its place in line at once, ahead of any prompt that is read while the run winds up.
+                let stopping = self.cancel(|task| matches!(task.kind, Kind::Prompt(_)));
+                data(join(stopping, self.submit(slash("compact", custom_instructions, None), Kind::Other)).await.1?)
             }
 
             GetState => data(self.state().await?),
@@ -117,9 +161,9 @@ impl Desk {
             GetLastAssistantText => data(self.request(Request::LastAnswer).await?),
             GetSessionStats => data(self.request(Request::Stats).await?),
             GetCommands => data(self.request(Request::Commands).await?),
-            GetEntries { since } => entries::since(self.request(Request::Entries).await?, since),
-            GetTree => entries::tree(&self.request(Request::Entries).await?),
-            GetForkMessages => entries::prompts(&self.request(Request::Entries).await?),
+            GetEntries { since } => data(self.request(Request::Entries { since }).await?),
+            GetTree => entries::tree(&self.request(Request::Entries { since: None }).await?),
+            GetForkMessages => entries::prompts(&self.request(Request::Entries { since: None }).await?),
 
             GetAvailableModels => data(self.request(Request::Models).await?),
             SetModel { provider, model_id } => self.set_model(&provider, &model_id).await,

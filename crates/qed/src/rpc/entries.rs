@@ -12,14 +12,6 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub fn since(mut session: Value, since: Option<String>) -> Replied {
-    if let (Some(id), Some(entries)) = (since, session["entries"].as_array_mut()) {
-        let last = entries.iter().position(|entry| entry["id"] == id);
-        entries.drain(..=last.ok_or_else(|| format!("this session has no entry {id}"))?);
-    }
-    data(session)
-}
-
 pub fn prompts(session: &Value) -> Replied {
     let prompt = |entry: &Value| {
         let text =

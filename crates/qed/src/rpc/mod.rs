@@ -13,7 +13,7 @@ use std::io;
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
-use qed_agent::{CommandError, Status};
+use qed_agent::CommandError;
 use qed_config::Config;
 use qed_link::{ScreenEnd, Update};
 use qed_session::Session;
@@ -24,7 +24,7 @@ use tokio::time::sleep_until;
 use self::commands::Command;
 use self::desk::{Desk, Sender};
 use self::dialogs::{Dialogs, Response};
-use self::stdio::{Lines, MAX_LINE_BYTES, Output, TooLong};
+use self::stdio::{BadLine, Lines, Output};
 use crate::cli::Flags;
 use crate::setup::Extras;
 use crate::{host, signals};
@@ -40,18 +40,11 @@ pub async fn serve(flags: &Flags, config: Config, session: Session) -> Result<u8
     let held = host::for_program(flags, config, session, Extras::default(), host_end, signalled.child_token(), false);
     let (served, held) = tokio::join!(converse(front_end, Dialogs::new(flags.io.answer_timeout)), held);
     held?;
-    match served {
-        _ if signalled.is_cancelled() => Ok(Status::Cancelled.exit_code()),
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(CommandError::failed(format!("cannot write the output: {error}")))
-        }
-        _ => Ok(0),
-    }
+    stdio::exit_code(served, &signalled)
 }
 
 enum Heard {
     Line(Result<(Sender, Record), (Sender, String)>),
-    Blank,
     End,
     Update(Option<Update>),
     Silence,
@@ -82,7 +75,7 @@ async fn converse(ScreenEnd { orders, mut updates }: ScreenEnd, mut dialogs: Dia
             heard = hearing => Some(heard),
         };
         match heard {
-            None | Some(Heard::Blank) => {}
+            None => {}
             Some(Heard::Line(Ok((sender, Record::Command(command))))) => {
                 let holds = !command.is_long();
                 is_held.set(holds);
@@ -107,18 +100,12 @@ async fn converse(ScreenEnd { orders, mut updates }: ScreenEnd, mut dialogs: Dia
     output.write(&desk.out.take()).await
 }
 
-fn parse(line: Result<&[u8], TooLong>) -> Heard {
-    let unparsed = |fault: String| {
-        Heard::Line(Err((Sender { id: None, command: "parse".into() }, format!("the line was skipped: {fault}"))))
-    };
-    let Ok(line) = line else { return unparsed(format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20)) };
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    if line.trim_ascii().is_empty() {
-        return Heard::Blank;
-    }
-    let record: Value = match serde_json::from_slice(line) {
+fn parse(line: Result<Value, BadLine>) -> Heard {
+    let record = match line {
         Ok(record) => record,
-        Err(error) => return unparsed(format!("it is not JSON in UTF-8: {error}")),
+        Err(BadLine { fault, head }) => {
+            return Heard::Line(Err((Sender { id: head.get("id").cloned(), command: "parse".into() }, fault)));
+        }
     };
     let kind = record["type"].as_str();
     let sender = Sender { id: record.get("id").cloned(), command: kind.unwrap_or("parse").into() };

@@ -69,8 +69,7 @@ impl Session {
     pub fn prompt_with(&mut self, parts: Vec<Part>) -> Work<'_, Outcome> {
         Work::start(&self.0, |shared, cancel| async move {
             let harness = &shared.wired.harness;
-            let resizes = harness.config.settings.images.auto_resize;
-            let parts = tokio::task::spawn_blocking(move || checked(parts, resizes)).await.map_err(Stop::error)??;
+            let parts = crate::prompt::checked(harness, parts).await?;
             match harness.prompt(parts, &cancel).await {
                 // The caller cannot know whether the run had begun, so it should not matter.
                 Err(CommandError::Stopped(Stop { status: status @ Status::Cancelled, reason })) => {
@@ -131,17 +130,4 @@ impl Session {
     pub async fn close(self) {
         self.0.finish().await;
     }
-}
-
-/// A message that a provider refuses would stay in the session, and spoil every later request.
-fn checked(mut parts: Vec<Part>, resizes: bool) -> Result<Vec<Part>, Error> {
-    parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
-    if parts.is_empty() {
-        return Err(Error::Invalid("the prompt is empty".into()));
-    }
-    let check = |part| match part {
-        Part::Image { data, .. } => qed_tools::received_image(&data, resizes).map_err(Error::Invalid),
-        text => Ok(text),
-    };
-    parts.into_iter().map(check).collect()
 }

@@ -1,6 +1,7 @@
 //! `--mode acp`, driven as an editor would.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::path::Path;
 
 use qed_testkit::{Finish, Gate, PNG, Process, Reply, Role, Value, Wire, World, json};
@@ -173,6 +174,20 @@ fn a_turn_streams_thoughts_calls_diffs_and_the_answer() {
 }
 
 #[test]
+fn a_file_that_is_written_over_is_a_diff_unless_it_held_a_secret() {
+    let world = world();
+    world.write("a.txt", "one\ntwo\n").write(".env", "API_TOKEN=hunter2-hunter2-hunter2\n");
+    world.write("b.txt", "hunter2-hunter2-hunter2\n");
+    let write = |path| Reply::tool("write", json!({"path": path, "content": "one\n2\n"}));
+    world.server.script([write("a.txt"), write("b.txt"), done()]);
+    let (editor, session) = opened(&world, &["--command-safety", "none"]);
+    editor.say(&session, "go");
+    let diffs = Value::from_iter(editor.updates("tool_call_update").iter().map(|update| update["content"][0].clone()));
+    assert_eq!(each(&diffs, "oldText"), json!(["one\ntwo\n", null]));
+    assert_eq!(each(&diffs, "newText"), json!(["one\n2\n", "one\n2\n"]));
+}
+
+#[test]
 fn a_prompt_carries_images_links_and_files_with_their_secrets_masked() {
     let world = world();
     world.model(json!({"input": ["text", "image"]})).write(".env", "API_TOKEN=hunter2-hunter2-hunter2\n");
@@ -257,6 +272,17 @@ fn a_cancel_stops_a_reply_a_question_and_the_prompts_behind_them() {
 }
 
 #[test]
+fn a_request_that_is_cancelled_leaves_the_next_alone() {
+    let (world, gate) = (world(), Gate::new());
+    world.server.script([Reply::deltas(["Half", " done"]).hold_after(1, &gate), done()]);
+    let (editor, session) = opened(&world, &[]);
+    let prompts = [editor.begin(&session, "first"), editor.begin(&session, "second")];
+    gate.wait_until_reached();
+    editor.send(json!({"method": "$/cancel_request", "params": {"requestId": prompts[0]}}));
+    assert_eq!(prompts.map(|prompt| editor.result(prompt)["stopReason"].clone()), ["cancelled", "end_turn"]);
+}
+
+#[test]
 fn limits_have_their_stop_reasons_and_a_failure_is_an_error() {
     let world = world();
     world.server.script([Reply::bash("true"), Reply::bad_key(), Reply::text("Cut").finish(Finish::Length)]);
@@ -297,6 +323,14 @@ fn checks_are_rows_and_the_verdict_ends_the_answer() {
     assert!(editor.said().contains("## Verdict: failed"));
     let check = editor.updates("tool_call_update").pop().unwrap();
     assert!(check["status"] == "failed" && check["title"].as_str().unwrap().contains("test -f done"));
+
+    let wanted = json!({"sessionId": session, "cwd": world.project});
+    editor.call("session/resume", wanted.clone());
+    editor.say(&session, "again");
+    let rows = Vec::from_iter(editor.updates("tool_call").into_iter().map(|row| row["toolCallId"].clone()));
+    assert_eq!(HashSet::<_>::from_iter(&rows).len(), rows.len(), "{rows:?}");
+    editor.call("session/load", wanted);
+    assert_eq!(editor.said().matches("## Verdict: failed").count(), 3);
 }
 
 #[test]
@@ -413,6 +447,10 @@ fn bad_lines_get_errors_and_the_process_lives_on() {
     let expected = json!([[null, -32700], [null, -32700], [null, -32600], ["x", -32600], [null, -32700], [2, -32601]]);
     assert_eq!(Value::from_iter(codes), expected);
 
+    editor.qed.send("\u{feff}");
+    let long = json!({"sessionId": "none", "prompt": [{"type": "text", "text": "x".repeat(33 << 20)}]});
+    assert_eq!(editor.error("session/list", json!({"cursor": 1}))["code"], -32602);
+    assert!(editor.error("session/prompt", long)["message"].as_str().unwrap().contains("32 MiB"));
     assert_eq!(editor.error("session/new", json!({"cwd": "."}))["code"], -32602);
     assert_eq!(editor.error("session/load", json!({"cwd": world.project, "sessionId": "../x.jsonl"}))["code"], -32002);
     assert!(editor.open(&world.project).is_string());

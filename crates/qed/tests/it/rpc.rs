@@ -155,12 +155,55 @@ fn bad_lines_get_errors_and_later_lines_their_replies() {
     let input = [bad.join(&b'\n'), good.into()].concat();
     let replies = world.qed(&["--mode", "rpc"]).stdin(input).run().ok().events_of("response");
     let told = |reply: &Value| format!("{} {} {}", reply["command"], reply["id"], reply["error"]);
-    let expected = ["not JSON", "not JSON", "32 MiB", "recursion", "`type`", "\"dance\" 7", "`message`", "empty"];
+    let expected =
+        ["not JSON", "not JSON", "32 MiB", "recursion", "`type`", "7 \"Unknown command: dance", "`message`", "empty"];
     for reason in expected {
         assert!(replies.iter().any(|reply| told(reply).contains(reason)), "{reason}: {replies:?}");
     }
     let count = |success: bool| replies.iter().filter(|reply| reply["success"] == success).count();
     assert_eq!((count(false), count(true)), (8, 2));
+}
+
+#[test]
+fn a_bad_line_is_answered_under_its_id_and_half_an_emoji_is_no_fault() {
+    let world = world();
+    let mut client = Client::of(&world, &[]);
+    for (id, message) in [("long", vec![b'x'; 33 << 20]), ("latin", b"caf\xe9, ".into()), ("half", br"\ud83d".into())] {
+        client
+            .process
+            .send([format!(r#"{{"id":"{id}","type":"steer","message":""#).as_bytes(), &message, b"\"}\n"].concat());
+        assert_eq!(client.reply_to(&json!(id))["success"], id == "half");
+    }
+    assert_eq!(client.get("clear_queue")["steering"], json!(["\u{fffd}"]));
+}
+
+#[test]
+fn a_prompt_that_follows_a_compaction_runs_after_it() {
+    let world = world();
+    world.settings(json!({"compaction": {"keepRecentTokens": 1}}));
+    let mut first = [Reply::text("Words. ".repeat(500)), Reply::deltas(["Half", " done"]).stall_after(1)].into_iter();
+    world.server.script_with(move |_| first.next().unwrap_or_else(done));
+    let mut client = Client::of(&world, &[]);
+    client.prompt("first");
+    client.result();
+    client.prompt("second");
+    client.next("message_update");
+    client.process.send("{\"type\":\"compact\"}\n{\"type\":\"prompt\",\"message\":\"third\"}\n");
+    assert_eq!(client.result()["status"], "cancelled");
+    client.next("compaction_end");
+    assert_eq!(client.result()["status"], "success");
+}
+
+#[test]
+fn entries_are_read_from_a_cursor() {
+    let world = world();
+    let mut client = Client::of(&world, &[]);
+    client.ok("bash", json!({"command": "echo one"}));
+    let since = client.get("get_entries")["leafId"].clone();
+    client.ok("bash", json!({"command": "echo two"}));
+    let newer = client.ok("get_entries", json!({"since": since}));
+    assert!(newer["entries"][0]["message"]["output"] == "two\n" && newer["entries"][0]["id"] == newer["leafId"]);
+    client.refuses("get_entries", json!({"since": "missing"}), "missing");
 }
 
 #[test]
@@ -274,7 +317,11 @@ fn bash_streams_under_its_id_and_gives_only_what_was_printed() {
     let expected = json!({"output": "one\ntwo\n", "exitCode": 3, "cancelled": false, "truncated": false});
     assert_eq!(client.reply_to(&id)["data"], expected);
     assert_eq!(client.ok("bash", json!({"command": "true", "excludeFromContext": true}))["output"], "");
-    assert_eq!(client.ok("bash", json!({"command": "seq 100000"}))["truncated"], true);
+    for long in ["seq 100000", "seq -s , 100000"] {
+        let ran = client.ok("bash", json!({"command": long}));
+        assert_eq!(ran["truncated"], true);
+        assert!(world.read(ran["fullOutputPath"].as_str().unwrap()) == world.sh(long), "{long}");
+    }
 
     let id = client.send("bash", json!({"command": "sleep 600"}));
     client.get("abort");

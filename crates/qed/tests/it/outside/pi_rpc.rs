@@ -9,9 +9,6 @@ use super::{Agent, PI, QED, installed, node, put_on_path};
 use crate::rpc::Client;
 use crate::world;
 
-/// The start of each field that only pi sends, and why.
-const MEANT: &[(&str, &str)] = &[];
-
 /// The replies to a script of every command, and the kinds of event that came with them.
 fn script(agent: Agent) -> (Vec<Value>, BTreeSet<String>) {
     let world = world();
@@ -19,12 +16,16 @@ fn script(agent: Agent) -> (Vec<Value>, BTreeSet<String>) {
     world.provider("test", Wire::Chat, models).settings(json!({"compaction": {"keepRecentTokens": 1}}));
     world.write("~/.pi/agent/prompts/greet.md", "Say hello.");
     world.write("~/.pi/agent/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\nTidy up.");
-    let mut first = Some(Reply::bash("echo hi"));
+    let mut first = Some(Reply::bash("echo hi; until [ -e go ]; do sleep 0.02; done"));
     world.server.script_with(move |_| first.take().unwrap_or_else(|| Reply::text("Done. ".repeat(200))));
     let (mut client, mut replies) = (Client::start(agent(&world, &["--mode", "rpc"])), Vec::new());
     let mut call = |kind: &str, fields| {
         let reply = client.call(kind, fields);
         if kind == "prompt" {
+            if !world.exists("go") {
+                client.next("tool_execution_update");
+                world.write("go", "");
+            }
             client.next("agent_settled");
         }
         replies.push(reply.clone());
@@ -99,9 +100,6 @@ fn every_command_gets_a_reply_of_pis_shape() {
         missing.extend(&fields(theirs) - &fields(ours));
     }
     missing.extend(&their_events - &our_events);
-    for (meant, reason) in MEANT {
-        assert!(missing.extract_if(.., |field| field.starts_with(meant)).count() > 0, "no longer so: {reason}");
-    }
     assert!(missing.is_empty(), "{missing:#?}");
 }
 
