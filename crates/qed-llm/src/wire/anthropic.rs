@@ -1,5 +1,7 @@
 //! Anthropic's Messages.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -114,7 +116,9 @@ fn conversation(body: &mut Object<'_>, prompt: &Prompt<'_>) {
         for (at, tool) in history.tools.iter().enumerate() {
             let marked = compat.supports_cache_control_on_tools && at + 1 == history.tools.len();
             let mut item = tools.object();
-            item.put("name", &tool.name).put("description", &tool.description).put("input_schema", &tool.parameters);
+            item.put("name", &tool.name)
+                .put("description", &tool.description)
+                .put("input_schema", input_schema(&tool.parameters));
             item.put_some("eager_input_streaming", compat.supports_eager_tool_input_streaming.then_some(true));
             item.put_some("cache_control", prompt.cache_mark(None).filter(|_| marked));
         }
@@ -306,4 +310,15 @@ impl Counts {
             }
         }
     }
+}
+
+/// Claude refuses a whole request over one schema that has these keywords at its root.
+pub(super) fn input_schema(schema: &Value) -> Cow<'_, Value> {
+    let mut schema = Cow::Borrowed(schema);
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        if schema.get(keyword).is_some() {
+            schema.to_mut().as_object_mut().map(|keywords| keywords.shift_remove(keyword));
+        }
+    }
+    schema
 }

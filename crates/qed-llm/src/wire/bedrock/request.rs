@@ -119,7 +119,7 @@ fn tools(body: &mut Object<'_>, prompt: &Prompt<'_>) {
         let mut item = list.object();
         let mut spec = item.object("toolSpec");
         spec.put("name", &tool.name).put_some("description", Some(&tool.description).filter(|text| !text.is_empty()));
-        spec.object("inputSchema").put("json", &tool.parameters);
+        spec.object("inputSchema").put("json", anthropic::input_schema(&tool.parameters));
     }
 }
 
