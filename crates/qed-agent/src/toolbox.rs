@@ -43,8 +43,10 @@ pub struct Namespace {
     pub description: String,
     /// Longer guidance, which the model reads only when it asks.
     pub instructions: String,
-    /// While its tools are still coming: the exposures that they will have.
+    /// While its tools are missing: the exposures that they will have.
     pub pending: Vec<Exposure>,
+    /// Why they are not coming.
+    pub trouble: Option<String>,
 }
 
 #[derive(Clone)]
@@ -73,7 +75,7 @@ impl Offer {
 
 impl Namespace {
     pub fn is_pending(&self) -> bool {
-        !self.pending.is_empty()
+        !self.pending.is_empty() && self.trouble.is_none()
     }
 
     fn may_bring(&self, tool: &str) -> bool {

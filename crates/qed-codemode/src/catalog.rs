@@ -155,10 +155,13 @@ impl Catalog {
         format!("// {} {}\n{tools}", namespace.name, shorten(&namespace.instructions, MAX_INSTRUCTION_BYTES))
     }
 
-    /// A line on the namespaces whose tools are missing from an answer, if there are any.
+    /// A line for each namespace whose tools are missing from an answer.
     pub fn latecomers(&self) -> String {
-        let late: Vec<_> = self.0.namespaces.iter().filter(|it| it.is_pending()).map(|it| it.name.as_str()).collect();
-        if late.is_empty() { String::new() } else { format!("\nStill connecting: {}.", late.join(", ")) }
+        let line = |namespace @ Namespace { name, trouble, .. }: &Namespace| match trouble {
+            Some(trouble) => Some(format!("\n{name} is not available: {}", shorten(trouble, HIT_BYTES))),
+            None => namespace.is_pending().then(|| format!("\nStill connecting: {name}.")),
+        };
+        self.0.namespaces.iter().filter_map(line).collect()
     }
 }
 

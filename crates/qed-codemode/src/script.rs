@@ -62,7 +62,10 @@ pub(crate) async fn run(
     output: &mut Output,
 ) -> Result<(), String> {
     let lost = |error: io::Error| format!("the script cannot run: {error}");
-    let catalog = if code.contains("ALL_TOOLS") { Catalog::whole(relay).await } else { Catalog::now(relay).await };
+    let catalog = match code.contains("ALL_TOOLS") {
+        true => call.cancel.run_until_cancelled(Catalog::whole(relay)).await.ok_or("cancelled")?,
+        false => Catalog::now(relay).await,
+    };
     let stored = memory::recall(&mut call.conversation.session()).map_err(|error| error.to_string())?;
     let tools: Vec<_> = catalog.offers().map(entry).collect();
     let opening = json!({ "code": code, "tools": tools, "stored": stored, "maxOpen": MAX_OPEN_REQUESTS });

@@ -65,8 +65,6 @@ pub struct Configured {
 struct File {
     mcp_servers: Map<String, Value>,
     auto_enable_codemode: Option<bool>,
-    /// Where VS Code keeps them.
-    servers: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,6 +82,8 @@ struct Entry {
     timeout: Option<f64>,
     protocol: Option<Protocol>,
     enabled: Option<bool>,
+    /// As several other clients spell it.
+    disabled: bool,
     description: String,
     exposure: Option<Exposure>,
     tool_exposure: IndexMap<String, Exposure>,
@@ -131,14 +131,15 @@ impl Configured {
     }
 
     fn read(&mut self, path: &Path, source: Source, global: &mut Map<String, Value>) {
-        let file: File = match qed_files::read_json(path) {
-            Ok(Some(parsed)) => parsed.value,
+        let (file, unknown) = match qed_files::read_json::<File>(path) {
+            Ok(Some(parsed)) => (parsed.value, parsed.unknown),
             Ok(None) => return,
             Err(error) => return self.problems.push(error.to_string()),
         };
         let origin = path.display();
-        if file.servers.is_some() {
-            self.warnings.push(format!("{origin}: `servers` is not read; name it `{SERVERS_KEY}`"));
+        // Other programs keep keys of their own in this file. `servers` is where VS Code keeps the servers.
+        for key in unknown.iter().filter(|key| *key == "servers" || file.mcp_servers.is_empty() && *key != "$schema") {
+            self.warnings.push(format!("{origin}: `{key}` is not read; servers go under `{SERVERS_KEY}`"));
         }
         self.declines_codemode = file.auto_enable_codemode.map_or(self.declines_codemode, |enable| !enable);
         for (name, entry) in &file.mcp_servers {
@@ -193,10 +194,8 @@ impl ServerConfig {
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
             return Err(format!("{origin}: a name holds only letters, digits, _ and -"));
         }
-        if !entry.is_object() {
-            return Err(format!("{origin} must be an object"));
-        }
-        let parsed = qed_files::from_value::<Entry>(entry, &origin).map_err(|error| error.to_string())?;
+        let Value::Object(entry) = entry else { return Err(format!("{origin} must be an object")) };
+        let parsed = qed_files::from_value::<Entry>(tidy(entry).into(), &origin).map_err(|error| error.to_string())?;
         let mut entry = parsed.value;
         let timeout = entry.timeout.unwrap_or(60.0);
         if timeout <= 0.0 {
@@ -204,7 +203,7 @@ impl ServerConfig {
         }
         Ok(Self {
             name: name.to_owned(),
-            enabled: entry.enabled.unwrap_or(true),
+            enabled: entry.enabled.unwrap_or(!entry.disabled),
             exposure: entry.exposure.unwrap_or(Exposure::Codemode),
             source: Source::Global,
             tool_exposure: std::mem::take(&mut entry.tool_exposure),
@@ -241,9 +240,9 @@ impl ServerConfig {
 impl Entry {
     fn transport(self) -> Result<Transport, String> {
         let Self { args, env, cwd, headers, oauth, .. } = self;
-        match (self.r#type.map(|kind| kind.to_lowercase()).as_deref(), self.url, self.command) {
+        match (self.r#type.as_deref(), self.url, self.command) {
             (Some("sse"), ..) => Err(NO_SSE.into()),
-            (None | Some("http" | "streamable-http"), Some(url), _) => {
+            (None | Some("http" | "streamable-http" | "streamablehttp"), Some(url), _) => {
                 let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
                 let url = url.ok_or("`url` must start with http:// or https://")?;
                 oauth.check()?;
@@ -254,12 +253,32 @@ impl Entry {
                 Ok(Transport::Http { url, headers, oauth: Box::new(oauth), provider })
             }
             (None | Some("stdio"), _, Some(command)) => Ok(Transport::Stdio { command, args, env, cwd }),
-            (None | Some("stdio" | "http" | "streamable-http"), ..) => {
+            (None | Some("stdio" | "http" | "streamable-http" | "streamablehttp"), ..) => {
                 Err("it needs `command` for stdio, or `url` for HTTP".into())
             }
             (Some(other), ..) => Err(format!("`type` is `{other}`, not stdio, http or streamable-http")),
         }
     }
+}
+
+/// Takes null for absent, keywords in any case, and a port or a switch without its quotes.
+fn tidy(mut entry: Map<String, Value>) -> Map<String, Value> {
+    entry.retain(|_, value| !value.is_null());
+    for (key, value) in &mut entry {
+        let values = match value {
+            Value::Array(items) => Vec::from_iter(items),
+            Value::Object(fields) => fields.values_mut().collect(),
+            single => vec![single],
+        };
+        for value in values {
+            *value = match (key.as_str(), &*value) {
+                ("type" | "exposure" | "toolExposure", Value::String(word)) => word.trim().to_lowercase().into(),
+                ("args" | "env" | "headers", _) if value.is_i64() || value.is_boolean() => value.to_string().into(),
+                _ => continue,
+            };
+        }
+    }
+    entry
 }
 
 /// Whether `name` fits a pattern in which `*` stands for anything.
@@ -275,6 +294,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_entry_may_be_written_as_for_other_clients() {
+        let entry = json!({
+            "type": " Stdio", "command": "x", "args": ["-p", 80], "env": {"ON": true}, "cwd": null, "description": null,
+            "disabled": true, "exposure": "Direct", "toolExposure": {"Drop": "HIDDEN"},
+        });
+        let server = ServerConfig::parse("s", entry).unwrap();
+        let Transport::Stdio { args, env, .. } = &server.transport else { panic!("not stdio") };
+        assert_eq!((args.join(" ").as_str(), env["ON"].as_str(), server.enabled), ("-p 80", "true", false));
+        assert_eq!(["Drop", "drop"].map(|tool| server.exposure_of(tool)), [Exposure::Hidden, Exposure::Direct]);
+        assert!(ServerConfig::parse("s", json!({"type": "streamableHttp", "url": "http://localhost"})).is_ok());
+        assert!(ServerConfig::parse("s", json!({"command": "x", "args": [1.10]})).is_err());
+    }
 
     #[test]
     fn an_exact_name_wins_and_then_the_first_pattern() {

@@ -73,7 +73,8 @@ impl Dial {
         let first = if self.config.is_stateless { stateless.clone() } else { ClientLifecycleMode::Initialize };
         let greet = async |mode| {
             let client = Client::new(&self.context.cwd, self.log.clone());
-            Ok::<_, Fault>(Box::pin(client.serve_with_lifecycle(self.transport().await?, mode)).await)
+            let transport = self.transport(&client).await?;
+            Ok::<_, Fault>(Box::pin(client.serve_with_lifecycle(transport, mode)).await)
         };
         let error = match greet(first).await? {
             Ok(service) => return Ok(service),
@@ -95,7 +96,7 @@ impl Dial {
         if is_rejected && !self.config.is_stateless { greet(stateless).await?.map_err(|_| fault) } else { Err(fault) }
     }
 
-    async fn transport(&self) -> Result<Paced, Fault> {
+    async fn transport(&self, client: &Client) -> Result<Paced, Fault> {
         let inner = match &self.config.transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let directory = self.context.directory(cwd.as_deref());
@@ -114,6 +115,7 @@ impl Dial {
                 self.resolve(headers).await?,
                 self.bearer.clone(),
                 self.context.clone(),
+                client.lists_changed.clone(),
             )?),
         };
         Ok(Paced::new(inner, self.log.clone()))

@@ -98,9 +98,8 @@ impl ToolSource for Hub {
             let mut namespace =
                 Namespace { name: config.namespace(), description: config.description.clone(), ..Namespace::default() };
             let Some(catalog) = status.catalog else {
-                if status.state.trouble().is_none() {
-                    toolbox.add(Namespace { pending: config.exposures(), ..namespace }, []);
-                }
+                let trouble = status.state.trouble().map(String::from);
+                toolbox.add(Namespace { pending: config.exposures(), trouble, ..namespace }, []);
                 continue;
             };
             namespace.instructions.clone_from(&catalog.instructions);

@@ -66,6 +66,7 @@ impl Link {
             }
             params["inputResponses"] = if answers.is_empty() { Value::Null } else { answers.into() };
             params["requestState"] = result["requestState"].take();
+            params.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         }
         Err(format!("it asked for more input {MAX_ROUNDS} times").into())
     }

@@ -14,15 +14,15 @@ use crate::log::Log;
 use crate::stdio::Stdio;
 use crate::web::{Web, WebError};
 
-/// After this many messages that nobody asked for, reading pauses.
+/// After this many messages, reading pauses.
 const BURST: usize = 64;
-const PAUSE: Duration = Duration::from_millis(5);
+pub(crate) const PAUSE: Duration = Duration::from_millis(5);
 const MAX_UNSENT_ANSWERS: usize = 256;
 
 pub(crate) struct Paced {
     inner: Either<Stdio, StreamableHttpClientTransport<Web>>,
     log: Arc<Log>,
-    unasked: usize,
+    received: usize,
     resume: Option<Instant>,
     /// Each answer on its way holds a clone.
     unsent: Arc<()>,
@@ -30,7 +30,7 @@ pub(crate) struct Paced {
 
 impl Paced {
     pub fn new(inner: Either<Stdio, StreamableHttpClientTransport<Web>>, log: Arc<Log>) -> Self {
-        Self { inner, log, unasked: 0, resume: None, unsent: Arc::default() }
+        Self { inner, log, received: 0, resume: None, unsent: Arc::default() }
     }
 }
 
@@ -59,9 +59,8 @@ impl Transport<RoleClient> for Paced {
             Either::Left(stdio) => stdio.receive().await,
             Either::Right(web) => web.receive().await,
         }?;
-        let is_unasked = matches!(message, JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_));
-        self.unasked += usize::from(is_unasked);
-        self.resume = (is_unasked && self.unasked.is_multiple_of(BURST)).then(|| Instant::now() + PAUSE);
+        self.received += 1;
+        self.resume = self.received.is_multiple_of(BURST).then(|| Instant::now() + PAUSE);
         Some(message)
     }
 

@@ -93,7 +93,9 @@ impl State {
         match fault {
             Fault::NeedsSignIn(_) => Self::NeedsSignIn(reason),
             Fault::Failed(_) => match log.ending().and(log.text(secrets).lines().next_back()) {
-                Some(line) => Self::Failed(format!("{reason}: {}", String::from_iter(line.chars().take(300)))),
+                Some(line) => {
+                    Self::Failed(format!("{reason}; it last said: {}", String::from_iter(line.chars().take(300))))
+                }
                 None => Self::Failed(reason),
             },
         }

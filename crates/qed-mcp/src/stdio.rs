@@ -11,19 +11,22 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::{Mutex, oneshot};
-use tokio::task::yield_now;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use crate::link::MAX_MESSAGE_BYTES;
 use crate::log::Log;
+use crate::paced::PAUSE;
 
 /// How long a server has to go once its input is closed, and again after TERM.
 const GRACE: Duration = Duration::from_secs(1);
+/// After this many lines that are not messages, reading pauses.
+const STRAY_BURST: usize = 256;
 
 pub(crate) struct Stdio {
     input: Arc<Mutex<Sender>>,
     lines: FramedRead<Receiver, AnyDelimiterCodec>,
+    strays: usize,
     log: Arc<Log>,
     /// Closed once the log says how the process ended. Dropping it stops the process.
     alive: oneshot::Receiver<()>,
@@ -39,6 +42,7 @@ impl Stdio {
         Ok(Self {
             input: Arc::new(Mutex::new(Sender::from_owned_fd(input.into())?)),
             lines: FramedRead::new(Receiver::from_owned_fd(output.into())?, codec),
+            strays: 0,
             log,
             alive,
         })
@@ -72,7 +76,10 @@ impl rmcp::transport::Transport<RoleClient> for Stdio {
                 // Many servers print a greeting or their log here.
                 Err(_) => [&line[..], b"\n"].iter().for_each(|bytes| self.log.write(bytes)),
             }
-            yield_now().await;
+            self.strays += 1;
+            if self.strays.is_multiple_of(STRAY_BURST) {
+                sleep(PAUSE).await;
+            }
         }
         if !self.alive.is_terminated() {
             let _ = timeout(GRACE, &mut self.alive).await;
@@ -99,16 +106,16 @@ async fn supervise(mut child: Child, mut errors: Receiver, log: Arc<Log>, mut li
         let mut chunk = vec![0; 64 << 10];
         while let Ok(count @ 1..) = errors.read(&mut chunk).await {
             log.write(&chunk[..count]);
-            yield_now().await;
+            sleep(PAUSE).await;
         }
     };
     let mut record = std::pin::pin!(futures_util::future::maybe_done(record));
     let Some(process) = &child.0 else { return };
     let dismissed = async {
         life.closed().await;
-        tokio::time::sleep(GRACE).await;
+        sleep(GRACE).await;
         process.terminate();
-        tokio::time::sleep(GRACE).await;
+        sleep(GRACE).await;
     };
     tokio::select! {
         Ok(status) = process.wait() => log.end(format!("it ended with {status}")),

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::{Catalog, ToolInfo};
 use crate::content::Shaper;
+use crate::elicit::text;
 use crate::link::Caller;
 use crate::server::Server;
 
@@ -40,14 +41,17 @@ impl ServerTool {
         let progress = |note: ProgressNotificationParam| {
             let total = note.total.map(|total| format!(" of {total}")).unwrap_or_default();
             let message = note.message.map(|message| format!(": {message}")).unwrap_or_default();
-            let text = format!("{}{total}{message}", note.progress);
-            (call.progress)(ToolOutput::text(self.shaper.secrets.mask(&text)));
+            let line = format!("{}{total}{message}", note.progress);
+            (call.progress)(ToolOutput::text(self.shaper.secrets.mask(&line)));
         };
         let caller = Caller { person: Some(call.person), progress: Some(&progress) };
         let result = self.server.request("tools/call", json!({"name": name, "arguments": arguments}), caller).await?;
         let mut blocks = result["content"].as_array().cloned().unwrap_or_default();
         if blocks.is_empty() {
-            blocks.extend(result.get("structuredContent").map(|value| json!({"text": value.to_string()})));
+            // The first revision had `toolResult`, and some servers send a bare string or block as their content.
+            let others = ["structuredContent", "toolResult", "content"].map(|key| &result[key]);
+            let other = others.into_iter().find(|value| !value.is_null() && **value != json!([]));
+            blocks.extend(other.map(|value| json!({"text": text(value)})));
         }
         Ok(ToolOutput { is_error: result["isError"] == true, ..self.shaper.output(blocks, result, call).await })
     }

@@ -8,12 +8,13 @@ use std::time::Duration;
 use futures_util::stream::BoxStream;
 use http::{HeaderName, HeaderValue};
 use reqwest::{Client, Url};
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorCode, JsonRpcMessage, PingRequest, RequestId};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig, StreamableHttpError,
     StreamableHttpPostResponse,
 };
 use sse_stream::{Error as SseError, Sse};
+use tokio::sync::Notify;
 
 use crate::auth::{self, OAuth};
 use crate::server::Context;
@@ -37,6 +38,8 @@ pub(crate) struct Web {
     client: Client,
     bearer: Bearer,
     context: Arc<Context>,
+    /// Told when the session is lost, since a server that has restarted may have other tools.
+    lists_changed: Arc<Notify>,
 }
 
 impl Web {
@@ -45,6 +48,7 @@ impl Web {
         headers: Vec<(String, String)>,
         bearer: Bearer,
         context: Arc<Context>,
+        lists_changed: Arc<Notify>,
     ) -> Result<StreamableHttpClientTransport<Self>, String> {
         let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
         for (name, value) in headers {
@@ -57,7 +61,7 @@ impl Web {
             }
         }
         let client = context.http.client(url).map_err(|failure| failure.message)?;
-        Ok(StreamableHttpClientTransport::with_client(Self { client, bearer, context }, config))
+        Ok(StreamableHttpClientTransport::with_client(Self { client, bearer, context, lists_changed }, config))
     }
 
     /// Sends with the current token, and again if the server wants a new one or, given `pauses`, is busy.
@@ -132,6 +136,18 @@ fn challenge(error: &WebError) -> Option<&str> {
     }
 }
 
+/// The words of an answer that might be about the session, and not the request.
+fn objection(answer: &Result<StreamableHttpPostResponse, WebError>) -> Option<String> {
+    match answer {
+        Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), _)) => {
+            let about_request = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS, ErrorCode::INTERNAL_ERROR];
+            (!about_request.contains(&refusal.error.code)).then(|| refusal.error.message.to_string())
+        }
+        Err(error) if status(error) == Some(400) => Some(error.to_string()),
+        _ => None,
+    }
+}
+
 fn is_transient(error: &WebError) -> bool {
     status(error).map_or(matches!(error, WebError::Client(_)), |status| matches!(status, 408 | 429 | 500..))
 }
@@ -150,9 +166,21 @@ impl StreamableHttpClient for Web {
         // A call that seems to have failed may have been carried out.
         let is_call =
             matches!(&message, JsonRpcMessage::Request(it) if matches!(it.request, ClientRequest::CallToolRequest(_)));
-        let post =
-            |token| self.client.post_message(uri.clone(), message.clone(), session.clone(), token, headers.clone());
-        self.send(if is_call { &[] } else { &RETRY_PAUSES }, post).await
+        let post = |message: &ClientJsonRpcMessage, token| {
+            self.client.post_message(uri.clone(), message.clone(), session.clone(), token, headers.clone())
+        };
+        let mut answer = self.send(if is_call { &[] } else { &RETRY_PAUSES }, |token| post(&message, token)).await;
+        // Many servers answer a forgotten session with 400, not 404. They then refuse a ping in the same words.
+        if let (Some(_), Some(words)) = (&session, objection(&answer)) {
+            let ping = JsonRpcMessage::request(PingRequest::default().into(), RequestId::String("session".into()));
+            if objection(&self.send(&[], |token| post(&ping, token)).await) == Some(words) {
+                answer = Err(WebError::SessionExpired);
+            }
+        }
+        if matches!(answer, Err(WebError::SessionExpired)) {
+            self.lists_changed.notify_one();
+        }
+        answer
     }
 
     async fn delete_session(

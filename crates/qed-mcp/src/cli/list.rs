@@ -40,12 +40,13 @@ struct Row {
 }
 
 pub async fn list(config: &Config, context: Arc<Context>, as_json: bool) -> (Report, bool) {
-    let Configured { servers, problems, .. } = Configured::load(config);
+    let Configured { servers, problems, warnings, .. } = Configured::load(config);
     let rows = join_all(servers.into_iter().map(|server| Row::probe(server, config, context.clone()))).await;
     let is_well = problems.is_empty() && rows.iter().all(|row| !row.enabled || row.state == "connected");
 
     let mut lines: Vec<_> = rows.iter().map(Row::lines).collect();
     lines.extend(problems.iter().map(|problem| format!("config error: {problem}")));
+    lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
     if lines.is_empty() {
         lines
             .push(format!("No MCP servers configured. Add them to {} or .pi/mcp.json.", global_file(config).display()));

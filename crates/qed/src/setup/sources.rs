@@ -48,7 +48,7 @@ pub fn complete(
         (true, false) if !has_gateway => Vec::new(),
         _ => ["*".to_owned()]
             .into_iter()
-            .chain(config.settings.default_tools.iter().flatten().cloned().filter(is_signed))
+            .chain(config.settings.default_tools.iter().flatten().filter(|entry| is_signed(entry)).cloned())
             .collect(),
     };
     sources.push(Arc::new(Selection {

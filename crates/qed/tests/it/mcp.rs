@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use qed_testkit::{Gate, PNG, Reply, Signal, Value, World, eventually, json};
+use qed_testkit::{Gate, PNG, Reply, Signal, Value, Wire, World, eventually, json};
 
 use crate::world;
 
@@ -143,17 +143,17 @@ fn only_a_tool_that_says_it_destroys_needs_a_yes_even_if_an_older_list_did_not_s
 
 #[test]
 fn results_keep_images_resources_and_structure_and_long_ones_are_stored() {
-    use base64::prelude::{BASE64_STANDARD, Engine};
     let world = serving(r#"answer "$(cat result.json)""#);
     world.model(json!({"input": ["text", "image"]}));
     let given = |answer: Value| result(world.write("result.json", answer.to_string()));
     assert_eq!(given(json!({"content": [], "structuredContent": {"n": 1}})), r#"{"n":1}"#);
+    assert_eq!([given(json!({"content": "bare"})), given(json!({"toolResult": "old"}))], ["bare", "old"]);
     let image = |data: &str| json!({"type": "image", "mimeType": "image/png", "data": data});
     let link = json!({"type": "resource_link", "uri": "note://2", "name": "two"});
     let embedded = json!({"type": "resource", "resource": {"uri": "note://3", "text": "three"}});
-    let text = given(json!({"content": [image(&BASE64_STANDARD.encode(PNG)), image("AAAA"), link, embedded]}));
+    let text = given(json!({"content": [image(PNG), image("AAAA"), link, embedded]}));
     ["cannot be shown", "note://2", "three"].into_iter().for_each(|part| has(&text, part));
-    assert!(world.server.last_request().body.to_string().contains(&BASE64_STANDARD.encode(PNG)));
+    assert!(world.server.last_request().body.to_string().contains(PNG));
     let text = given(json!({"content": [{"type": "text", "text": "line\n".repeat(50_000)}], "isError": true}));
     assert!(text.len() < 60_000 && text.contains("store:"), "{}", text.len());
 }
@@ -183,6 +183,34 @@ fn bad_entries_are_named_and_the_rest_of_a_file_as_people_save_it_works() {
     let problems = ["`timeot`", "old SSE transport", "only letters", "`typed`: `args`", "the rest goes in `args`"];
     problems.into_iter().fold(run, |run, problem| run.stderr_has(problem));
     assert_eq!(offered(&world), ["mcp__s__work"]);
+    world.run(&["mcp", "list"]).exits(1).stdout_has("`timeot`");
+    world.write(FILE, r#"{"$schema": "", "mcpservers": {"s": {"command": "sh"}}}"#);
+    world.run(&["mcp", "list"]).ok().stdout_has("`mcpservers` is not read").stdout_lacks("$schema");
+}
+
+#[test]
+fn a_schema_goes_to_anthropic_without_the_root_keywords_that_it_refuses() {
+    for wire in [Wire::Anthropic, Wire::Bedrock] {
+        let world = serving("").speaking(wire);
+        let field = json!({"anyOf": [{"type": "string"}, {"type": "null"}]});
+        let schema = json!({"properties": {"a": field}, "oneOf": [{"required": ["a"]}]});
+        world.write("tools.json", json!({"tools": [{"name": "work", "inputSchema": schema}]}).to_string());
+        results(&world, []);
+        let body = world.server.last_request().body.to_string();
+        assert!(body.contains(&field.to_string()) && !body.contains("oneOf"), "{body}");
+    }
+}
+
+#[test]
+fn a_script_is_told_why_a_server_did_not_start_and_the_tools_stay_the_same() {
+    let world = world();
+    set(&world, json!({"command": "sh", "args": ["-c", "echo no database >&2; exit 3"]}));
+    let script = |code| Reply::tool("codemode", json!({"code": code}));
+    for result in results(&world, [script("await tools.mcp__s__work()"), script("return api('s')")]) {
+        has(&result, "mcp__s is not available: it ended with exit status: 3; it last said: no database");
+    }
+    let requests = world.server.requests();
+    assert_eq!(requests[0].tool_names(), requests[2].tool_names());
 }
 
 #[test]
@@ -203,7 +231,7 @@ fn a_project_has_a_say_only_once_it_is_trusted() {
 fn a_crash_is_explained_and_the_next_call_starts_the_server_again() {
     let world = serving("[ -e crashed ] || { : > crashed; sleep 600 & echo 'out of cheese' >&2; exit 7; }; say back");
     let results = results(&world, [work(), work()]);
-    has(&results[0], "exit status: 7: out of cheese");
+    has(&results[0], "exit status: 7; it last said: out of cheese");
     assert_eq!(results[1], "back");
 }
 
@@ -224,11 +252,23 @@ fn a_call_that_times_out_is_cancelled_and_progress_buys_time() {
 fn floods_end_a_call_or_a_server_and_never_the_run() {
     let floods = [
         ("cat /dev/zero", "a line of more than 16 MiB"),
-        (r#"yes "$(ask ping {})""#, "does not read the answers"),
+        (
+            r#"n=0; while :; do n=$((n + 1)); echo "{\"jsonrpc\":\"2.0\",\"id\":$n,\"method\":\"ping\"}"; done"#,
+            "does not read the answers",
+        ),
         (r#"yes "$(notify message '{"level":"info","data":"x"}')" & yes >&2 & sleep 0.3; exit"#, "it ended"),
     ];
     for (flood, ending) in floods {
         has(&result(&serving(flood)), ending);
+    }
+}
+
+#[test]
+fn the_run_goes_on_beside_a_flood_that_never_ends() {
+    for line in ["stray", r#"{"jsonrpc":"2.0","id":999,"result":{}}"#] {
+        let world = serving(&format!("say begun; yes '{line}' & yes >&2 &"));
+        let commands = (0..100).map(|n| Reply::bash(&format!("echo {n}")));
+        has(&results(&world, [work()].into_iter().chain(commands))[100], "99");
     }
 }
 
@@ -338,6 +378,11 @@ fn over_http_a_stateless_server_is_found_and_all_but_a_call_is_tried_again() {
             "tools/list" => json!({"tools": [tool("work"), tool("fail")]}),
             "tools/call" if params["name"] == "fail" => return Reply::raw("busy").status(503),
             "tools/call" if params["requestState"] == "asked" => {
+                let asked =
+                    json!({"resultType": "input_required", "inputRequests": {"again": {"method": "roots/list"}}});
+                return Reply::json(json!({"jsonrpc": "2.0", "id": id, "result": asked}));
+            }
+            "tools/call" if params["inputResponses"]["again"].is_object() => {
                 json!({"content": [{"type": "text", "text": params["inputResponses"].to_string()}]})
             }
             "tools/call" => {
@@ -359,4 +404,44 @@ fn over_http_a_stateless_server_is_found_and_all_but_a_call_is_tried_again() {
     let requests = world.server.requests_to("/mcp");
     assert!(requests.iter().all(|request| request.bearer() == Some("t5r3e8u6y0p2")));
     assert_eq!(requests.iter().filter(|request| request.body["params"]["name"] == "fail").count(), 1);
+}
+
+#[test]
+fn a_restarted_http_server_gets_a_new_session_and_a_call_that_it_only_dislikes_is_not_repeated() {
+    let forgotten = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": "No valid session"}});
+    for refusal in
+        [Reply::raw("").status(404), Reply::raw("No session").status(400), Reply::json(forgotten).status(400)]
+    {
+        let (world, mut session) = (world(), 0);
+        world.server.route_with("/mcp", move |request| {
+            let (id, method) = (&request.body["id"], request.body["method"].as_str().unwrap_or_default());
+            let result = match method {
+                "initialize" => {
+                    let info = json!({"name": "s", "version": "1"});
+                    json!({"protocolVersion": "2025-06-18", "serverInfo": info, "capabilities": {"tools": {}}})
+                }
+                "" => return Reply::raw("").status(405),
+                _ if request.header("mcp-session-id") != Some(&session.to_string()) => return refusal.clone(),
+                _ if id.is_null() => return Reply::raw("").status(202),
+                "tools/list" => json!({"tools": [tool("work"), tool("fail")]}),
+                "tools/call" if request.body["params"]["name"] == "fail" => {
+                    return Reply::json(
+                        json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32000, "message": "no"}}),
+                    );
+                }
+                "tools/call" => {
+                    session += 1;
+                    json!({"content": [{"type": "text", "text": session.to_string()}]})
+                }
+                _ => json!({}),
+            };
+            let reply = Reply::json(json!({"jsonrpc": "2.0", "id": id, "result": result}));
+            if method == "initialize" { reply.header("mcp-session-id", &session.to_string()) } else { reply }
+        });
+        set(&world, json!({"url": format!("{}/mcp", world.server.origin()), "exposure": "direct"}));
+        let results = results(&world, [Reply::tool("mcp__s__fail", json!({})), work(), work()]);
+        assert_eq!(results, ["MCP server s: no (error -32000)", "1", "2"]);
+        let requests = world.server.requests_to("/mcp");
+        assert_eq!(requests.iter().filter(|request| request.body["params"]["name"] == "fail").count(), 1);
+    }
 }

@@ -199,7 +199,7 @@ fn metadata(issuer: &Server) -> Value {
 
 fn visit(url: &Url) -> String {
     let mut stream = TcpStream::connect(("127.0.0.1", url.port().unwrap())).unwrap();
-    write!(stream, "GET {}?{} HTTP/1.1\r\n\r\n", url.path(), url.query().unwrap()).unwrap();
+    write!(stream, "GET {}?{} HTTP/1.0\r\nhost: localhost\r\n\r\n", url.path(), url.query().unwrap()).unwrap();
     let mut page = String::new();
     stream.read_to_string(&mut page).unwrap();
     page
