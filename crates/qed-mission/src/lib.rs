@@ -1,0 +1,24 @@
+//! A mission as a state machine: [`Mission::step`] takes an [`Event`] and returns [`Command`]s.
+//!
+//! It does no I/O and reads no clock, so any driver can run it: over a journal, in memory, or in a workflow engine.
+//! Whatever takes effort is a [`Job`] with a fence of its own. Only the open job with that fence is listened to, so
+//! events may come late, twice or from an owner that was given up for dead.
+
+mod advance;
+mod budget;
+mod job;
+mod mission;
+mod plan;
+mod rules;
+#[cfg(test)]
+mod simulation;
+mod step;
+#[cfg(test)]
+mod tests;
+
+pub use budget::{Amounts, Resource};
+pub use job::{Class, Ending, Fence, Group, Hold, Job, Setback, Work};
+pub use mission::{Mission, Node, Phase, TaskState};
+pub use plan::{Plan, Task};
+pub use rules::{MAX_PLANNED_TASKS, check_proposal, check_tasks};
+pub use step::{Command, Event, Refusal};
