@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use crate::ToolOutput;
+use crate::{Board, ToolOutput};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -113,6 +113,7 @@ pub enum Event {
     Receipt {
         receipt: Value,
     },
+    Board(Box<Board>),
     /// Something that the user should know and that does not stop the run.
     Warning {
         message: String,

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use qed_agent::Event;
+use qed_agent::{Board, Event};
 use qed_draw::style::{ACCENT, DIM, MUTED, PLAIN};
-use qed_draw::{Line, units};
+use qed_draw::{Line, Look, units};
 use qed_llm::Delta;
 use qed_term::Action;
 use tokio::time::Instant;
 
+use crate::board::board_rows;
 use crate::call::one_line;
 use crate::desk::Desk;
 use crate::widgets::apart;
@@ -24,6 +25,7 @@ pub struct Activity {
     pub awaits_answer: bool,
     started: Option<Instant>,
     doing: String,
+    boards: Vec<(Board, Instant)>,
     steering: Vec<String>,
     follow_ups: Vec<String>,
     flash: Option<(String, Instant)>,
@@ -36,6 +38,7 @@ impl Activity {
 
     /// Returns how long the work took.
     pub fn stop(&mut self) -> Duration {
+        self.boards.clear();
         self.started.take().map(|started| started.elapsed()).unwrap_or_default()
     }
 
@@ -56,6 +59,11 @@ impl Activity {
                 let lines = |texts: &[String]| texts.iter().map(|text| one_line(text)).collect();
                 return (self.steering, self.follow_ups) = (lines(steering), lines(follow_up));
             }
+            Event::Board(board) => {
+                let at = self.boards.iter().position(|(shown, _)| shown.id == board.id).unwrap_or(self.boards.len());
+                let update = (!board.is_final).then(|| ((**board).clone(), Instant::now()));
+                return drop(self.boards.splice(at..self.boards.len().min(at + 1), update));
+            }
             _ => return,
         };
         doing.clone_into(&mut self.doing);
@@ -67,6 +75,12 @@ impl Activity {
 
     pub fn flash_ends(&self) -> Option<Instant> {
         self.flash.as_ref().map(|(_, ends)| *ends)
+    }
+
+    /// Together they take about a third of the screen at most.
+    pub fn board_rows(&self, look: &Look) -> Vec<Line> {
+        let (room, width) = (look.height / 3 / self.boards.len().max(1), look.width.saturating_sub(2));
+        self.boards.iter().flat_map(|(board, at)| board_rows(board, at.elapsed(), room.max(1), width)).collect()
     }
 
     pub fn queue_rows(&self) -> Vec<Line> {
@@ -104,6 +118,7 @@ impl Activity {
             Some((text, _)) => apart(&Line::new(text, ACCENT), &spinner, width),
             None => apart(&spinner, &hint.unwrap_or_default(), width),
         });
+        rows.splice(..0, self.board_rows(&desk.look));
         std::iter::once(Line::default()).chain(rows.iter().map(|row| Line::new(" ", PLAIN).then(row))).collect()
     }
 }

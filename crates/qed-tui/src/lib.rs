@@ -6,6 +6,7 @@
 mod activity;
 mod app;
 mod attention;
+mod board;
 mod call;
 mod clipboard;
 mod desk;
@@ -26,6 +27,7 @@ mod viewport;
 mod widgets;
 
 pub use app::{Start, run};
+pub use board::board_rows;
 pub use live::{Live, LiveOptions};
 pub use notice::{progress_line, receipt};
 pub use question::{approval, choice, diff, prompt};

@@ -9,12 +9,11 @@ use qed_secrets::{Secrets, Sources};
 use qed_session::{Session, Terminals};
 
 use crate::cli::{Action, Flags, Invocation, Style};
+use crate::families::{Call, Exit};
 use crate::front::{Console, Front};
 use crate::prompt::{self, Input};
 use crate::session::{self, Chosen};
 use crate::{acp, auth, host, jobs, mcp, proof, rpc, setup, signals, update};
-
-type Exit = Result<u8, CommandError>;
 
 struct App {
     flags: Flags,
@@ -38,6 +37,10 @@ pub async fn run(Invocation { flags, action }: Invocation) -> u8 {
             Action::Rpc => app.rpc().await,
             Action::Acp => acp::serve(&app.flags, app.dirs, app.cwd).await,
             Action::Mcp(words) => mcp::run(words, app.config()?, &console).await,
+            Action::Family { family, matches, profile } => {
+                let App { flags, console, dirs, cwd } = app;
+                (family.run)(Call { flags, profile, console, dirs, cwd, matches }).await
+            }
             Action::Jobs { words, all } => app.jobs(&words, all),
             Action::Auth(arguments) => Ok(auth::run(&arguments, &app.flags, app.dirs, &console).await),
             Action::UpdateModels => Ok(console.report(&update::models(&app.config()?).await?, true)),

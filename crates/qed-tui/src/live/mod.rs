@@ -84,6 +84,7 @@ impl Live {
         let mut rows = self.transcript.unsettled(height);
         rows.drain(..usize::from(!self.has_printed && rows.first().is_some_and(Line::is_empty)));
         rows.extend((self.has_printed || !rows.is_empty()).then(Line::default));
+        rows.extend(self.activity.board_rows(&self.look));
         rows.extend(self.activity.queue_rows().into_iter().chain(self.activity.spinner()));
         if !self.draft.is_empty() {
             // One cell stays free for the cursor.

@@ -1,8 +1,8 @@
 //! One piece of the transcript, and its rows.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use qed_agent::{Body, CheckPhase, Verdict};
+use qed_agent::{Board, Body, CheckPhase, Verdict};
 use qed_draw::style::{ACCENT, BOLD, DIM, PLAIN};
 use qed_draw::{Line, Role, markdown, units};
 use qed_llm::Part;
@@ -10,11 +10,13 @@ use qed_llm::Part;
 use super::calls::{self, Call, Step};
 use super::prose::Prose;
 use super::{Layout, Unfolded, report};
+use crate::board::board_rows;
 use crate::call::{headline, one_line};
 use crate::notice;
 use crate::widgets::{fitted, hanging};
 
 const PROMPT_ROWS: usize = 16;
+const BOARD_ROWS: usize = 20;
 
 pub enum Content {
     Header(Vec<(Line, Line)>),
@@ -26,6 +28,7 @@ pub enum Content {
     /// While it runs.
     Check(String, CheckPhase, Instant),
     Receipt(String, Verdict),
+    Board(Box<Board>),
     /// A title, and Markdown that is folded under it.
     Summary(Line, String),
     Report(Body),
@@ -230,6 +233,9 @@ fn draw(content: &Content, layout: &Layout, is_unfolded: bool) -> Vec<Line> {
         Content::Summary(title, text) => {
             let hint = (!text.trim().is_empty()).then(|| layout.expand_key.clone());
             vec![headline(Line::default(), title, hint, width)]
+        }
+        Content::Board(board) => {
+            board_rows(board, Duration::ZERO, if is_unfolded { usize::MAX } else { BOARD_ROWS }, width)
         }
         Content::Report(body) => report::rows(body, &layout.look),
         Content::Note(line) if layout.is_brief => line.wrap(width),

@@ -118,6 +118,7 @@ impl Transcript {
             Event::CompactionEnd { result: Some(result), .. } => {
                 self.push(Content::Summary(notice(event).unwrap_or_default(), result.summary.clone()));
             }
+            Event::Board(board) if board.is_final => self.push(Content::Board(board.clone())),
             Event::Notice { message } => self.push(Content::Report(Body::Text(message.clone()))),
             _ => notice(event).into_iter().for_each(|line| self.note(line)),
         }

@@ -1,18 +1,22 @@
 //! From the words of a command line to what they ask for.
 
+mod family;
 mod flags;
 mod hidden;
+mod profile;
 mod sentence;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::{ArgMatches, CommandFactory, Parser};
 use qed_agent::{Arguments, CommandSpec, Needs};
 
 pub use self::flags::{Flags, Mode, OutputFormat};
 pub use self::hidden::{Hidden, erase_from_command_line};
+pub use self::profile::Profile;
+use crate::families::Family;
 
 /// pi would act on these, so a script that uses one must not have it sent to a model as a prompt.
 const PI_SUBCOMMANDS: [&str; 6] = ["install", "remove", "uninstall", "update", "list", "config"];
@@ -37,6 +41,7 @@ pub enum Action {
     Rpc,
     Acp,
     Mcp(Vec<OsString>),
+    Family { family: &'static Family, matches: ArgMatches, profile: Profile },
     Auth(Arguments),
     UpdateModels,
     Verify { what: Option<String> },
@@ -61,14 +66,13 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     {
         return Ok(Invocation { flags, action: Action::Mcp(arguments.split_off(at + 1)) });
     }
+    if let Some((family, at)) = family::named(&arguments) {
+        return family::parse(family, arguments, at);
+    }
     let mut command_flags = Vec::new();
     let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
     sentence::shield(&mut arguments[..end]);
-    for argument in &mut arguments[..end] {
-        if let Some((_, long)) = flags::LONG_SHORTS.iter().find(|(short, _)| argument == short) {
-            *argument = long.into();
-        }
-    }
+    lengthen(&mut arguments[..end]);
     let spec_of = |word| SUBCOMMANDS.iter().find(|spec| spec.name == word).or(CommandSpec::find(commands, word));
     let named = arguments[..end].iter().enumerate().find_map(|(at, word)| Some((at, *spec_of(word.to_str()?)?)));
     // As words of a prompt, these two leave `--models` and `--api-key` their usual meaning.
@@ -91,6 +95,14 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     let is_sentence = before_words.any(|argument| argument == "-p" || argument == "--print");
     let action = action(&mut flags, is_sentence, commands, command_flags)?;
     Ok(Invocation { flags, action })
+}
+
+fn lengthen(arguments: &mut [OsString]) {
+    for argument in arguments {
+        if let Some((_, long)) = flags::LONG_SHORTS.iter().find(|(short, _)| argument == short) {
+            *argument = long.into();
+        }
+    }
 }
 
 /// Prints help or a usage error. In pi, a flag that `auth` does not know exits with 1.

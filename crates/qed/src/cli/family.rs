@@ -1,0 +1,58 @@
+//! Sorts a command line into qed's usual flags and those of a family of subcommands.
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
+
+use super::{Action, Flags, Invocation, Profile, usage};
+use crate::families::{FAMILIES, Family};
+
+/// The family that the first word names, and where that word is.
+pub fn named(arguments: &[OsString]) -> Option<(&'static Family, usize)> {
+    let find = |(at, word): (usize, &OsString)| Some((FAMILIES.iter().find(|family| word == family.name)?, at));
+    let is_first_word = |flags: Flags| flags.words.len() == 1 && !flags.io.print;
+    let (family, at) = arguments.iter().enumerate().skip(1).find_map(find)?;
+    Flags::try_parse_from(&arguments[..=at]).is_ok_and(is_first_word).then_some((family, at))
+}
+
+pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -> Result<Invocation, clap::Error> {
+    let grammar = Command::new(family.name).bin_name(format!("qed {}", family.name));
+    let grammar = (family.grammar)(grammar).subcommand_required(true).arg_required_else_help(true);
+    let mut rest = arguments.split_off(at + 1).into_iter();
+    let subcommand = rest.as_slice().iter().find_map(|word| grammar.find_subcommand(word));
+    let mut own = Vec::new();
+    while let Some(argument) = rest.next() {
+        let text = argument.to_string_lossy().into_owned();
+        let long = text.strip_prefix("--").and_then(|flag| flag.split('=').next());
+        let flag = subcommand
+            .into_iter()
+            .flat_map(Command::get_arguments)
+            .find(|it| it.get_long().is_some_and(|it| Some(it) == long));
+        match flag {
+            _ if text == "--" => own.extend([argument].into_iter().chain(&mut rest)),
+            _ if text == "-h" || text == "--help" => own.push(argument),
+            Some(flag) => {
+                let has_next = flag.get_action().takes_values() && !text.contains('=');
+                own.extend([argument].into_iter().chain(rest.by_ref().take(has_next.into())));
+            }
+            None => arguments.push(argument),
+        }
+    }
+
+    super::lengthen(&mut arguments);
+    let usual = Flags::command().try_get_matches_from(arguments)?;
+    let mut flags = Flags::from_arg_matches(&usual)?;
+    let words = std::mem::take(&mut flags.words);
+    let parsed = grammar.clone().try_get_matches_from(words.iter().map(OsString::from).chain(own));
+    let matches = parsed.map_err(|error| match error.kind() {
+        ErrorKind::InvalidSubcommand => {
+            let known: Vec<_> =
+                grammar.get_subcommands().filter(|it| !it.is_hide_set()).map(Command::get_name).collect();
+            let (name, known, sentence) = (family.name, known.join("|"), words.join(" "));
+            usage(format!("usage: qed {name} {known}. To send these words as a prompt: qed ask {sentence}"))
+        }
+        _ => error,
+    })?;
+    Ok(Invocation { flags, action: Action::Family { family, matches, profile: Profile::of(&usual) } })
+}

@@ -1,0 +1,47 @@
+//! Subcommands that have subcommands and flags of their own, such as `qed mission run ID --detach`.
+
+use std::path::PathBuf;
+
+use clap::{ArgMatches, FromArgMatches};
+use futures_util::future::LocalBoxFuture;
+use qed_agent::{CommandError, Report};
+use qed_config::{Config, Dirs};
+
+use crate::cli::{Flags, Profile};
+use crate::front::Console;
+use crate::setup;
+
+/// The exit code.
+pub type Exit = Result<u8, CommandError>;
+
+pub struct Family {
+    pub name: &'static str,
+    /// Adds its subcommands, as `Subcommand::augment_subcommands` does. qed's usual flags work beside theirs.
+    pub grammar: fn(clap::Command) -> clap::Command,
+    pub run: fn(Call) -> LocalBoxFuture<'static, Exit>,
+}
+
+pub static FAMILIES: &[Family] = &[crate::inference::FAMILY, crate::roles::AGENTS, crate::roles::SKILLS];
+
+pub struct Call {
+    pub flags: Flags,
+    pub profile: Profile,
+    pub console: Console,
+    pub dirs: Dirs,
+    pub cwd: PathBuf,
+    pub matches: ArgMatches,
+}
+
+impl Call {
+    pub fn subcommand<T: FromArgMatches>(&self) -> Result<T, CommandError> {
+        T::from_arg_matches(&self.matches).map_err(|error| CommandError::Usage(error.to_string()))
+    }
+
+    pub fn config(&self) -> Result<Config, CommandError> {
+        setup::config(&self.flags, self.dirs.clone(), &self.cwd)
+    }
+
+    pub fn print(&self, report: &Report) -> Exit {
+        Ok(self.console.report(report, !self.flags.io.no_color))
+    }
+}
