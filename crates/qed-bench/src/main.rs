@@ -4,6 +4,7 @@
 mod agent;
 mod history;
 mod isolation;
+mod mcp;
 mod memory;
 mod row;
 mod rpc;

@@ -9,7 +9,7 @@ use qed_testkit::{Reply, Value, json};
 
 use crate::agent::{Agent, Contestant, LAST_WORD, Lap};
 use crate::history::{self, EXCHANGES_PER_MEGABYTE};
-use crate::{memory, rpc, screen, table};
+use crate::{mcp, memory, rpc, screen, table};
 
 const SESSION: &str = "../session.jsonl";
 
@@ -41,6 +41,8 @@ pub enum Row {
     Gate,
     /// From launch on a terminal until a typed character is drawn
     FirstInput,
+    /// The same with an MCP server of 200 tools configured (qed and pi)
+    FirstInputMcp,
     /// All processes of one interactive session after one exchange
     Memory,
     /// The same for ten sessions at once
@@ -70,6 +72,7 @@ impl Row {
             Self::LongSession | Self::LongTurn | Self::JsonStream | Self::Rpc | Self::Resume | Self::Keystroke => {
                 agent.has_pi_formats()
             }
+            Self::FirstInputMcp => agent.has_pi_formats(),
             Self::Snapshot | Self::Gate => agent == Agent::Qed,
             _ => true,
         }
@@ -92,6 +95,7 @@ impl Row {
                 // Otherwise the first agent to sync the file would pay for writing all of it.
                 world.sh("sync");
             }
+            Self::FirstInputMcp => mcp::configure(world),
             _ => {}
         }
     }
@@ -122,7 +126,7 @@ impl Row {
             Self::Rpc => rpc::round_trip(contestant),
             Self::Snapshot => snapshot(contestant),
             Self::Gate => gate(contestant),
-            Self::FirstInput => screen::first_input(contestant).map(in_milliseconds),
+            Self::FirstInput | Self::FirstInputMcp => screen::first_input(contestant).map(in_milliseconds),
             Self::Memory => screen::memory(contestant, 1),
             Self::Memory10 => screen::memory(contestant, 10),
             Self::Resume => {

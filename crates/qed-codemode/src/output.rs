@@ -67,7 +67,7 @@ impl Output {
         }
         let (head, tail) =
             (text.floor_char_boundary(max_bytes / 2), text.ceil_char_boundary(text.len() - max_bytes / 2));
-        let kept = match store.put(text[1..].as_bytes()) {
+        let kept = match store.put(&text.as_bytes()[1..]) {
             Ok(reference) => format!("read {reference} for all of it"),
             Err(error) => format!("they could not be stored: {error}"),
         };

@@ -59,6 +59,7 @@ impl ServerTool {
 
 #[async_trait]
 impl Tool for ServerTool {
+    #[expect(clippy::misnamed_getters, reason = "the model knows it by its full name")]
     fn name(&self) -> &str {
         &self.info().full_name
     }
