@@ -7,6 +7,7 @@ mod registry;
 mod result_check;
 mod rights;
 mod role;
+pub mod skills;
 
 pub use limits::WithinLimits;
 pub use registry::{Problem, Roles};
