@@ -9,6 +9,7 @@ use qed_config::Settings;
 use qed_llm::{Spend, Thinking};
 pub use qed_session::Page;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 pub use self::programs::{Meanwhile, Request, Task};
@@ -51,6 +52,7 @@ pub enum Order {
     },
     /// Cancels one task, whether it waits or is at work.
     Cancel(u64),
+    /// Ends in one `Update::Replied`.
     Request {
         id: u64,
         request: Request,
@@ -84,6 +86,11 @@ pub enum Update {
     Answered {
         id: u64,
         reported: Reported,
+    },
+    /// As text, since it can be a whole session, which as a tree of values would be many times the size.
+    Replied {
+        id: u64,
+        json: Result<Box<RawValue>, String>,
     },
     /// A line that was sent during a run, and needed no waiting.
     Reported {

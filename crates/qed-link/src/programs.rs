@@ -46,7 +46,7 @@ pub enum Meanwhile {
     FollowUp,
 }
 
-/// What is answered at once, in the data of a report, and as pi's RPC mode spells it.
+/// What is answered at once, as pi's RPC mode spells it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {

@@ -64,6 +64,7 @@ impl App {
                 self.dialogs.push((Some(id), dialogs::question(id, question, !self.editor.is_empty(), desk)));
             }
             Update::Withdrawn { id } => self.dialogs.retain(|(asked, _)| *asked != Some(id)),
+            Update::Replied { .. } => {}
             Update::Answered { id, reported } => {
                 let is_taken = self.dialogs.iter_mut().any(|(_, dialog)| dialog.answered(id, &reported, desk))
                     || self.editor.answered(id, &reported, desk);

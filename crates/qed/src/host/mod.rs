@@ -4,6 +4,7 @@ mod lines;
 mod local;
 mod program;
 mod questions;
+mod replies;
 mod requests;
 mod serve;
 mod state;

@@ -2,24 +2,27 @@
 
 use std::path::Path;
 
-use qed_agent::{CommandError, Event, OfferKind, Offered, Report};
+use qed_agent::{CommandError, Event, OfferKind, Offered};
 use qed_config::Config;
 use qed_harness::Harness;
 use qed_link::Request;
-use qed_llm::{Message, Model, Part, Rates, Usage};
+use qed_llm::{Message, Model, Part, Usage};
+use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::lines;
+use super::replies::{Entries, Listed, Messages, State};
 
-pub async fn answer(harness: &Harness, request: Request) -> Result<Report, CommandError> {
+pub async fn answer(harness: &Harness, request: Request) -> Result<Box<RawValue>, CommandError> {
     let conversation = &harness.conversation;
     let data = match request {
-        Request::State => state(harness).await,
-        Request::Models => json!({"models": Value::from_iter(models(harness).await?.iter().map(model))}),
+        Request::State => return state(harness).await,
+        Request::Models => json!({"models": Vec::from_iter(models(harness).await?.iter().map(Listed::from))}),
         Request::Commands => {
             json!({"commands": Value::from_iter(harness.offered().iter().map(|offered| command(harness, offered)))})
         }
-        Request::Messages => json!({"messages": conversation.session().messages()}),
+        Request::Messages => return written(Messages { messages: conversation.session().messages() }),
         Request::LastAnswer => {
             let messages = conversation.session().messages();
             let mut texts = messages.iter().rev().filter_map(|message| Some(message.as_assistant()?.text()));
@@ -27,7 +30,7 @@ pub async fn answer(harness: &Harness, request: Request) -> Result<Report, Comma
         }
         Request::Entries { since } => {
             let session = conversation.session();
-            json!({"entries": session.entries_after(since.as_deref())?, "leafId": session.leaf()})
+            return written(Entries { entries: session.entries_after(since.as_deref())?, leaf_id: session.leaf() });
         }
         Request::Stats => stats(harness).await?,
         Request::Queue { text, attached, follows_up } => {
@@ -42,7 +45,11 @@ pub async fn answer(harness: &Harness, request: Request) -> Result<Report, Comma
             json!({"steering": steering, "followUp": follow_up})
         }
     };
-    Ok(Report::text("", data))
+    written(data)
+}
+
+fn written(data: impl Serialize) -> Result<Box<RawValue>, CommandError> {
+    serde_json::value::to_raw_value(&data).map_err(CommandError::failed)
 }
 
 pub async fn queue(harness: &Harness, text: &str, attached: Vec<Part>, follows_up: bool) -> Result<(), CommandError> {
@@ -58,17 +65,18 @@ pub async fn queue(harness: &Harness, text: &str, attached: Vec<Part>, follows_u
     Ok(())
 }
 
-async fn state(harness: &Harness) -> Value {
+async fn state(harness: &Harness) -> Result<Box<RawValue>, CommandError> {
     let in_use = harness.model().await.ok();
-    let (mut session, waiting) = (harness.conversation.session(), harness.conversation.inbox.sizes().len());
-    let mut state = json!({
-        "thinkingLevel": in_use.as_ref().map_or("off", |(_, thinking)| thinking.name()),
-        "sessionId": session.id(), "messageCount": session.context().len(), "pendingMessageCount": waiting,
-    });
-    add(&mut state, "model", in_use.map(|(llm, _)| model(llm.model())));
-    add(&mut state, "sessionFile", session.path().map(Path::to_string_lossy));
-    add(&mut state, "sessionName", session.name());
-    state
+    let mut session = harness.conversation.session();
+    written(State {
+        thinking_level: in_use.as_ref().map_or("off", |(_, thinking)| thinking.name()),
+        message_count: session.context().len(),
+        pending_message_count: harness.conversation.inbox.sizes().len(),
+        session_name: session.name(),
+        session_id: session.id(),
+        session_file: session.path().map(Path::to_string_lossy),
+        model: in_use.as_ref().map(|(llm, _)| llm.model().into()),
+    })
 }
 
 /// Servers are asked only if the list would offer no choice without them.
@@ -81,18 +89,6 @@ async fn models(harness: &Harness) -> Result<Vec<Model>, CommandError> {
     let current = harness.model().await.ok().map(|(llm, _)| llm.model().clone());
     all.splice(0..0, current.filter(|current| all.iter().all(|model| model.reference() != current.reference())));
     Ok(all)
-}
-
-fn model(model: &Model) -> Value {
-    let Rates { input, output, cache_read, cache_write, .. } =
-        model.prices.as_ref().map(|prices| prices.base).unwrap_or_default();
-    json!({
-        "id": model.id, "name": model.name, "api": model.api, "provider": model.provider, "baseUrl": model.base_url,
-        "reasoning": model.reasoning, "input": if model.images { &["text", "image"][..] } else { &["text"] },
-        "contextWindow": model.context_window, "maxTokens": model.max_tokens.unwrap_or(model.context_window),
-        "cost": {"input": input, "output": output, "cacheRead": cache_read, "cacheWrite": cache_write},
-        "hasPrices": model.prices.is_some(),
-    })
 }
 
 fn command(harness: &Harness, Offered { name, summary, kind, .. }: &Offered) -> Value {

@@ -6,7 +6,7 @@ use futures_util::{FutureExt, StreamExt};
 use qed_agent::{Body, CancellationToken, CommandError, Event, Report, Status};
 use qed_config::Config;
 use qed_harness::Reload;
-use qed_link::{Order, Reported, Request, Update};
+use qed_link::{Order, Request, Update};
 use qed_llm::{Message, Part};
 
 use super::lines::{Job, command, needs_no_turn};
@@ -126,9 +126,12 @@ impl Host<'_> {
             Order::Submit { id, task } => self.submit(id, task, turn).await,
             Order::Cancel(id) => self.cancel(id, turn).await,
             Order::Request { id, request: Request::Queue { .. } } if !self.has_room(turn) => {
-                turn.answer_aside(id, async { Err(program::overfull()) });
+                self.tell(Update::Replied { id, json: told(Err(program::overfull())) }).await;
             }
-            Order::Request { id, request } => turn.answer_aside(id, requests::answer(harness, request)),
+            Order::Request { id, request } => {
+                let answer = requests::answer(harness, request);
+                turn.chores.push(answer.map(move |json| Update::Replied { id, json: told(json) }).boxed_local());
+            }
         }
     }
 
@@ -246,6 +249,6 @@ impl Host<'_> {
     }
 }
 
-pub fn told(ending: Result<Report, CommandError>) -> Reported {
+pub fn told<T>(ending: Result<T, CommandError>) -> Result<T, String> {
     ending.map_err(|error| error.to_string())
 }

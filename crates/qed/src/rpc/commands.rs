@@ -5,10 +5,11 @@ use qed_agent::Arguments;
 use qed_config::Delivery;
 use qed_link::{Meanwhile, Request, Task};
 use qed_llm::{Part, Thinking};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::desk::{Desk, Kind, Pending, Replied, Sender, data, merge};
+use super::desk::{Desk, Json, Kind, Pending, Replied, Sender, data};
 use super::entries;
 use super::updates::printed;
 
@@ -139,7 +140,7 @@ impl Desk {
             }
             Steer { message, images } => self.queue(message, images, false).await,
             FollowUp { message, images } => self.queue(message, images, true).await,
-            ClearQueue => data(self.request(Request::ClearQueue).await?),
+            ClearQueue => self.request(Request::ClearQueue).await.map(Some),
             Abort => self.stop(|task| !is_bash(task)).await,
             AbortBash => self.stop(is_bash).await,
             AbortRetry => self.stop(|task| task.is_at_work && self.seen.borrow().awaits_retry).await,
@@ -156,16 +157,16 @@ impl Desk {
                 data(join(stopping, self.submit(slash("compact", custom_instructions, None), Kind::Other)).await.1?)
             }
 
-            GetState => data(self.state().await?),
-            GetMessages => data(self.request(Request::Messages).await?),
-            GetLastAssistantText => data(self.request(Request::LastAnswer).await?),
-            GetSessionStats => data(self.request(Request::Stats).await?),
-            GetCommands => data(self.request(Request::Commands).await?),
-            GetEntries { since } => data(self.request(Request::Entries { since }).await?),
-            GetTree => entries::tree(&self.request(Request::Entries { since: None }).await?),
-            GetForkMessages => entries::prompts(&self.request(Request::Entries { since: None }).await?),
+            GetState => self.state().await.map(Some),
+            GetMessages => self.request(Request::Messages).await.map(Some),
+            GetLastAssistantText => self.request(Request::LastAnswer).await.map(Some),
+            GetSessionStats => self.request(Request::Stats).await.map(Some),
+            GetCommands => self.request(Request::Commands).await.map(Some),
+            GetEntries { since } => self.request(Request::Entries { since }).await.map(Some),
+            GetTree => entries::tree(&self.look_up(Request::Entries { since: None }).await?),
+            GetForkMessages => entries::prompts(&self.look_up(Request::Entries { since: None }).await?),
 
-            GetAvailableModels => data(self.request(Request::Models).await?),
+            GetAvailableModels => self.request(Request::Models).await.map(Some),
             SetModel { provider, model_id } => self.set_model(&provider, &model_id).await,
             CycleModel => self.cycle_model().await,
             SetThinkingLevel { level } => self.query("thinking", &[level.name()], &["--nearest"]).await.map(|_| None),
@@ -198,7 +199,7 @@ impl Desk {
     }
 
     async fn queue(&self, text: String, images: Option<Vec<Part>>, follows_up: bool) -> Replied {
-        data(self.request(Request::Queue { text, attached: images.unwrap_or_default(), follows_up }).await?)
+        self.request(Request::Queue { text, attached: images.unwrap_or_default(), follows_up }).await.map(Some)
     }
 
     async fn stop(&self, is_meant: impl Fn(&Pending) -> bool) -> Replied {
@@ -218,17 +219,30 @@ impl Desk {
         self.query("set", &[key, &value.to_string()], &[]).await.map(|_| None)
     }
 
-    async fn state(&self) -> Result<Value, String> {
-        let mut state = self.request(Request::State).await?;
-        let is_streaming = self.tasks.borrow().iter().any(|task| matches!(task.kind, Kind::Prompt(_)));
+    /// What the host knows, and then what only the updates have told.
+    async fn state(&self) -> Json {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Told {
+            is_streaming: bool,
+            is_compacting: bool,
+            steering_mode: Delivery,
+            follow_up_mode: Delivery,
+            auto_compaction_enabled: bool,
+        }
+        let known = self.request(Request::State).await?;
         let seen = self.seen.borrow();
         let settings = &seen.loaded.settings;
-        let more = json!({
-            "isStreaming": is_streaming, "isCompacting": seen.is_compacting, "steeringMode": settings.steering_mode,
-            "followUpMode": settings.follow_up_mode, "autoCompactionEnabled": settings.compaction.enabled,
+        let told = serde_json::to_string(&Told {
+            is_streaming: self.tasks.borrow().iter().any(|task| matches!(task.kind, Kind::Prompt(_))),
+            is_compacting: seen.is_compacting,
+            steering_mode: settings.steering_mode,
+            follow_up_mode: settings.follow_up_mode,
+            auto_compaction_enabled: settings.compaction.enabled,
         });
-        merge(&mut state, more);
-        Ok(state)
+        let both =
+            told.and_then(|told| RawValue::from_string([&told[..told.len() - 1], ",", &known.get()[1..]].concat()));
+        both.map_err(|error| error.to_string())
     }
 
     /// `/model` alone would also take a name that is only similar, or that the provider does not list.
@@ -241,20 +255,20 @@ impl Desk {
             return Err(format!("there is no usable model {reference}"));
         }
         self.query("model", &[&reference], &[]).await?;
-        data(&self.request(Request::State).await?["model"])
+        data(&self.look_up(Request::State).await?["model"])
     }
 
     async fn cycle_model(&self) -> Replied {
         let mut ring = self.query("scoped-models", &[], &[]).await?;
         let is_scoped = !ring["models"][0].is_null();
         if !is_scoped {
-            ring = self.request(Request::Models).await?;
+            ring = self.look_up(Request::Models).await?;
         }
         if ring["models"][1].is_null() {
             return data(());
         }
         self.query("model", &[], &["--next"]).await?;
-        let state = self.request(Request::State).await?;
+        let state = self.look_up(Request::State).await?;
         data(json!({"model": state["model"], "thinkingLevel": state["thinkingLevel"], "isScoped": is_scoped}))
     }
 }

@@ -1,7 +1,7 @@
 //! What the commands in hand share: the link to the host, what is awaited from it, and the output.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use qed_agent::{Arguments, CancellationToken, Report};
 use qed_link::{Loaded, Order, Reported, Request, Task};
@@ -25,6 +25,10 @@ pub struct Sender {
 
 /// A reply's data, if it has any.
 pub type Replied = Result<Option<Box<RawValue>>, String>;
+
+pub type Json = Result<Box<RawValue>, String>;
+
+type Awaited<T> = RefCell<BTreeMap<u64, oneshot::Sender<Result<T, String>>>>;
 
 pub fn data(data: impl Serialize) -> Replied {
     serde_json::value::to_raw_value(&data).map(Some).map_err(|error| error.to_string())
@@ -63,7 +67,8 @@ pub struct Desk {
     pub tasks: RefCell<Vec<Pending>>,
     pub seen: RefCell<Seen>,
     orders: RefCell<Option<UnboundedSender<Order>>>,
-    awaited: RefCell<HashMap<u64, oneshot::Sender<Reported>>>,
+    awaited: Awaited<Report>,
+    requested: Awaited<Box<RawValue>>,
     last_id: Cell<u64>,
 }
 
@@ -86,6 +91,7 @@ impl Desk {
         let ids = Vec::from_iter(self.tasks.borrow().iter().map(|task| task.id));
         ids.into_iter().for_each(|id| self.answered(id, Err(GONE.into())));
         self.awaited.take();
+        self.requested.take();
         self.hang_up();
     }
 
@@ -94,8 +100,16 @@ impl Desk {
         self.orders.borrow().as_ref().is_some_and(|orders| orders.send(order).is_ok())
     }
 
-    pub async fn request(&self, request: Request) -> Result<Value, String> {
-        self.call(|id| Order::Request { id, request }).await
+    pub async fn request(&self, request: Request) -> Json {
+        self.await_answer(|id| Order::Request { id, request }, &self.requested).await
+    }
+
+    pub async fn look_up(&self, request: Request) -> Result<Value, String> {
+        serde_json::from_str(self.request(request).await?.get()).map_err(|error| error.to_string())
+    }
+
+    pub fn replied(&self, id: u64, json: Json) {
+        drop(self.requested.borrow_mut().remove(&id).map(|answer| answer.send(json)));
     }
 
     /// Runs a slash command at once.
@@ -134,11 +148,15 @@ impl Desk {
     }
 
     async fn call(&self, order: impl FnOnce(u64) -> Order) -> Result<Value, String> {
+        Ok(self.await_answer(order, &self.awaited).await?.data)
+    }
+
+    async fn await_answer<T>(&self, order: impl FnOnce(u64) -> Order, awaited: &Awaited<T>) -> Result<T, String> {
         let (id, (answer, answered)) = (self.next_id(), oneshot::channel());
         if self.order(order(id)) {
-            self.awaited.borrow_mut().insert(id, answer);
-            if let Ok(reported) = answered.await {
-                return reported.map(|Report { data, .. }| data);
+            awaited.borrow_mut().insert(id, answer);
+            if let Ok(answer) = answered.await {
+                return answer;
             }
         }
         Err(GONE.into())

@@ -26,6 +26,7 @@ impl Desk {
                 self.write(&protocol::outcome(&outcome));
             }
             Update::Answered { id, reported } => self.answered(id, reported),
+            Update::Replied { id, json } => self.replied(id, json),
             Update::Returned(lines) => drop(self.show("set_editor_text", json!({"text": lines.join("\n\n")}))),
             Update::Question { id, question } => dialogs.open(id, question, self),
             Update::Withdrawn { .. } => dialogs.close(self),
