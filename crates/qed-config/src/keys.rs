@@ -33,6 +33,9 @@ pub fn split(key: &str) -> Vec<&str> {
     if let Some((map @ ("modelThinkingLevels" | "serviceTiers" | "oauthClientIds"), name)) = key.split_once('.') {
         return vec![map, name];
     }
+    if let Some(provider) = key.strip_prefix("inference.slots.") {
+        return vec!["inference", "slots", provider];
+    }
     match key.strip_prefix("compaction.modelOverrides.") {
         Some(rest) => match rest.rsplit_once('.') {
             Some((model, field)) if field.ends_with("Tokens") => vec!["compaction", "modelOverrides", model, field],

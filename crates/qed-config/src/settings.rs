@@ -1,6 +1,7 @@
 //! Every setting, with its type and default. A new setting is one line here and one in `docs/settings.md`.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -52,6 +53,7 @@ sections! {
         max_cost: Option<f64> = None,
         tool_repair: ToolRepair = ToolRepair::default(),
         governor: Governor = Governor::default(),
+        inference: Inference = Inference::default(),
 
         #[serde(deserialize_with = "values::any_case")]
         steering_mode: Delivery = Delivery::OneAtATime,
@@ -99,6 +101,10 @@ sections! {
         #[serde(deserialize_with = "values::milliseconds_or_disabled")]
         http_idle_timeout_ms: u64 = 300_000,
         retry: RetrySettings = RetrySettings::default(),
+
+        /// The operator's caps on every mission, by the name of a budget.
+        governance: BTreeMap<String, f64> = BTreeMap::new(),
+        missions: Missions = Missions::default(),
 
         checks: Vec<String> = Vec::new(),
         #[serde(with = "values::seconds")]
@@ -166,6 +172,14 @@ sections! {
         after: Duration = Duration::from_secs(15),
     }
 
+    Missions {
+        /// What this machine offers to a task's `needs`.
+        labels: Vec<String> = Vec::new(),
+        stall_turns: u32 = 60,
+        /// The model that takes over a task that has stalled.
+        escalate_to: Option<String> = None,
+    }
+
     Notices {
         cache_misses: bool = false,
     }
@@ -178,6 +192,11 @@ sections! {
 
     Governor {
         enabled: bool = true,
+    }
+
+    Inference {
+        /// By provider, for a local server that does not state its own number.
+        slots: BTreeMap<String, NonZeroU32> = BTreeMap::new(),
     }
 
     Auditor {

@@ -214,7 +214,7 @@ impl Harness {
     }
 
     pub fn models(&self) -> Result<Models<'_>, CommandError> {
-        Ok(Models::load(&self.config)?.metered(self.model_flags.meter.clone()))
+        Ok(Models::load(&self.config)?.serving(&self.model_flags, self.conversation.events.clone()))
     }
 
     pub(crate) fn opening(&self) -> SystemMessage {

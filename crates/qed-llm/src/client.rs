@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderMap;
 
 use crate::history::History;
+use crate::turnstile::Waits;
 use crate::wire::{self, Cache, Outgoing, Prompt};
 use crate::{
-    Credentials, Failure, Http, Message, Meter, Model, Reply, Thinking, Ticket, Tier, Transport, http, textual,
+    Credentials, Failure, Http, Message, Meter, Model, Reply, Thinking, Ticket, Tier, Transport, Turnstile, http,
+    textual,
 };
 
 /// The longest `prompt_cache_key` that OpenAI takes.
@@ -26,6 +29,7 @@ pub struct Options {
     pub block_images: bool,
     pub transport: Transport,
     pub meter: Option<Arc<dyn Meter>>,
+    pub turnstile: Option<Arc<dyn Turnstile>>,
 }
 
 impl Default for Options {
@@ -36,6 +40,7 @@ impl Default for Options {
             block_images: false,
             transport: Transport::Auto,
             meter: None,
+            turnstile: None,
         }
     }
 }
@@ -57,6 +62,7 @@ pub struct Llm {
     pub(crate) credentials: Arc<Credentials>,
     pub(crate) http: Http,
     pub(crate) options: Arc<Options>,
+    pub(crate) waits: Arc<Mutex<Waits>>,
     pub tier: Option<Tier>,
     purpose: Option<&'static str>,
 }
@@ -68,6 +74,7 @@ impl Llm {
             credentials: Arc::new(credentials),
             http,
             options: Arc::new(options),
+            waits: Arc::default(),
             tier: None,
             purpose: None,
         }

@@ -21,6 +21,7 @@ mod textual;
 mod thinking;
 mod tier;
 mod tokens;
+mod turnstile;
 mod usage;
 mod wire;
 
@@ -39,5 +40,6 @@ pub use system::{SystemMessage, ToolName, ToolSpec};
 pub use thinking::Thinking;
 pub use tier::*;
 pub use tokens::estimate_tokens;
+pub use turnstile::{Turn, Turnstile};
 pub use usage::*;
 pub use wire::Transport;

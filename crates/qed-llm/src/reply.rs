@@ -11,7 +11,9 @@ use crate::draft::Draft;
 use crate::sse::{Event, Splitter};
 use crate::wire::codex::{Exchange, Sockets};
 use crate::wire::{Framing, Wire};
-use crate::{AssistantMessage, Authority, Delta, Failure, Llm, StopReason, Thinking, Ticket, http, quota, rejection};
+use crate::{
+    AssistantMessage, Authority, Delta, Failure, Llm, StopReason, Thinking, Ticket, Turn, http, quota, rejection,
+};
 
 /// How long a server that has finished its reply is given for what may follow: usage, and the end of the body.
 const GRACE: Duration = Duration::from_secs(5);
@@ -23,6 +25,8 @@ pub struct Reply {
     framing: Option<Box<dyn Framing>>,
     draft: Draft,
     state: State,
+    /// After `state`, so that the connection is closed before the turn passes on.
+    turn: Option<Turn>,
 }
 
 enum State {
@@ -49,6 +53,7 @@ impl Reply {
             splitter: Splitter::default(),
             draft,
             state: State::Unsent(Box::new(request)),
+            turn: None,
         }
     }
 
@@ -106,6 +111,7 @@ impl Reply {
     async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<State, Failure> {
         let (client, request) = request?.build_split();
         let request = request.map_err(|error| self.llm.http.failure(&error, true))?;
+        self.turn = self.llm.turn().await;
         let Some(authority) = self.llm.credentials.authority.clone() else {
             return self.dispatch(&client, request).await;
         };
@@ -222,6 +228,7 @@ impl Reply {
     }
 
     fn end(&mut self, failure: Option<Failure>) -> State {
+        self.turn = None;
         let failure = failure.map(|failure| rejection::present(failure, self.llm.model(), &self.llm.credentials));
         self.wire.flush(&mut self.draft);
         if let Some(failure) = &failure {

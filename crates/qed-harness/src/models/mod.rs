@@ -3,15 +3,17 @@
 
 mod switch;
 
+use std::path::Path;
 use std::sync::Arc;
 
-use qed_agent::{CommandError, Conversation, Report};
+use qed_agent::{CommandError, Conversation, Events, Report};
 use qed_config::{Config, Settings};
 use qed_llm::{
-    Choice, Http, Llm, Meter, Model, ModelError, Options, Prices, Rates, Refreshed, Registry, Thinking, Tier,
-    Transport, Wanted,
+    Choice, Credentials, Http, Llm, Meter, Model, ModelError, Options, Prices, Rates, Refreshed, Registry, Thinking,
+    Tier, Transport, Wanted,
 };
 use qed_session::{EntryKind, Session, SessionError};
+use qed_slots::{Priority, Turns};
 use serde_json::{Value, json};
 
 pub(crate) use self::switch::{Handover, InUse, Pick, Wishes};
@@ -24,6 +26,8 @@ pub struct ModelFlags {
     pub thinking: Option<Thinking>,
     pub tier: Option<Tier>,
     pub meter: Option<Arc<dyn Meter>>,
+    /// Nobody is watching, so its requests give way to others at a local server.
+    pub background: bool,
 }
 
 pub struct Models<'a> {
@@ -31,6 +35,10 @@ pub struct Models<'a> {
     registry: Registry,
     http: Http,
     meter: Option<Arc<dyn Meter>>,
+    state_dir: &'a Path,
+    priority: Priority,
+    /// Hears of a wait for a slot.
+    events: Option<Events>,
 }
 
 impl<'a> Models<'a> {
@@ -42,11 +50,19 @@ impl<'a> Models<'a> {
             registry,
             http: Http::new(config.settings.http_proxy.clone()),
             meter: None,
+            state_dir: &config.dirs.state,
+            priority: Priority::Interactive,
+            events: None,
         })
     }
 
     pub fn metered(self, meter: Option<Arc<dyn Meter>>) -> Self {
         Self { meter, ..self }
+    }
+
+    pub(crate) fn serving(self, flags: &ModelFlags, events: Events) -> Self {
+        let priority = if flags.background { Priority::Background } else { Priority::Interactive };
+        Self { priority, events: Some(events), ..self.metered(flags.meter.clone()) }
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -89,7 +105,19 @@ impl<'a> Models<'a> {
         let wanted = Wanted { model: Some(pattern.to_owned()), ..Wanted::default() };
         let model = self.registry.choose(&wanted, &self.http).await?.model;
         let credentials = self.registry.credentials(&model, None).await?;
-        Ok(Llm::new(model, credentials, self.http.clone(), self.options()))
+        Ok(self.llm(model, credentials))
+    }
+
+    /// One model of each local provider at each of its addresses.
+    pub async fn local(&self) -> Vec<Llm> {
+        let mut models = self.registry.local(&self.http).await;
+        models.dedup_by_key(|model| (model.provider.clone(), model.base_url.clone()));
+        let mut llms = Vec::new();
+        for model in models {
+            let credentials = self.registry.credentials(&model, None).await.unwrap_or_default();
+            llms.push(self.llm(model, credentials));
+        }
+        llms
     }
 
     pub(crate) fn knows(&self, provider: &str) -> bool {
@@ -171,7 +199,7 @@ impl<'a> Models<'a> {
         }
 
         note(&mut conversation.session(), &model, thinking)?;
-        let mut llm = Llm::new(model, credentials, self.http.clone(), self.options());
+        let mut llm = self.llm(model, credentials);
         llm.tier = tier;
         Ok((llm, thinking))
     }
@@ -238,9 +266,11 @@ impl<'a> Models<'a> {
         Ok(self.registry.choose(&wanted, &self.http).await.map_err(refusal)?.model)
     }
 
-    fn options(&self) -> Options {
+    fn llm(&self, model: Model, credentials: Credentials) -> Llm {
         let budget = |level: Thinking| Some((level, self.settings.thinking_budgets.for_level(level.name())?));
-        Options {
+        let slots = self.settings.inference.slots.get(&model.provider).copied();
+        let turns = || Arc::new(Turns::new(self.state_dir.to_owned(), slots, self.priority, self.events.clone())) as _;
+        let options = Options {
             idle_timeout: self.settings.idle_timeout(),
             thinking_budgets: Thinking::ALL.into_iter().filter_map(budget).collect(),
             block_images: self.settings.images.block_images,
@@ -250,7 +280,9 @@ impl<'a> Models<'a> {
                 qed_config::Transport::Auto => Transport::Auto,
             },
             meter: self.meter.clone(),
-        }
+            turnstile: model.local.then(turns),
+        };
+        Llm::new(model, credentials, self.http.clone(), options)
     }
 }
 

@@ -127,6 +127,14 @@ impl Registry {
         (models_of(&providers, search), failed.map(|asked| asked.to_string()).collect())
     }
 
+    /// The local models that could be used now. No hosted provider is asked.
+    pub async fn local(&self, http: &Http) -> Vec<Model> {
+        let mut providers = self.usable_providers();
+        providers.retain(Provider::is_local);
+        join_all(providers.iter_mut().map(|provider| provider.ask(http))).await;
+        models_of(&providers, None)
+    }
+
     /// Asks models.dev and every hosted provider that has credentials and a list, however fresh their last answers.
     pub async fn refresh(&self, http: &Http) -> Result<Vec<Refreshed>, ModelError> {
         if self.catalogue.offline {

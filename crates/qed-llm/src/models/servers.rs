@@ -1,11 +1,14 @@
 //! The servers that people run themselves: where each listens, and how it lists its models.
 
+use std::num::NonZeroU32;
+
 use reqwest::Url;
 use serde::Deserialize;
 
 use super::ollama;
 use super::probe::{Probe, Served};
 use super::value::Environment;
+use crate::Llm;
 
 pub(super) struct Server {
     pub id: &'static str,
@@ -95,6 +98,23 @@ impl Server {
     /// Learns what a listing could not tell of the chosen model, and returns any warning about it.
     pub async fn prepare(&self, probe: &Probe, model: &mut Served) -> Option<String> {
         if self.kind == Kind::Ollama { ollama::measure(probe, model).await } else { None }
+    }
+}
+
+impl Llm {
+    /// How many requests the server says that it takes at once. Only llama.cpp does, under whatever provider's name.
+    pub async fn stated_slots(&self) -> Option<NonZeroU32> {
+        #[derive(Deserialize)]
+        struct Properties {
+            total_slots: NonZeroU32,
+        }
+
+        let model = self.model();
+        if SERVERS.iter().any(|server| server.id == model.provider && server.kind != Kind::LlamaCpp) {
+            return None;
+        }
+        let probe = Probe::new(&self.http, &model.base_url, self.is_on_this_machine(), &self.credentials).ok()?;
+        probe.get(probe.native("/props")).await.map(|properties: Properties| properties.total_slots)
     }
 }
 

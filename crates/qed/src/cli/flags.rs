@@ -13,6 +13,7 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed verify [REV|A..B|RECEIPT]         run the checks on work that is done, with no model
        qed init [--yes]                      find this project's checks, and save them
        qed jobs [stop ID|--all]              list or stop what agents have running
+       qed inference status|queue            show who has or awaits a local model
        qed auth login|logout|list|check      sign in to providers
        qed mcp add|remove|list|login|logout  manage MCP servers
        qed usage [session|day|week|month|all]   show what was spent

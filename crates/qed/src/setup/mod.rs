@@ -22,7 +22,7 @@ use qed_roles::{ResultCheck, Role};
 use qed_secrets::Secrets;
 use qed_session::{Session, Store};
 use qed_tools::{ShellState, ToolSettings};
-use qed_usage::{Accounts, Ledger};
+use qed_usage::{Accounts, Ledger, Purse};
 use qed_vault::Vault;
 use serde_json::{Map, Value};
 
@@ -69,6 +69,10 @@ pub fn save_trust(flags: &Flags, config: Config, trusted: bool) -> Result<Config
 pub struct Extras {
     pub tools: Vec<Arc<dyn Tool>>,
     pub hooks: Vec<Arc<dyn Hook>>,
+    /// A mission's budget. It ends up as `Accounts::purse`, so whatever shares the accounts is bound by it.
+    pub governor: Option<Arc<dyn Purse>>,
+    /// The commit that the gate judges the work from, if the files have moved on from it.
+    pub since: Option<String>,
     /// Text, where a flag may name a file.
     pub prompt: PromptFlags,
     /// By name, as under `mcpServers` in `mcp.json`.
@@ -120,18 +124,15 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         let (secrets, workspace) = (safety.secrets.clone(), safety.workspace.clone());
         Arc::new(Vault::new(secrets, &config.dirs.state, workspace, qed_config::is_offline()))
     });
-    let accounts = (earlier.map(|earlier| earlier.accounts.clone()))
-        .unwrap_or_else(|| Arc::new(Accounts::new(Ledger::new(&config.dirs.state, !flags.session.incognito))));
+    let accounts = (earlier.map(|earlier| earlier.accounts.clone())).unwrap_or_else(|| {
+        Arc::new(
+            Accounts::new(Ledger::new(&config.dirs.state, !flags.session.incognito))
+                .drawing_on(extras.governor.clone()),
+        )
+    });
     accounts.set_limit(config.settings.max_cost);
-    let (settings, context, model) = (&config.settings, &flags.context, &flags.model);
-    let resource_flags = ResourceFlags {
-        no_context_files: context.no_context_files,
-        no_skills: context.no_skills,
-        no_templates: context.no_prompt_templates,
-        skills: context.skill.clone(),
-        templates: context.prompt_template.clone(),
-    };
-    let mut resources = Resources::load(&config, &resource_flags);
+    let (settings, model) = (&config.settings, &flags.model);
+    let mut resources = Resources::load(&config, &resource_flags(flags));
     safety::screen(&mut resources);
     warnings.extend([&config.warnings, &resources.warnings, session.warnings()].concat());
 
@@ -152,7 +153,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         secrets: safety.secrets.clone(),
         programs: tools::programs(&config),
     });
-    let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault)?;
+    let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault, extras.since.clone())?;
     let servers = in_same_project.map(|earlier| &*earlier.mcp);
     let mcp = mcp::hub(flags, &config, &safety.secrets, &store, &extras.mcp_servers, servers);
     warnings.extend_from_slice(mcp.problems());
@@ -213,6 +214,25 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let mut harness = Harness::new(setup, events, person);
     harness.draw_on(sources);
     Ok(Wired { harness, secrets, sandbox, accounts, vault, mcp, tools, warnings })
+}
+
+fn resource_flags(flags: &Flags) -> ResourceFlags {
+    let context = &flags.context;
+    ResourceFlags {
+        no_context_files: context.no_context_files,
+        no_skills: context.no_skills,
+        no_templates: context.no_prompt_templates,
+        skills: context.skill.clone(),
+        templates: context.prompt_template.clone(),
+    }
+}
+
+/// With warnings about the skills alone.
+pub fn skills(flags: &Flags, config: &Config) -> Resources {
+    let flags = ResourceFlags { no_context_files: true, no_templates: true, ..resource_flags(flags) };
+    let mut resources = Resources::load(config, &flags);
+    safety::screen(&mut resources);
+    resources
 }
 
 fn prompt_flags(flags: &Flags, own: PromptFlags) -> Result<PromptFlags, CommandError> {

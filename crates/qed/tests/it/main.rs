@@ -20,6 +20,7 @@ mod gate;
 mod goals;
 mod google;
 mod governor;
+mod inference;
 mod jobs;
 mod layers;
 mod logins;
