@@ -137,7 +137,9 @@ impl<'a> Thread<'a> {
                 }
                 Update::Withdrawn { .. } => drop(open.take()),
                 Update::Answered { id, reported } => {
-                    let _ = self.waiting.borrow_mut().remove(&id).map(|asker| asker.send(reported));
+                    if let Some(asker) = self.waiting.borrow_mut().remove(&id) {
+                        drop(asker.send(reported));
+                    }
                 }
                 Update::Loaded(loaded) => {
                     self.loaded.replace(*loaded);
