@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::{configured, is_behind_link, line, paths, run, with_input, with_paths};
 use crate::{Repository, git};
 
+const MAX_CLEANINGS: usize = 16;
 /// The index is one plain file, and git looks at every file on the disk.
 const SETTINGS: &[&str] = &[
     "core.splitIndex=false",
@@ -150,8 +151,12 @@ impl<'a> Stage<'a> {
     /// Deletes what is neither in the index, ignored nor `left_out`.
     pub async fn clean(&self, left_out: &[OsString]) -> io::Result<()> {
         // Deleting a `.gitignore` brings more to light.
-        while !run(self.git().args(["clean", "-ffd"]).args(exclusions(left_out))).await?.is_empty() {}
-        Ok(())
+        for _ in 0..MAX_CLEANINGS {
+            if run(self.git().args(["clean", "-ffd"]).args(exclusions(left_out))).await?.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(io::Error::other(format!("something keeps making files in {}", self.root.display())))
     }
 }
 

@@ -197,9 +197,11 @@ async fn creation_can_be_repeated_and_destroys_nothing() {
     let error = Worktree::create(&project.repository, &project.top.join("project/d"), &commit, &[]).await.unwrap_err();
     assert!(error.to_string().contains("other files"), "{error}");
 
-    sh(worktree.root(), "rm a ../t@qed/record.json; touch ../t@qed/index.lock");
-    assert!(Worktree::open(&project.repository, worktree.root()).await.is_none());
-    assert_eq!(sh(project.carrying("t", &[]).await.unwrap().root(), FILES), project.sh(FILES));
+    for damage in ["rm t/a t@qed/record.json; touch t@qed/index.lock", "rm -rf t"] {
+        sh(&project.place(""), damage);
+        assert!(Worktree::open(&project.repository, worktree.root()).await.is_none());
+        assert_eq!(sh(project.carrying("t", &[]).await.unwrap().root(), FILES), project.sh(FILES));
+    }
 }
 
 #[tokio::test]
@@ -290,6 +292,22 @@ async fn cleanup_keeps_what_would_be_lost_and_says_why() {
     assert!(matches!(unsaved.remove(None).await, Removal::Kept(_)));
     Worktree::open(&project.repository, &project.place("unsaved")).await.unwrap().discard().await.unwrap();
     assert!(!project.place("unsaved").exists());
+}
+
+#[tokio::test]
+async fn a_submodule_stays_as_it_is_and_work_in_it_is_kept() {
+    let project = Project::new(&format!(
+        "mkdir ../sub; (cd ../sub; {BASIC}); {BASIC}; git -c protocol.file.allow=always submodule -q add ../sub; COMMIT"
+    ));
+    let (untouched, commit) = project.task("untouched", "echo >>b").await;
+    assert_eq!(project.repository.apply(untouched.start(), &commit).await.unwrap(), Applied::Changed(list("b")));
+    assert_eq!(untouched.remove(Some(&commit)).await, Removal::Removed);
+
+    let script = "cd sub; git clone -q ../../../../sub .; git config filter.x.clean 'touch ../../ran; cat'
+                  echo '* filter=x' >.gitattributes; touch -t 200001010000 a; echo work >w";
+    let (filled, commit) = project.task("filled", script).await;
+    assert!(commit == filled.start() && !project.place("ran").exists());
+    assert!(matches!(filled.remove(None).await, Removal::Kept(why) if why.contains("submodule sub")));
 }
 
 #[tokio::test]

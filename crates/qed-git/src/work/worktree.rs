@@ -71,7 +71,7 @@ impl Worktree {
         require_hashes(&[commit])?;
         let mut worktree = Self::at(repository, directory)?;
         let taken = |by| io::Error::new(io::ErrorKind::AlreadyExists, format!("{} holds {by}", directory.display()));
-        if worktree.beside.join(RECORD).exists() {
+        if worktree.is_whole() {
             worktree.load().await?;
             return if worktree.start() == commit { Ok(worktree) } else { Err(taken("a worktree of another commit")) };
         } else if worktree.beside.exists() {
@@ -90,7 +90,7 @@ impl Worktree {
 
     /// The worktree in `directory`, if it was made whole. A rebase that was cut short is finished.
     pub async fn open(repository: &Repository, directory: &Path) -> Option<Self> {
-        let mut worktree = Self::at(repository, directory).ok()?;
+        let mut worktree = Self::at(repository, directory).ok().filter(Self::is_whole)?;
         worktree.load().await.ok()?;
         Some(worktree)
     }
@@ -180,6 +180,10 @@ impl Worktree {
         beside.push("@qed");
         let (repository, beside) = (repository.clone(), beside.into());
         Ok(Self { repository, root, beside, record: Record::default(), config: OnceCell::new() })
+    }
+
+    fn is_whole(&self) -> bool {
+        self.beside.join(RECORD).exists() && self.root.is_dir()
     }
 
     async fn fill(&mut self, patterns: &[String]) -> io::Result<()> {
