@@ -35,7 +35,7 @@ pub fn workspace(cwd: &Path) -> Option<PathBuf> {
 impl Repository {
     /// Looks at the file system only, which is a hundred times quicker than asking git.
     pub fn discover(directory: &Path) -> Option<Self> {
-        directory.ancestors().find_map(Self::at)
+        std::path::absolute(directory).ok()?.ancestors().find_map(Self::at)
     }
 
     pub(crate) fn at(root: &Path) -> Option<Self> {

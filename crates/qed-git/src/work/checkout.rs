@@ -1,11 +1,10 @@
 //! From the user's checkout to a commit, and from commits back into its files.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::history::{Merged, changed};
@@ -37,7 +36,8 @@ impl Repository {
     /// HEAD if the checkout is clean, or else a commit on it with all uncommitted and untracked work.
     pub async fn commit_checkout(&self, message: &str) -> io::Result<String> {
         let head = self.commit().await;
-        let tree = Stage::of_checkout(self)?.take(&[], &[]).await?;
+        let stage = Stage::of_checkout(self)?;
+        let tree = stage.take(&stage.differing(&[]).await?).await?;
         match head {
             Some(head) if changed(self.git(), &head, &tree).await?.is_empty() => Ok(head),
             parent => self.commit_tree(&tree, parent.as_deref(), message, None).await,
@@ -47,11 +47,14 @@ impl Repository {
     /// Merges the change between two commits into the checkout's files, and stages nothing.
     pub async fn apply(&self, from: &str, to: &str) -> io::Result<Applied> {
         require_hashes(&[from, to])?;
+        // Two at once would each merge with files that the other is about to replace.
+        let turn = File::open(self.git_dir())?;
+        let turn = blocking(move || turn.lock().map(|()| turn)).await?;
         let stage = Stage::of_checkout(self)?;
         // An ignored file where the change has one takes part in the merge, so it is neither lost nor always a conflict.
-        let mut touched = changed(self.git(), from, to).await?;
-        touched.retain(|path| is_file_at(self.root(), path));
-        let present = stage.take(&[], &touched).await?;
+        let (touched, mut files) = tokio::try_join!(changed(self.git(), from, to), stage.differing(&[]))?;
+        files.extend(touched.into_iter().filter(|path| is_file_at(self.root(), path)));
+        let present = stage.take(&files).await?;
         let Merged { tree, conflicts } = self.merge_over(from, &present, to).await?;
         if !conflicts.is_empty() {
             return Ok(Applied::Conflicts(conflicts));
@@ -66,10 +69,17 @@ impl Repository {
         // it was told to overlook, or one that was made just now.
         let git = || configured(stage.git(), &["core.sparseCheckout=false"]);
         run(git().args(["read-tree", "-m", &present, &tree])).await?;
-        let drafts = TempDir::with_prefix_in("qed-apply-", self.git_dir())?;
+        let drafts = self.git_dir().join("qed-apply");
+        qed_files::remove_tree(&drafts)?;
         let draft = git().args(["checkout-index", "--ignore-skip-worktree-bits", "--prefix"]);
-        run(with_paths(draft.arg(drafts.path().join("")), plan.written())?).await?;
-        blocking(move || plan.carry_out(drafts.path())).await.map(Applied::Changed)
+        run(with_paths(draft.arg(drafts.join("")), plan.written())?).await?;
+        blocking(move || {
+            let changed = plan.carry_out(&drafts);
+            qed_files::remove_tree(&drafts)?;
+            turn.unlock()?;
+            changed.map(Applied::Changed)
+        })
+        .await
     }
 
     async fn plan(&self, from: &str, to: &str) -> io::Result<Plan> {

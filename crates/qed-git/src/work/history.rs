@@ -124,12 +124,12 @@ impl Repository {
         }
     }
 
-    /// Merges two trees, each as a change to the commit `base`.
+    /// Merges two trees or commits, each as a change to the commit `base`.
     pub(super) async fn merge_over(&self, base: &str, ours: &str, theirs: &str) -> io::Result<Merged> {
         // Before 2.40, git can only be told of a base by ancestry.
-        let theirs = format!("{theirs}^{{tree}}");
+        let [ours, theirs] = [ours, theirs].map(|side| format!("{side}^{{tree}}"));
         let on_base = |tree, label| self.commit_tree(tree, Some(base), label, None);
-        let (ours, theirs) = tokio::try_join!(on_base(ours, "ours"), on_base(&theirs, "theirs"))?;
+        let (ours, theirs) = tokio::try_join!(on_base(&ours, "ours"), on_base(&theirs, "theirs"))?;
         self.merge_trees(&ours, &theirs).await
     }
 

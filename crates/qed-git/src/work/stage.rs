@@ -96,12 +96,10 @@ impl<'a> Stage<'a> {
         config.with_filters_at_home(git, self.repository.root()).cwd(self.root)
     }
 
-    /// Takes in all that git would track but `left_out`, and `forced` even if it is ignored. Returns the tree.
+    /// Takes in these files as they are now, ignored or not, and returns the tree.
     ///
     /// `git add` would do, but that it runs git inside each nested repository, under that one's configuration.
-    pub async fn take(&self, left_out: &[OsString], forced: &[PathBuf]) -> io::Result<String> {
-        let mut found = self.differing(left_out).await?;
-        found.extend(forced.iter().cloned());
+    pub async fn take(&self, found: &BTreeSet<PathBuf>) -> io::Result<String> {
         let (gone, present): (Vec<_>, Vec<_>) = found.iter().partition(|path| is_behind_link(self.root, path));
         let add = ["--add", "--remove", "--replace", "--ignore-skip-worktree-entries"];
         for (paths, options) in [(gone, &["--force-remove"][..]), (present, &add)] {
@@ -112,8 +110,9 @@ impl<'a> Stage<'a> {
         line(self.git().arg("write-tree")).await
     }
 
-    /// Sorted, so that a file goes before a directory of its name arrives.
-    async fn differing(&self, left_out: &[OsString]) -> io::Result<BTreeSet<PathBuf>> {
+    /// What git would track, but for `left_out`, and the index does not have as it is. Sorted, so that a file goes
+    /// before a directory of its name arrives.
+    pub async fn differing(&self, left_out: &[OsString]) -> io::Result<BTreeSet<PathBuf>> {
         loop {
             let list = self.git().args(["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
             let listed = run(list.args(exclusions(left_out))).await?;

@@ -246,6 +246,15 @@ async fn a_rebase_leaves_markers_and_survives_being_cut_short() {
 }
 
 #[tokio::test]
+async fn an_untouched_worktree_follows_a_rebase() {
+    let project = Project::new(BASIC);
+    let ((done, onto), (mut idle, _)) = (project.task("done", "echo >>b; rm a").await, project.task("idle", "").await);
+    assert_eq!(idle.rebase(&onto).await.unwrap(), list(""));
+    assert_eq!(sh(idle.root(), FILES), sh(done.root(), FILES));
+    assert_eq!(idle.remove(None).await, Removal::Removed);
+}
+
+#[tokio::test]
 async fn a_branch_only_goes_forward_and_never_under_a_checkout() {
     let project = Project::new(BASIC);
     let (worktree, one) = project.task("one", "echo one >b").await;
@@ -331,6 +340,16 @@ async fn applying_carries_every_kind_of_change_around_the_users_own() {
     }
     sh(worktree.root(), "sed -i 20s/.*/user/ z; echo staged >s");
     assert_eq!((project.sh(FILES), project.sh(GIT_STATE)), (sh(worktree.root(), FILES), before));
+}
+
+#[tokio::test]
+async fn changes_applied_at_once_both_arrive() {
+    let project = Project::new(BASIC);
+    let (worktree, one) = project.task("one", "sed -i 1s/.*/one/ a").await;
+    let (_, two) = project.task("two", "sed -i 20s/.*/two/ a").await;
+    let apply = |commit| project.repository.apply(worktree.start(), commit);
+    tokio::try_join!(apply(&one), apply(&two)).unwrap();
+    assert_eq!(project.sh("sed -n '1p;$p' a"), "one\ntwo");
 }
 
 #[tokio::test]

@@ -74,9 +74,9 @@ impl Worktree {
         if worktree.is_whole() {
             worktree.load().await?;
             return if worktree.start() == commit { Ok(worktree) } else { Err(taken("a worktree of another commit")) };
-        } else if worktree.beside.exists() {
-            worktree.delete().await?;
-        } else if fs::read_dir(&worktree.root).is_ok_and(|mut entries| entries.next().is_some()) {
+        }
+        Self::sweep(repository, directory).await?;
+        if fs::read_dir(&worktree.root).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(taken("other files"));
         }
         worktree.record.start = commit.to_owned();
@@ -95,6 +95,12 @@ impl Worktree {
         Some(worktree)
     }
 
+    /// Removes what a crash left in `directory` while a worktree was being made or removed. A whole one stays.
+    pub async fn sweep(repository: &Repository, directory: &Path) -> io::Result<()> {
+        let worktree = Self::at(repository, directory)?;
+        if worktree.beside.exists() && !worktree.is_whole() { worktree.delete().await } else { Ok(()) }
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -106,13 +112,15 @@ impl Worktree {
 
     /// The files as one commit on the start, or the start itself if they have not changed.
     pub async fn commit(&self, message: &str) -> io::Result<Committed> {
-        let tree = self.tree().await?;
-        let changed = changed(self.repository.git(), self.start(), &tree).await?;
-        let commit = match changed.is_empty() {
-            true => self.start().to_owned(),
-            false => self.repository.commit_tree(&tree, Some(self.start()), message, None).await?,
-        };
-        Ok(Committed { commit, changed })
+        if let Some(tree) = self.tree().await? {
+            let commit = self.repository.commit_tree(&tree, Some(self.start()), message, None);
+            let (commit, changed) = tokio::try_join!(commit, changed(self.repository.git(), self.start(), &tree))?;
+            // A file can differ in ways that a commit does not hold, such as its line ends.
+            if !changed.is_empty() {
+                return Ok(Committed { commit, changed });
+            }
+        }
+        Ok(Committed { commit: self.start().to_owned(), changed: Vec::new() })
     }
 
     /// Moves the start to `onto`, with the work, and returns the files in conflict. Those that can hold no markers
@@ -218,16 +226,19 @@ impl Worktree {
         Stage::apart(&self.repository, self.config().await?, &self.root, &self.beside.join(INDEX))
     }
 
-    async fn tree(&self) -> io::Result<String> {
+    /// `None` if no file was touched.
+    async fn tree(&self) -> io::Result<Option<String>> {
         if self.record.underway.is_some() {
             return Err(io::Error::other("a rebase of the worktree is unfinished"));
         }
-        self.stage().await?.take(&self.record.carried, &[]).await
+        let stage = self.stage().await?;
+        let files = stage.differing(&self.record.carried).await?;
+        if files.is_empty() { Ok(None) } else { stage.take(&files).await.map(Some) }
     }
 
     /// Records the rebase before any file is touched.
     pub(super) async fn decide_rebase(&mut self, onto: &str) -> io::Result<Vec<PathBuf>> {
-        let old_tree = self.tree().await?;
+        let old_tree = self.tree().await?.unwrap_or_else(|| self.start().to_owned());
         let Merged { tree, conflicts } = self.repository.merge_over(self.start(), &old_tree, onto).await?;
         let old_start = std::mem::replace(&mut self.record.start, onto.to_owned());
         self.record.conflicts = conflicts.iter().map(OsString::from).collect();
@@ -273,7 +284,15 @@ impl Worktree {
 
     async fn unsaved(&self, saved: &str) -> io::Result<Option<String>> {
         require_hashes(&[saved])?;
-        let differing = changed(self.repository.git(), saved, &self.tree().await?).await?;
+        let stage = self.stage().await?;
+        if saved != self.start() {
+            stage.read(saved).await?;
+        }
+        let files = stage.differing(&self.record.carried).await?;
+        let differing = match files.is_empty() {
+            true => Vec::new(),
+            false => changed(self.repository.git(), saved, &stage.take(&files).await?).await?,
+        };
         if let Some((first, others)) = differing.split_first() {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
             return Ok(Some(format!("unsaved changes to {}{more}", first.display())));
