@@ -61,6 +61,21 @@ fn requests_wait_in_order_and_say_so_once() {
 }
 
 #[test]
+fn a_prompt_goes_before_a_mission_that_came_first() {
+    let (world, gate) = local();
+    world.write("../mission.json", json!({"goal": "mission-goal", "checks": ["true"]}).to_string());
+    let id = world.run(&["mission", "create", "../mission.json"]).ok().stdout;
+    let holder = start(&world, &["hold-on"], "running");
+    let mission = world.start(&["mission", "run", id.trim()]);
+    mission.wait_until("its task waits", || listed(&world, "queue")[1]["priority"] == "background");
+    let prompt = start(&world, &["later-prompt"], "waiting");
+    gate.open();
+    [holder, prompt, mission].into_iter().for_each(|run| drop(run.wait().ok()));
+    let requests = world.server.requests();
+    assert!(requests[1].mentions("later-prompt") && requests[2].mentions("mission-goal"));
+}
+
+#[test]
 fn the_server_outranks_the_setting_and_is_asked_only_when_a_slot_is_taken() {
     for (stated, slots, source) in [(json!(2), 2, "server"), (json!(0), 3, "setting")] {
         let (world, gate) = local();

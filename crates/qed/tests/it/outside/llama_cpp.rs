@@ -3,9 +3,10 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
-use qed_testkit::{Process, Run, Value, Wire, World, json};
+use qed_testkit::{Process, Run, Value, Wire, World, eventually, json};
 
 use super::installed;
+use super::relay::Relay;
 use crate::world;
 
 const WINDOW: u64 = 2048;
@@ -133,4 +134,28 @@ fn an_overflow_is_compacted_and_the_run_recovers() {
     assert!(tokens(&answer(&run), "totalTokens") < WINDOW);
     assert!(llama.world.entries().iter().any(|entry| entry["type"] == "compaction"));
     answer(&llama.ask("What was the story about?"));
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn four_missions_share_one_slot() {
+    let mut llama = Llama::start(ONE_SENTENCE);
+    let relay = Relay::to(&llama.url);
+    llama.world.sh("rm -r ~/.pi");
+    llama.world.set_env("QED_LOCAL_SERVERS", format!("llama.cpp={}", relay.url));
+    // Only the server's own word can keep them apart.
+    let world = llama.world.settings(json!({"inference": {"slots": {"llama.cpp": 4}}}));
+
+    let shut = relay.counts.lock().unwrap();
+    world.write("../mission.json", json!({"goal": "Say hello.", "checks": ["true"]}).to_string());
+    let start = |_| {
+        let id = world.run(&[&["mission", "create", "../mission.json"], &BRIEF[..]].concat()).ok().stdout;
+        world.qed(&["mission", "run", id.trim()]).patience(Duration::from_secs(600)).start()
+    };
+    let runs = [(); 4].map(start);
+    eventually("three wait", || world.run(&["inference", "status", "--json"]).ok().json()[0]["waiting"] == 3);
+    drop(shut);
+    runs.into_iter().for_each(|run| drop(run.wait().ok()));
+    let counts = relay.counts.lock().unwrap();
+    assert!(counts.total >= 4 && counts.most_at_once == 1, "{} at once, of {}", counts.most_at_once, counts.total);
 }

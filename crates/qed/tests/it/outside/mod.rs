@@ -15,6 +15,7 @@ mod pi_rpc;
 mod pi_sessions;
 mod projects;
 mod python;
+mod relay;
 mod small_models;
 mod verdicts;
 
