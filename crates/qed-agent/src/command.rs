@@ -163,7 +163,9 @@ impl Report {
     pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>, data: Value) -> Self {
         let facts: Vec<_> = facts.into_iter().collect();
         let width = facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-        let lines: Vec<_> = facts.iter().map(|(label, fact)| format!("{label:width$}  {fact}")).collect();
+        let indent = format!("\n{:width$}  ", "");
+        let lines: Vec<_> =
+            facts.iter().map(|(label, fact)| format!("{label:width$}  {}", fact.replace('\n', &indent))).collect();
         Self::text(lines.join("\n"), data)
     }
 }

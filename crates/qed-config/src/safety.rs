@@ -38,6 +38,15 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
     remove_if("maxCost", &|value| user.max_cost.is_some_and(|cap| value.as_f64().is_none_or(|wanted| wanted > cap)));
     remove_if("sandboxPaths", &Value::is_null);
     remove_if("serviceTiers", &|value| value.is_null() && !user.service_tiers.is_empty());
+    remove_if("governance", &|value| value.is_null() && !user.governance.is_empty());
+    if let Some(Value::Object(caps)) = project.get_mut("governance") {
+        caps.retain(|name, wanted| {
+            let loosens =
+                user.governance.get(name).is_some_and(|cap| wanted.as_f64().is_none_or(|wanted| wanted > *cap));
+            removed.extend(loosens.then(|| format!("governance.{name}")));
+            !loosens
+        });
+    }
     if let Some(Value::Object(tiers)) = project.get_mut("serviceTiers") {
         tiers.retain(|provider, tier| {
             let is_dearer = dearness(tier.as_str()) > dearness(user.service_tiers.get(provider).map(String::as_str));

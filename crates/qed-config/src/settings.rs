@@ -116,6 +116,7 @@ sections! {
         #[serde(deserialize_with = "values::any_case")]
         sandbox: SandboxLevel = SandboxLevel::Auto,
         sandbox_paths: SandboxPaths = SandboxPaths::default(),
+        subagents: Subagents = Subagents::default(),
         undo: Undo = Undo::default(),
         run_process: RunProcess = RunProcess::default(),
         /// By name.
@@ -211,6 +212,15 @@ sections! {
         writable: Vec<String> = Vec::new(),
         readable: Vec<String> = Vec::new(),
         hidden: Vec<String> = Vec::new(),
+    }
+
+    Subagents {
+        max_parallel: usize = 100,
+        max_depth: usize = 4,
+        #[serde(with = "values::seconds")]
+        timeout: Duration = Duration::from_secs(600),
+        /// Ignored paths that a worktree needs.
+        carry: Vec<String> = Vec::new(),
     }
 
     Undo {

@@ -1,7 +1,9 @@
 //! A description of a process to start.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{self, PipeReader};
 use std::os::fd::{OwnedFd, RawFd};
 use std::path::PathBuf;
@@ -89,6 +91,16 @@ impl Command {
             None => spawn::spawn(&self)?,
         };
         Process::adopt(pid, stdout, stderr)
+    }
+
+    /// Starts a process that is no longer qed's, and outlives it. Its output goes nowhere unless it has a descriptor.
+    pub fn detach(mut self) -> io::Result<()> {
+        for number in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
+            if let Entry::Vacant(stream) = self.descriptors.entry(number) {
+                stream.insert(File::options().write(true).open("/dev/null")?.into());
+            }
+        }
+        spawn::detach(&self)
     }
 
     /// Starts the process and collects it: see [`Process::output`].

@@ -12,7 +12,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::ptr;
 
-use rustix::process::{Pid, ioctl_tiocsctty, setsid};
+use rustix::process::{Pid, WaitOptions, ioctl_tiocsctty, setsid, waitpid};
 use rustix::termios::isatty;
 
 use crate::Command;
@@ -37,6 +37,12 @@ pub(crate) fn spawn(command: &Command) -> io::Result<Pid> {
             None => posix_spawn(command, environment),
         }
     })
+}
+
+pub(crate) fn detach(command: &Command) -> io::Result<()> {
+    let pid = ledger().disown(|| posix_spawn(command, command.environment().filter(|(name, _)| name != MARKER)))?;
+    // Should it end before this process does, it would be left a zombie.
+    std::thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty())).map(drop)
 }
 
 /// `posix_spawn` could take a terminal only by opening it by name, which a sandbox forbids.

@@ -14,7 +14,7 @@ use crate::contract::Clause;
 use crate::court::Sitting;
 use crate::receipt::Evidence;
 use crate::trial::{Ruling, Trial};
-use crate::{Contract, Court, Receipt, speech};
+use crate::{Contract, Court, Receipt, speech, verify};
 
 const MAX_REJECTIONS: u32 = 3;
 const SECTION: &str = "checks";
@@ -26,6 +26,8 @@ pub struct Gate {
     asked: Contract,
     /// From the settings: it gates a run that changes files.
     standing: Contract,
+    /// The commit that the work began from, if the files have moved on from it.
+    since: Option<String>,
     case: Mutex<Case>,
 }
 
@@ -46,7 +48,12 @@ struct Case {
 
 impl Gate {
     pub fn new(court: Court, asked: Contract, standing: Contract) -> Self {
-        Self { court, asked, standing, case: Mutex::default() }
+        Self { court, asked, standing, since: None, case: Mutex::default() }
+    }
+
+    /// For work that was begun by a run that never came to a verdict.
+    pub fn since(self, since: Option<String>) -> Self {
+        Self { since, ..self }
     }
 
     fn sitting<'a>(&'a self, run: &'a Run<'_>) -> Sitting<'a> {
@@ -55,7 +62,11 @@ impl Gate {
 
     async fn open(&self, run: &Run<'_>, case: &mut Case) -> Result<(), Stop> {
         if case.trial.is_none() && !case.contract.is_empty() {
-            let opened = Trial::open(self.sitting(run), case.contract.clone()).await;
+            let (sitting, contract) = (self.sitting(run), case.contract.clone());
+            let opened = match &self.since {
+                Some(since) => Trial::open_at(sitting, contract, verify::commit(&self.court, since).await?).await,
+                None => Trial::open(sitting, contract).await,
+            };
             case.trial = Some(opened.map_err(|stop| run.proceed().err().unwrap_or(stop))?);
         }
         Ok(())

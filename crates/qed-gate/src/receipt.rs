@@ -1,5 +1,7 @@
 //! What a gated run proved, for people and for programs.
 
+use std::path::PathBuf;
+
 use qed_agent::{Report, Verdict};
 use qed_check::{Finding, State};
 use qed_git::{Change, Snapshot};
@@ -27,6 +29,9 @@ pub struct Receipt {
     /// The model's own, which prove nothing.
     pub proposed: Vec<Evidence>,
     pub changes: Vec<Change>,
+    /// What the checks wrote, which is no part of the work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_products: Vec<PathBuf>,
     /// Absent when no model was involved.
     #[serde(serialize_with = "reported")]
     pub usage: Option<Usage>,
@@ -68,6 +73,7 @@ impl Receipt {
             checks,
             proposed: Vec::new(),
             changes: ruling.changes.clone(),
+            by_products: trial.by_products(),
             usage: None,
         }
     }

@@ -78,6 +78,6 @@ async fn judge(
     Ok(Receipt::new(&trial, &trial.rule(sitting, head).await?))
 }
 
-async fn commit(court: &Court, revision: &str) -> Result<Snapshot, Stop> {
+pub(crate) async fn commit(court: &Court, revision: &str) -> Result<Snapshot, Stop> {
     court.snapshots.of_commit(revision).await.map_err(|error| Stop::error(format!("cannot read `{revision}`: {error}")))
 }

@@ -24,6 +24,8 @@ pub struct Allowance {
     /// Takes the place of the model's own limit.
     pub max_tokens: Option<u64>,
     pub ceiling: Ceiling,
+    /// Names what was reserved from a budget that other processes share.
+    pub serial: u64,
 }
 
 /// The most that a request can cost, in US dollars.
@@ -37,6 +39,11 @@ pub struct Ceiling {
 impl Ceiling {
     pub fn total(&self) -> f64 {
         self.prompt + self.output_token * self.output_tokens as f64
+    }
+
+    /// The tokens of output that `dollars` pay for, after the prompt.
+    pub fn affordable(&self, dollars: f64) -> u64 {
+        if self.total() <= dollars { self.output_tokens } else { ((dollars - self.prompt) / self.output_token) as u64 }
     }
 }
 

@@ -20,5 +20,5 @@ pub use budget::{Amounts, Resource};
 pub use job::{Class, Ending, Fence, Group, Hold, Job, Setback, Work};
 pub use mission::{Mission, Node, Phase, TaskState};
 pub use plan::{Plan, Task};
-pub use rules::{MAX_PLANNED_TASKS, check_proposal, check_tasks};
+pub use rules::{MAX_PLANNED_TASKS, check_proposal, check_tasks, is_within};
 pub use step::{Command, Event, Refusal};

@@ -7,6 +7,7 @@ use crate::{Plan, Task};
 const MAX_TASKS: usize = 1000;
 pub const MAX_PLANNED_TASKS: usize = 20;
 const MAX_ID_BYTES: usize = 64;
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 impl Plan {
     pub fn check(&self) -> Result<(), String> {
@@ -97,10 +98,20 @@ fn in_order(tasks: &[Task]) -> Result<Vec<&Task>, String> {
 
 /// Errs towards yes: only the part of a glob before its first wildcard is compared.
 fn overlap(one: &Task, other: &Task) -> bool {
-    let stem = |glob: &String| {
-        let glob = glob.trim_start_matches("./").trim_end_matches('/');
-        glob.find(['*', '?', '[', '{', '\\']).map_or_else(|| format!("{glob}/"), |wildcard| glob[..wildcard].to_owned())
-    };
     let meets = |a: String| other.scope.iter().map(stem).any(|b| a.starts_with(&b) || b.starts_with(&a));
     one.scope.is_empty() || other.scope.is_empty() || one.scope.iter().map(stem).any(meets)
+}
+
+/// Errs towards no. Anything is within an empty scope.
+pub fn is_within(glob: &str, scope: &[String]) -> bool {
+    let is_whole_directory = |outer: &&String| !outer.trim_end_matches("/**").contains(WILDCARDS);
+    scope.is_empty()
+        || scope.iter().any(|outer| outer == glob)
+        || scope.iter().filter(is_whole_directory).any(|outer| stem(glob).starts_with(&stem(outer)))
+}
+
+/// What every path that a glob matches starts with.
+fn stem(glob: impl AsRef<str>) -> String {
+    let glob = glob.as_ref().trim_start_matches("./").trim_end_matches('/');
+    glob.find(WILDCARDS).map_or_else(|| format!("{glob}/"), |wildcard| glob[..wildcard].to_owned())
 }

@@ -46,6 +46,10 @@ pub enum Event {
         fence: Fence,
         ending: Ending,
     },
+    /// More tasks for a mission that is running. They must have passed [`check_tasks`](crate::check_tasks).
+    Add {
+        tasks: Vec<crate::Task>,
+    },
     /// Only time has passed. A driver sends one every few seconds while it works.
     Tick,
 }
@@ -117,6 +121,7 @@ impl Mission {
                 self.uncrowd();
             }
             Event::Ended { fence, ending } => self.end(fence, ending, &mut commands),
+            Event::Add { tasks } => self.tasks.extend(tasks.into_iter().map(|task| Node { task, ..Node::default() })),
             Event::Tick => {}
         }
         if self.phase == Phase::Running {
@@ -133,7 +138,7 @@ impl Mission {
             Event::Start { .. } | Event::Cancel => in_phase(!self.phase.has_ended()),
             Event::Raise { task: Some(id), .. } if self.task(id).is_none() => Err(Refusal::NoTask(id.clone())),
             Event::Raise { .. } | Event::Reopen => in_phase(self.phase != Phase::Done),
-            Event::Pause => in_phase(self.phase == Phase::Running),
+            Event::Pause | Event::Add { .. } => in_phase(self.phase == Phase::Running),
             Event::Claim { fence, .. } => job(fence, &|job| job.owner.is_none()).map(drop),
             Event::Reserve { fence, serial, amounts } => {
                 self.afford(job(fence, &|job| !job.revoked && *serial > job.last_serial)?.work.task(), amounts)

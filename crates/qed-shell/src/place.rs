@@ -10,10 +10,13 @@ pub struct Place {
     pub home: Option<PathBuf>,
     /// What `$TMPDIR` stands for, if it is set.
     pub tmp: Option<PathBuf>,
+    /// What `$QED_TASK` stands for, in a mission.
+    pub task: Option<PathBuf>,
 }
 
 impl Place {
     pub fn new(cwd: impl Into<PathBuf>) -> Self {
-        Self { cwd: cwd.into(), home: env::home_dir(), tmp: env::var_os("TMPDIR").map(PathBuf::from) }
+        let [tmp, task] = ["TMPDIR", "QED_TASK"].map(|name| env::var_os(name).map(PathBuf::from));
+        Self { cwd: cwd.into(), home: env::home_dir(), tmp, task }
     }
 }

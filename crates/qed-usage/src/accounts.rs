@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use qed_agent::{Hook, Outcome, Run, Status, async_trait};
+use qed_agent::{Admission, Hook, Outcome, Run, Status, async_trait};
 use qed_llm::{Allowance, Bill, CostStatus, Failure, Meter, Model, Request, Ticket, Usage};
 
+use crate::Purse;
 use crate::budget::Budget;
 use crate::ledger::{Ledger, Line, VERSION};
 use crate::quotas::Quotas;
@@ -16,6 +17,7 @@ use crate::quotas::Quotas;
 pub struct Accounts {
     pub ledger: Arc<Ledger>,
     pub(crate) quotas: Quotas,
+    pub purse: Option<Arc<dyn Purse>>,
     budget: Mutex<Budget>,
     /// Why a line was not saved, until the user has heard it.
     trouble: Mutex<Option<std::io::Error>>,
@@ -24,23 +26,37 @@ pub struct Accounts {
 impl Accounts {
     pub fn new(ledger: Ledger) -> Self {
         let quotas = Quotas::beside(&ledger);
-        Self { ledger: Arc::new(ledger), quotas, budget: Mutex::default(), trouble: Mutex::default() }
+        Self { ledger: Arc::new(ledger), quotas, purse: None, budget: Mutex::default(), trouble: Mutex::default() }
+    }
+
+    pub fn drawing_on(self, purse: Option<Arc<dyn Purse>>) -> Self {
+        Self { purse, ..self }
     }
 
     /// In US dollars, for all the requests that go through this meter, the earlier ones too.
     pub fn set_limit(&self, max_cost: Option<f64>) {
         self.budget.lock().limit = max_cost;
     }
+
+    /// What the limit leaves, if there is one, with nothing taken off for requests in flight.
+    pub fn dollars_left(&self) -> Option<f64> {
+        self.budget.lock().left()
+    }
 }
 
 impl Meter for Accounts {
     fn admit(&self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure> {
-        self.budget.lock().admit(model, request, ticket)
+        let own = self.budget.lock().admit(model, request, ticket)?;
+        let Some(purse) = &self.purse else { return Ok(own) };
+        let shared = purse.admit(model, request, ticket).inspect_err(|_| self.budget.lock().release(&own))?;
+        let max_tokens = own.max_tokens.into_iter().chain(shared.max_tokens).min();
+        Ok(Allowance { max_tokens, serial: shared.serial, ..own })
     }
 
     fn record(&self, bill: &Bill<'_>) {
         let Bill { ticket, reply, status, served_tier, quota } = *bill;
         self.budget.lock().record(bill);
+        self.purse.iter().for_each(|purse| purse.record(bill));
         self.quotas.note(&reply.provider, quota);
         let Some(cost_status) = status else { return };
         let Usage { input, output, cache_read, cache_write, reasoning, cost, .. } = reply.usage;
@@ -70,6 +86,12 @@ impl Meter for Accounts {
 
 #[async_trait]
 impl Hook for Accounts {
+    async fn before_call(&self, run: &Run<'_>, _: &mut Admission<'_>) -> Result<(), String> {
+        let Some(Err(stop)) = self.purse.as_ref().map(|purse| purse.pay_for_call()) else { return Ok(()) };
+        run.stop(stop.clone());
+        Err(format!("Not run: {stop}."))
+    }
+
     async fn after_run(&self, run: &Run<'_>, outcome: &mut Outcome) {
         let cut = self.budget.lock().take_cut();
         if let (Some(reason), Status::Limit) = (cut, outcome.status) {

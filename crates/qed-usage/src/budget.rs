@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use qed_llm::{
-    Allowance, Bill, CostStatus, Failure, Message, Model, Request, Spend, StopReason, Ticket, estimate_tokens,
+    Allowance, AssistantMessage, Bill, Ceiling, CostStatus, Failure, Message, Model, Request, Spend, StopReason,
+    Ticket, estimate_tokens,
 };
 
 /// A reply with less room than this is not worth its prompt.
@@ -22,47 +23,88 @@ pub(crate) struct Budget {
     cut_short: bool,
 }
 
+/// How large a request and its reply may turn out.
+pub struct Outlook {
+    pub prompt_tokens: u64,
+    /// With no limit sent for a budget's sake.
+    pub output_tokens: u64,
+    /// The highest limit that can be sent, if the provider takes one.
+    highest_limit: Option<u64>,
+}
+
+impl Outlook {
+    pub fn of(model: &Model, request: &Request<'_>) -> Self {
+        let room = request.max_tokens.unwrap_or(u64::MAX);
+        Self {
+            prompt_tokens: prompt_tokens(request.messages),
+            // A limit is sent only to a model that is known to have one.
+            output_tokens: model.max_tokens.map_or(model.context_window, |limit| limit.min(room)),
+            highest_limit: model
+                .compat
+                .supports_max_output_tokens
+                .then(|| model.max_tokens.unwrap_or(SAFE_TOKENS).min(room)),
+        }
+    }
+
+    /// The limit to send where only so many tokens are `affordable`. It may be more, since a reply needs some room.
+    pub fn limit(&self, affordable: u64) -> Option<u64> {
+        self.highest_limit
+            .filter(|_| affordable < self.output_tokens)
+            .map(|highest| affordable.max(USEFUL_TOKENS).min(highest))
+    }
+
+    /// Fails with the reason if there is no price.
+    pub fn ceiling(&self, model: &Model, ticket: &Ticket) -> Result<Ceiling, String> {
+        ticket.ceiling(model, self.prompt_tokens, self.output_tokens).ok_or_else(|| {
+            match ticket.tier.filter(|_| model.prices.is_some()) {
+                Some(tier) => format!("{} has no known price at the {tier} tier", model.reference()),
+                None => format!("{} has no known price; give it a `cost` in models.json", model.reference()),
+            }
+        })
+    }
+
+    /// What to count for a reply whose provider did not say.
+    pub fn guess_output(reply: &AssistantMessage) -> u64 {
+        reply.usage.output.max(generous(&Message::Assistant(reply.clone())))
+    }
+}
+
 impl Budget {
     pub fn admit(&mut self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure> {
         let Some(limit) = self.limit else { return Ok(Allowance::default()) };
-        let room = request.max_tokens.unwrap_or(u64::MAX);
-        // A limit is sent only to a model that is known to have one.
-        let unaided = model.max_tokens.map_or(model.context_window, |limit| limit.min(room));
-        let mut ceiling = ticket.ceiling(model, prompt_tokens(request.messages), unaided).ok_or_else(|| {
-            let (name, tier) = (model.reference(), ticket.tier.map(|tier| format!(" at the {tier} tier")));
-            Failure::limit(match tier.filter(|_| model.prices.is_some()) {
-                Some(tier) => format!("--max-cost cannot be kept: {name} has no known price{tier}"),
-                None => {
-                    format!("--max-cost cannot be kept: {name} has no known price; give it a `cost` in models.json")
-                }
-            })
-        })?;
+        let outlook = Outlook::of(model, request);
+        let unpriced = |reason| Failure::limit(format!("--max-cost cannot be kept: {reason}"));
+        let mut ceiling = outlook.ceiling(model, ticket).map_err(unpriced)?;
         let left = (limit - self.spent - self.held).max(0.0);
         let mut max_tokens = None;
         if ceiling.total() > left {
-            let wanted = model.max_tokens.unwrap_or(SAFE_TOKENS).min(room);
-            let affordable = ((left - ceiling.prompt) / ceiling.output_token) as u64;
-            if model.compat.supports_max_output_tokens {
-                ceiling.output_tokens = affordable.max(USEFUL_TOKENS).min(wanted);
-            }
+            let affordable = ceiling.affordable(left);
+            max_tokens = outlook.limit(affordable);
+            ceiling.output_tokens = max_tokens.unwrap_or(ceiling.output_tokens);
             if affordable < ceiling.output_tokens {
                 let (reached, next) = (self.reached(limit), dollars(ceiling.total()));
                 return Err(Failure::limit(format!("{reached}, and the next request could cost {next}")));
             }
-            max_tokens = Some(ceiling.output_tokens);
         }
         self.held += ceiling.total();
-        Ok(Allowance { max_tokens, ceiling })
+        Ok(Allowance { max_tokens, ceiling, serial: 0 })
+    }
+
+    pub fn left(&self) -> Option<f64> {
+        self.limit.map(|limit| limit - self.spent)
+    }
+
+    pub fn release(&mut self, allowance: &Allowance) {
+        self.held -= allowance.ceiling.total();
     }
 
     pub fn record(&mut self, Bill { ticket, reply, status, .. }: &Bill<'_>) {
-        let Allowance { max_tokens, mut ceiling } = ticket.allowance;
-        self.held -= ceiling.total();
+        let Allowance { max_tokens, ceiling, .. } = ticket.allowance;
+        self.release(&ticket.allowance);
         self.cut_short = max_tokens.is_some() && reply.stop_reason == StopReason::Length;
         self.spent += match status {
             Some(CostStatus::Unknown) if self.limit.is_some() => {
-                ceiling.output_tokens = reply.usage.output.max(generous(&Message::Assistant((*reply).clone())));
-                ceiling.total()
+                Ceiling { output_tokens: Outlook::guess_output(reply), ..ceiling }.total()
             }
             _ => reply.usage.cost.total,
         };

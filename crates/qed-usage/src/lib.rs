@@ -4,6 +4,7 @@ mod accounts;
 mod audit;
 mod budget;
 mod ledger;
+mod purse;
 mod quotas;
 mod report;
 mod summary;
@@ -13,7 +14,9 @@ use qed_agent::{CommandSpec, Host};
 
 pub use crate::accounts::Accounts;
 pub use crate::audit::ContextAudit;
+pub use crate::budget::Outlook;
 pub use crate::ledger::Ledger;
+pub use crate::purse::Purse;
 pub use crate::summary::Total;
 pub use crate::watch::CacheWatch;
 

@@ -9,7 +9,7 @@ use qed_config::{Config, Dirs};
 
 use crate::cli::{Flags, Profile};
 use crate::front::Console;
-use crate::setup;
+use crate::{missions, setup};
 
 /// The exit code.
 pub type Exit = Result<u8, CommandError>;
@@ -21,7 +21,17 @@ pub struct Family {
     pub run: fn(Call) -> LocalBoxFuture<'static, Exit>,
 }
 
-pub static FAMILIES: &[Family] = &[crate::inference::FAMILY, crate::roles::AGENTS, crate::roles::SKILLS];
+pub static FAMILIES: &[Family] = &[
+    missions::MISSION,
+    missions::ORCHESTRATOR,
+    missions::CAVECREW,
+    missions::WORKER,
+    missions::ROUTE,
+    missions::GOVERNANCE,
+    crate::inference::FAMILY,
+    crate::roles::AGENTS,
+    crate::roles::SKILLS,
+];
 
 pub struct Call {
     pub flags: Flags,

@@ -30,6 +30,7 @@ mod host;
 mod inference;
 mod jobs;
 mod mcp;
+mod missions;
 mod prompt;
 mod proof;
 mod roles;

@@ -70,6 +70,11 @@ impl Ledger {
         Ok(leader)
     }
 
+    /// Has the child that `spawn` starts left alone, with all that runs in its session.
+    pub(crate) fn disown(&mut self, spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
+        spawn().inspect(|leader| self.foreign_sessions.push(Some(*leader)))
+    }
+
     pub(crate) fn serial_of(&self, leader: Pid) -> Option<Serial> {
         self.commands.iter().rfind(|command| command.leader == leader).map(|command| command.serial)
     }

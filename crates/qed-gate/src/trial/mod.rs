@@ -124,6 +124,10 @@ impl Trial {
         Ok(ruling)
     }
 
+    pub fn by_products(&self) -> Vec<PathBuf> {
+        self.by_products.lock().untouched.iter().cloned().collect()
+    }
+
     /// What is left of a ruling once the files have become `tree`.
     pub async fn void(&self, sitting: Sitting<'_>, ruling: Ruling, tree: Snapshot) -> Result<Ruling, Stop> {
         let moved: Vec<_> =

@@ -36,7 +36,7 @@ impl Walker {
             own.values("-C").for_each(|directory| walker.cd(directory));
             own.values("-u|--unset").for_each(|name| walker.state.set(name, UNKNOWN));
             if own.has("-i|--ignore-environment") {
-                ["HOME", "TMPDIR"].iter().for_each(|name| walker.state.set(name, UNKNOWN));
+                ["HOME", "TMPDIR", "QED_TASK"].iter().for_each(|name| walker.state.set(name, UNKNOWN));
             }
             match (own.value("-S|--split-string"), program) {
                 (Some(line), _) => walker.script(&format!("env {line} {}", call.args.texts().join(" ")), call.input),

@@ -33,7 +33,7 @@ impl State {
     pub fn new(place: &Place) -> Self {
         let directories = vec![place.cwd.clone()];
         let mut state = Self { directories, variables: Rc::default(), expands_oddly: false, unreachable: false };
-        for (name, path) in [("HOME", &place.home), ("TMPDIR", &place.tmp)] {
+        for (name, path) in [("HOME", &place.home), ("TMPDIR", &place.tmp), ("QED_TASK", &place.task)] {
             if let Some(path) = path.as_deref().and_then(Path::to_str) {
                 state.export_as(name, path);
             }

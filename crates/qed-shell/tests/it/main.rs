@@ -21,7 +21,8 @@ impl Project {
     fn with(files: &[&str]) -> Self {
         let root = TempDir::new().expect("a directory");
         let base = root.path().canonicalize().expect("a real path");
-        let place = Place { cwd: base.join("app"), home: Some(base.join("home")), tmp: Some(base.join("tmp")) };
+        let place =
+            Place { cwd: base.join("app"), home: Some(base.join("home")), tmp: Some(base.join("tmp")), task: None };
         fs::create_dir(&place.cwd).expect("a directory");
         for path in files.iter().map(|file| place.cwd.join(file)) {
             fs::create_dir_all(path.parent().expect("a parent")).expect("a directory");

@@ -12,6 +12,9 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed resume ID [WORDS]...              go on with a session, in its own directory
        qed verify [REV|A..B|RECEIPT]         run the checks on work that is done, with no model
        qed init [--yes]                      find this project's checks, and save them
+       qed mission create|run|show|apply|...  run a large job in worktrees, within a budget
+       qed orchestrator|cavecrew ...         have a mission planned
+       qed worker|route|governance ...       take missions' tasks; see what waits and what is spent
        qed jobs [stop ID|--all]              list or stop what agents have running
        qed inference status|queue            show who has or awaits a local model
        qed auth login|logout|list|check      sign in to providers
@@ -35,7 +38,7 @@ pub const LONG_SHORTS: [(&str, &str); 8] = [
     ("-na", "--no-approve"),
 ];
 
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 #[command(name = "qed", version, about, override_usage = USAGE, after_help = EXIT_CODES)]
 #[command(disable_version_flag = true, args_override_self = true, allow_negative_numbers = true)]
 pub struct Flags {
@@ -78,7 +81,7 @@ pub struct Flags {
     pub screen: ScreenFlags,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct IoFlags {
     /// Run once, and print only the answer
     #[arg(short, long)]
@@ -133,7 +136,7 @@ pub enum OutputFormat {
     Jsonl,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args, Default)]
 pub struct GateFlags {
     /// A command or probe that must pass; the run is verified if one goes from red to green
     #[arg(long, value_name = "CHECK")]
@@ -149,7 +152,7 @@ pub struct GateFlags {
     pub unpin: Vec<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ModelFlags {
     /// An id or part of one, as [PROVIDER/]ID[:LEVEL]
     #[arg(short, long)]
@@ -177,7 +180,7 @@ pub struct ModelFlags {
     pub list_models: Option<Option<String>>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct SessionFlags {
     /// Go on with this directory's latest session
     #[arg(short = 'c', long = "continue", group = "start")]
@@ -211,7 +214,7 @@ pub struct SessionFlags {
     pub name: Option<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ToolFlags {
     /// The tools to offer, or changes to the usual ones, as in +grep,-write
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
@@ -251,7 +254,7 @@ pub struct ToolFlags {
     pub max_cost: Option<f64>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ContextFlags {
     /// Replace the system prompt
     #[arg(long, visible_alias = "system", value_name = "TEXT|FILE", allow_hyphen_values = true)]
@@ -285,7 +288,7 @@ pub struct ContextFlags {
     pub no_approve: bool,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ScreenFlags {
     /// Scroll in qed, or in the terminal's own scrollback [default: fullscreen]
     #[arg(long, value_name = "MODE", value_parser = ["fullscreen", "regular"])]

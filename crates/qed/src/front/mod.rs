@@ -17,8 +17,8 @@ use qed_llm::Part;
 use serde_json::json;
 use tokio::sync::mpsc::Receiver;
 
-pub use self::console::Console;
-use self::console::{Format, diagnostic, write_all};
+pub use self::console::{Console, look, write_all};
+use self::console::{Format, diagnostic};
 pub use self::dialog::attend;
 pub use self::keyboard::restore_terminal;
 use self::keyboard::{Keyboard, Typed};

@@ -8,6 +8,7 @@ mod repair;
 mod role;
 mod safety;
 mod sources;
+mod subagents;
 mod tools;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ use qed_llm::Wanted;
 use qed_roles::{ResultCheck, Role};
 use qed_secrets::Secrets;
 use qed_session::{Session, Store};
+use qed_spawn::{SPAWN, Subagents};
 use qed_tools::{ShellState, ToolSettings};
 use qed_usage::{Accounts, Ledger, Purse};
 use qed_vault::Vault;
@@ -29,6 +31,7 @@ use serde_json::{Map, Value};
 pub use self::checks::{contracts, court};
 use self::plugins::Plugins;
 pub use self::safety::{Safety, registry};
+use self::subagents::{Estate, Family};
 use crate::cli::Flags;
 use crate::front::Console;
 use crate::prompt::read_flag_file;
@@ -79,6 +82,8 @@ pub struct Extras {
     pub mcp_servers: Map<String, Value>,
     /// Narrows what flags and settings allow.
     pub role: Option<Role>,
+    /// A pattern that outranks the role's model and the flags'.
+    pub model: Option<String>,
     /// What the last answer must pass, after the role's schema.
     pub result_check: Option<ResultCheck>,
     /// Gives way to interactive work at a local server.
@@ -140,7 +145,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         true => Store::new(config.dirs.state.join("store"), settings.tool_output.store_bytes),
         false => Store::temporary(settings.tool_output.store_bytes),
     };
-    let mut tools = qed_tools::builtin(ToolSettings {
+    let tool_settings = ToolSettings {
         store: store.clone(),
         head_chars: settings.tool_output.head_chars,
         tail_chars: settings.tool_output.tail_chars,
@@ -152,7 +157,10 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         sandbox: safety.sandbox.clone(),
         secrets: safety.secrets.clone(),
         programs: tools::programs(&config),
-    });
+    };
+    let subagents = Subagents::default();
+    let mut tools = qed_tools::builtin(tool_settings.clone());
+    tools.push(subagents.spawn_tool());
     let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault, extras.since.clone())?;
     let servers = in_same_project.map(|earlier| &*earlier.mcp);
     let mcp = mcp::hub(flags, &config, &safety.secrets, &store, &extras.mcp_servers, servers);
@@ -160,7 +168,9 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     mcp::plug_in(&mut plugins, &mcp, flags);
     let Plugins { tools: more_tools, on_demand, mut sources, mut hooks, commands } = plugins;
     let rights = role.map(|role| role::rights(role, &safety.sandbox));
-    hooks.splice(..0, role::hooks(role.zip(rights.as_ref()), extras.result_check));
+    let role_hooks = role::hooks(role.zip(rights.as_ref()), extras.result_check);
+    let policy = [&role_hooks[..], &[accounts.clone() as _], &extras.hooks].concat();
+    hooks.splice(..0, role_hooks);
     hooks.extend(extras.hooks);
     tools.extend(more_tools);
     let gateways = sources::gateways(&config, store.clone());
@@ -176,20 +186,20 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         tools.push(tool.clone());
         selected.push(tool);
     }
-    let sources = sources::complete(sources, gateways, &selected, flags, &config);
+    let mut sources = sources::complete(sources, gateways, &selected, flags, &config);
     let is_selected = |name| selected.iter().any(|tool| tool.name() == name);
     let tools = tools.iter().map(|tool| (tool.name().to_owned(), is_selected(tool.name()))).collect();
-    let wanted = Wanted {
+    let flagged = Wanted {
         provider: model.provider.clone(),
         model: model.model.clone(),
         base_url: model.base_url.clone(),
         api_key: model.api_key.clone(),
     };
-    let wanted = match role.and_then(|role| role.model(settings)) {
-        Some(pattern) => role::model(pattern, wanted),
-        None => wanted,
+    let wanted = match extras.model.or_else(|| role?.model(settings)) {
+        Some(pattern) => role::model(pattern, flagged.clone()),
+        None => flagged.clone(),
     };
-    let setup = Setup {
+    let mut setup = Setup {
         sessions: crate::session::sessions(flags, &config),
         model: ModelFlags {
             wanted,
@@ -210,6 +220,30 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         store,
         commands,
     };
+    if setup.tools.iter().any(|tool| tool.name() == SPAWN) {
+        let family = Family {
+            flags: flags.clone(),
+            resources: setup.resources.clone(),
+            prompt: setup.prompt.clone(),
+            model: ModelFlags { wanted: flagged, ..setup.model.clone() },
+            accounts: accounts.clone(),
+            connected: Default::default(),
+            project: safety.workspace.clone().unwrap_or_else(|| setup.config.cwd.clone()),
+        };
+        let estate = Estate {
+            family: Arc::new(family),
+            config: setup.config.clone(),
+            settings: tool_settings,
+            snapshots: safety.snapshots.clone(),
+            tools: setup.tools.clone(),
+            sources: sources.clone(),
+            policy,
+            allowance: subagents::allowance(&setup.config, role, &accounts),
+            generation: 0,
+            read_only_sandbox: Default::default(),
+        };
+        subagents::install(subagents, estate, &mut setup, &mut sources);
+    }
     let Safety { secrets, sandbox, .. } = safety;
     let mut harness = Harness::new(setup, events, person);
     harness.draw_on(sources);

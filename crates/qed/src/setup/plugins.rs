@@ -16,9 +16,10 @@ use super::reaper::Reaper;
 use super::{Safety, checks, registry};
 use crate::cli::Flags;
 
-pub const COMMANDS: [&[CommandSpec]; 11] = [
+pub const COMMANDS: [&[CommandSpec]; 12] = [
     qed_goal::COMMANDS,
     qed_gate::COMMANDS,
+    crate::missions::COMMANDS,
     qed_undo::COMMANDS,
     qed_guard::COMMANDS,
     qed_vault::COMMANDS,
@@ -45,6 +46,7 @@ pub fn plugins(
     safety: &Safety,
     accounts: &Arc<Accounts>,
     vault: &Arc<Vault>,
+    since: Option<String>,
 ) -> Result<Plugins, CommandError> {
     let (state, secrets) = (&config.dirs.state, &safety.secrets);
     let project = safety.workspace.as_ref().unwrap_or(&config.cwd);
@@ -60,7 +62,7 @@ pub fn plugins(
         Arc::new(CacheWatch::new(config.settings.notices.cache_misses)),
         Arc::new(Masking(secrets.clone())),
         goals.clone(),
-        Arc::new(Gate::new(checks::court(config, safety), asked, standing)),
+        Arc::new(Gate::new(checks::court(config, safety), asked, standing).since(since)),
         undo.clone(),
         Arc::new(safety.guard(config, grants.clone(), Some(accounts.clone()))),
         Arc::new(Reaper::new(registry(state, secrets.clone()))),
@@ -71,6 +73,7 @@ pub fn plugins(
     commands.add(Arc::new(ContextAudit));
     commands.add(goals.clone());
     commands.add(Arc::new(GateCommands { state_dir: state.clone(), workspace: project.clone() }));
+    commands.add(Arc::new(crate::missions::MissionCommand { state_dir: state.clone() }));
     commands.add(undo);
     commands.add(Arc::new(grants));
     commands.add(vault.clone());

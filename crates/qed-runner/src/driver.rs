@@ -1,0 +1,190 @@
+//! Claims the jobs that fit a worker, and sees each to its end.
+
+use std::collections::HashMap;
+use std::io::{self, Seek};
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use qed_agent::{CancellationToken, Status};
+use qed_git::Merge;
+use qed_mission::{Amounts, Class, Command, Ending, Event, Fence, Job, TaskState, Work};
+
+use crate::journal::Result;
+use crate::views::unclaimed;
+use crate::{Journal, JournalError, Record, Worker};
+
+/// How soon what other processes do is noticed.
+const POLL: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_secs(1);
+/// For a job to wind up in, before it is killed.
+const GRACE: Duration = Duration::from_secs(6);
+/// A job that is killed this often in a row is being killed for a reason, such as its use of memory.
+const MAX_KILLS: u32 = 20;
+/// SIGHUP, SIGINT, SIGKILL and SIGTERM.
+const SENT_SIGNALS: [i32; 4] = [1, 2, 9, 15];
+
+/// The process that does a job and reports its end to the journal.
+pub type Launch<'a> = &'a dyn Fn(&Record, &Job) -> io::Result<qed_exec::Command>;
+
+pub struct Driver<'a> {
+    pub journal: &'a Journal,
+    /// It must have joined the crew.
+    pub worker: &'a Worker,
+    pub caps: &'a Amounts,
+    pub launch: Launch<'a>,
+    /// Returns when there is nothing that it could do.
+    pub once: bool,
+}
+
+enum Chore {
+    Job { record: Arc<Record>, job: Job, ending: Ending },
+    Tidied,
+}
+
+impl Driver<'_> {
+    /// A worker for one mission returns when that has come to rest. Jobs that `stop` cuts short use up no retry.
+    pub async fn run(&self, stop: &CancellationToken) -> Result<()> {
+        let mut chores: FuturesUnordered<LocalBoxFuture<'_, Chore>> = FuturesUnordered::new();
+        let mut in_hand: HashMap<(String, Fence), CancellationToken> = HashMap::new();
+        let mut kills: HashMap<(String, Option<String>), u32> = HashMap::new();
+        let mut ticked = Instant::now();
+        loop {
+            let mut records = self.journal.survey()?;
+            records.retain(|record| self.worker.serves(record));
+            let is_tick = ticked.elapsed() >= TICK;
+            ticked = if is_tick { Instant::now() } else { ticked };
+            for record in &records {
+                let own = record
+                    .mission
+                    .jobs
+                    .values()
+                    .filter_map(|job| Some((job, in_hand.get(&(record.id.clone(), job.fence))?)));
+                if own
+                    .inspect(|(job, cancel)| {
+                        if job.revoked {
+                            cancel.cancel()
+                        }
+                    })
+                    .count()
+                    > 0
+                    && is_tick
+                {
+                    self.journal.apply(&record.id, Event::Tick)?;
+                }
+            }
+
+            let room = if stop.is_cancelled() { 0 } else { self.worker.slots.saturating_sub(in_hand.len()) };
+            let fitting =
+                unclaimed(&records).into_iter().filter(|(record, job)| self.worker.lacks(record, job).is_empty());
+            for (record, job) in fitting.take(room) {
+                let claim = Event::Claim { fence: job.fence, owner: self.worker.id.clone(), caps: self.caps.clone() };
+                match self.journal.apply(&record.id, claim) {
+                    Err(JournalError::Refused(_)) => continue,
+                    claimed => claimed?,
+                };
+                let cancel = stop.child_token();
+                in_hand.insert((record.id.clone(), job.fence), cancel.clone());
+                chores.push(Box::pin(self.see_through(record.clone(), job.clone(), cancel)));
+            }
+
+            let is_over = stop.is_cancelled() || self.once || (self.worker.mission.is_some() && records.is_empty());
+            if chores.is_empty() && is_over {
+                return Ok(());
+            }
+            let ended = tokio::select! {
+                Some(chore) = chores.next() => chore,
+                () = tokio::time::sleep(POLL) => continue,
+            };
+            if let Chore::Job { record, job, mut ending } = ended {
+                let was_stopped = in_hand.remove(&(record.id.clone(), job.fence)).is_some_and(|it| it.is_cancelled());
+                let key = (record.id.clone(), job.work.task().map(str::to_owned));
+                let times = kills.remove(&key).unwrap_or_default() + 1;
+                match ending {
+                    Ending::Lost if was_stopped => {}
+                    Ending::Lost if times >= MAX_KILLS => ending = Ending::fault("its process keeps being killed"),
+                    Ending::Lost => drop(kills.insert(key, times)),
+                    _ => {}
+                }
+                let commands = self.journal.end(&record.id, job.fence, ending, None)?;
+                let is_news = commands.iter().any(|command| matches!(command, Command::Publish(_)));
+                let record = self.journal.get(&record.id)?;
+                if is_news || !record.is_open() {
+                    chores.push(Box::pin(self.tidy(record)));
+                }
+            }
+        }
+    }
+
+    async fn see_through(&self, record: Arc<Record>, job: Job, cancel: CancellationToken) -> Chore {
+        let ending = match &job.work {
+            Work::Merge { task, commit } => match merge(&record, task, &job.head, commit).await {
+                Ok(ending) => ending,
+                Err(error) => Ending::fault(format!("cannot merge: {error}")),
+            },
+            _ => self.attend(&record, &job, &cancel).await.unwrap_or_else(|error| Ending::setback(Class::Crash, error)),
+        };
+        Chore::Job { record, job, ending }
+    }
+
+    /// Says how the job ended, in case its process has not.
+    async fn attend(&self, record: &Record, job: &Job, cancel: &CancellationToken) -> io::Result<Ending> {
+        let mut complaints = tempfile::tempfile()?;
+        let command = (self.launch)(record, job)?;
+        let process = command.descriptor(1, complaints.try_clone()?).descriptor(2, complaints.try_clone()?).spawn()?;
+        let Some(status) = cancel.run_until_cancelled(process.wait()).await.transpose()? else {
+            process.terminate();
+            let _ = tokio::time::timeout(GRACE, process.wait()).await;
+            return Ok(Ending::Lost);
+        };
+        if status.signal().is_some_and(|signal| SENT_SIGNALS.contains(&signal))
+            || status.code() == Some(Status::Cancelled.exit_code().into())
+        {
+            return Ok(Ending::Lost);
+        }
+        complaints.rewind()?;
+        Err(io::Error::other(format!("its process ended with {status}: {}", io::read_to_string(complaints)?.trim())))
+    }
+
+    async fn tidy(&self, record: Arc<Record>) -> Chore {
+        for trouble in self.journal.publish(&record).await {
+            let _ = self.journal.say(&record.id, None, &trouble);
+        }
+        Chore::Tidied
+    }
+}
+
+impl Journal {
+    /// Brings the branch up to date, and removes the worktrees of tasks that are done. Returns what a person should know.
+    pub async fn publish(&self, record: &Record) -> Vec<String> {
+        let (branch, head) = (record.branch(), &record.mission.head);
+        let advance = async { record.repository()?.advance(&branch, head).await };
+        let advanced = if head.is_empty() { Ok(()) } else { advance.await };
+        let mut troubles =
+            Vec::from_iter(advanced.err().map(|error| format!("cannot move {branch} to {head:.12}: {error}")));
+        // Until the work is on the branch, the worktrees are all that shows it.
+        if troubles.is_empty() {
+            let kept = self.places.tidy(record, |state| *state == TaskState::Done).await.unwrap_or_default();
+            let told = kept
+                .iter()
+                .filter(|_| !record.is_open())
+                .map(|(path, reason)| format!("kept {}: {reason}", path.display()));
+            troubles.extend(told);
+        }
+        troubles
+    }
+}
+
+async fn merge(record: &Record, task: &str, head: &str, commit: &str) -> io::Result<Ending> {
+    let message =
+        record.mission.task(task).map(|node| crate::brief::commit_message(record, &node.task)).unwrap_or_default();
+    Ok(match record.repository()?.merge(head, commit, &message).await? {
+        Merge::Clean(commit) => Ending::Merged { commit },
+        Merge::Conflicts(paths) => {
+            let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+            Ending::setback(Class::Conflict, format!("other tasks changed {} too", paths.join(", ")))
+        }
+    })
+}

@@ -1,0 +1,125 @@
+//! The SQLite database that every qed of a user shares.
+
+mod history;
+mod missions;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use qed_agent::{CommandError, Stop};
+use qed_mission::Refusal;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+pub use self::history::{JobRecord, LogLine, Yield};
+pub use self::missions::{Listed, Origin, Record};
+use crate::{Crew, Places};
+
+/// Each brings the format to the next version.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+/// Only a process that was suspended in mid-write holds the database for so long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error("cannot use the journal, journal.db in the state directory: {0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("cannot use the state directory: {0}")]
+    Io(#[from] std::io::Error),
+    #[error("the journal has format {0}, and needs a newer qed")]
+    Newer(u32),
+    #[error("the record of `{id}` is corrupt: {fault}")]
+    Corrupt { id: String, fault: String },
+    #[error("{0}")]
+    NotFound(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+pub(crate) type Result<T, E = JournalError> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Journal {
+    pub places: Places,
+    pub crew: Crew,
+    connection: Mutex<Connection>,
+    parsed: Mutex<HashMap<String, Arc<Record>>>,
+}
+
+/// Whether a commit waits for the disk. Either kind survives the death of a process.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sync {
+    Now,
+    Later,
+}
+
+impl Journal {
+    pub fn open(state_dir: &Path) -> Result<Self> {
+        qed_files::create_private_dir(state_dir)?;
+        let mut connection = Connection::open(state_dir.join("journal.db"))?;
+        connection.busy_timeout(PATIENCE)?;
+        if format(&connection).ok() != Some(MIGRATIONS.len() as u32) {
+            // SQLite does not wait for others when it changes its journal mode.
+            let turn = File::create(state_dir.join("journal.lock"))?;
+            turn.lock()?;
+            migrate(&mut connection)?;
+        }
+        connection.pragma_update(None, "foreign_keys", true)?;
+        connection.pragma_update(None, "secure_delete", true)?;
+        let (places, crew) = (Places::new(state_dir), Crew::new(state_dir));
+        Ok(Self { places, crew, connection: Mutex::new(connection), parsed: Mutex::default() })
+    }
+
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        work(&self.connection.lock())
+    }
+
+    pub(crate) fn write<T>(&self, sync: Sync, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection.lock();
+        connection.pragma_update(None, "synchronous", if sync == Sync::Now { "FULL" } else { "NORMAL" })?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let made = work(&transaction)?;
+        transaction.commit()?;
+        Ok(made)
+    }
+}
+
+fn format(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    let found = format(connection)?;
+    let due = MIGRATIONS.get(found as usize..).ok_or(JournalError::Newer(found))?;
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    due.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    Ok(transaction.commit()?)
+}
+
+pub(crate) fn now() -> i64 {
+    qed_llm::now_ms() as i64
+}
+
+pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value).map_err(std::io::Error::other)?)
+}
+
+impl From<JournalError> for Stop {
+    fn from(error: JournalError) -> Self {
+        Self::error(error)
+    }
+}
+
+impl From<JournalError> for CommandError {
+    fn from(error: JournalError) -> Self {
+        match error {
+            JournalError::NotFound(reason) => Self::Usage(reason),
+            error => Self::failed(error),
+        }
+    }
+}

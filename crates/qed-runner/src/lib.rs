@@ -1,0 +1,23 @@
+//! Carries out what the state machine of a mission decides, on one machine.
+//!
+//! There is no daemon. Any number of processes share the [`Journal`], and each event is one transaction in it. A
+//! [`Driver`] claims jobs for a [`Worker`], which lives for as long as it holds the lock on its file.
+
+mod brief;
+mod caps;
+mod crew;
+mod driver;
+mod file;
+mod governor;
+mod journal;
+mod places;
+pub mod views;
+
+pub use brief::{brief, commit_message, plan_request, resumption};
+pub use caps::operator_caps;
+pub use crew::{Badge, Crew, Worker};
+pub use driver::{Driver, Launch};
+pub use file::{from_value, read_plan, read_value};
+pub use governor::Governor;
+pub use journal::{JobRecord, Journal, JournalError, Listed, LogLine, Origin, Record, Yield};
+pub use places::Places;

@@ -1,0 +1,106 @@
+//! Where a mission keeps its files, and their removal.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use qed_files::remove_tree;
+use qed_git::{Removal, Repository, Worktree};
+use qed_mission::TaskState;
+
+use crate::Record;
+
+#[derive(Debug)]
+pub struct Places(PathBuf);
+
+impl Record {
+    pub fn repository(&self) -> io::Result<Repository> {
+        let root = &self.origin.repository;
+        let found = Repository::discover(root).filter(|repository| repository.root() == root);
+        found.ok_or_else(|| io::Error::other(format!("the mission's repository, {}, is gone", root.display())))
+    }
+}
+
+impl Places {
+    pub(crate) fn new(state_dir: &Path) -> Self {
+        Self(qed_files::real(state_dir))
+    }
+
+    /// `place` is the id of a task, or a name with a dot in it for a job that has none.
+    pub fn worktree(&self, mission: &str, place: &str) -> PathBuf {
+        self.worktrees(mission).join(place)
+    }
+
+    pub fn session(&self, mission: &str, place: &str) -> PathBuf {
+        self.files(mission).join(format!("{place}.jsonl"))
+    }
+
+    /// Whoever works in a place, or removes it, holds this file's lock. It is empty until the place is set up.
+    pub fn lock(&self, mission: &str, place: &str) -> io::Result<File> {
+        qed_files::create_private_dir(self.files(mission))?;
+        File::options().append(true).create(true).open(self.files(mission).join(format!("{place}.lock")))
+    }
+
+    /// Removes the worktrees that nothing will use again. Returns each that is kept, and why.
+    pub async fn tidy(&self, record: &Record, goes: impl Fn(&TaskState) -> bool) -> io::Result<Vec<(PathBuf, String)>> {
+        let (repository, mut kept) = (record.repository()?, Vec::new());
+        for (place, directory) in self.occupied(&record.id) {
+            let node = record.mission.task(&place);
+            if !node.map_or(!record.is_open(), |node| goes(&node.state)) {
+                continue;
+            }
+            let lock = self.lock(&record.id, &place)?;
+            if !is_taken(&lock).await {
+                kept.push((directory, "it is in use".into()));
+                continue;
+            }
+            let removal = match (node, Worktree::open(&repository, &directory).await) {
+                (Some(node), Some(worktree)) => {
+                    worktree.remove(node.commit.as_deref().filter(|_| node.state == TaskState::Done)).await
+                }
+                (Some(_), None) if directory.exists() => Removal::Kept("qed's record of it is damaged".into()),
+                _ => {
+                    remove_tree(&directory).map_or_else(|error| Removal::Kept(error.to_string()), |()| Removal::Removed)
+                }
+            };
+            if let Removal::Kept(reason) = removal {
+                kept.push((directory, reason));
+            }
+        }
+        if !record.is_open() && self.occupied(&record.id).is_empty() {
+            remove_tree(&self.worktrees(&record.id))?;
+        }
+        Ok(kept)
+    }
+
+    /// Worktrees too, whatever they hold.
+    pub fn erase(&self, mission: &str) -> io::Result<()> {
+        remove_tree(&self.worktrees(mission)).and_then(|()| remove_tree(&self.files(mission)))
+    }
+
+    fn occupied(&self, mission: &str) -> Vec<(String, PathBuf)> {
+        let entries = fs::read_dir(self.worktrees(mission)).into_iter().flatten().flatten();
+        let directories = entries.filter(|entry| entry.path().join(".git").exists());
+        directories.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path()))).collect()
+    }
+
+    fn worktrees(&self, mission: &str) -> PathBuf {
+        self.0.join("worktrees").join(mission)
+    }
+
+    fn files(&self, mission: &str) -> PathBuf {
+        self.0.join("missions").join(mission)
+    }
+}
+
+/// Waits a moment, since a job's process ends just after its job.
+async fn is_taken(lock: &File) -> bool {
+    for _ in 0..200 {
+        if lock.try_lock().is_ok() {
+            return true;
+        }
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    false
+}

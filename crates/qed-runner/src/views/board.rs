@@ -1,0 +1,74 @@
+//! A mission's graph, as it changes.
+
+use std::collections::HashMap;
+
+use qed_agent::{Board, BoardRow, Mark};
+use qed_mission::{Job, Node, Resource, Work};
+
+use super::mission::{task_reason, task_state};
+use super::queue::why_unclaimed;
+use super::{headline, spend};
+use crate::journal::{Result, now};
+use crate::{Journal, LogLine, Record};
+
+/// Follows one mission's log.
+#[derive(Default)]
+pub struct Watch {
+    after: i64,
+    /// The last line of each task, and of the mission itself.
+    latest: HashMap<Option<String>, String>,
+}
+
+impl Watch {
+    /// The lines that are new since the last call.
+    pub fn news(&mut self, journal: &Journal, id: &str) -> Result<Vec<LogLine>> {
+        let lines = journal.log(id, self.after)?;
+        self.after = lines.last().map_or(self.after, |line| line.id);
+        self.latest.extend(lines.iter().map(|line| (line.task.clone(), line.text.clone())));
+        Ok(lines)
+    }
+
+    pub fn board(&self, journal: &Journal, record: &Record) -> Board {
+        let (mission, crew) = (&record.mission, journal.crew.alive());
+        let detail = |job: &Job| match job.owner {
+            Some(_) => self.latest.get(&job.work.task().map(str::to_owned)).cloned(),
+            None => Some(why_unclaimed(record, job, &crew)),
+        };
+        let of_task = |node: &Node| {
+            let state = task_state(mission, node);
+            let mark = match state {
+                "running" | "merging" => Mark::Working,
+                "held" => Mark::Held,
+                "failed" => Mark::Failed,
+                "done" => Mark::Done,
+                _ => Mark::Waiting,
+            };
+            let job = mission.jobs.values().find(|job| job.work.task() == Some(&node.task.id));
+            let unaccounted = if mark == Mark::Working { (now() - record.updated).max(0) as u64 } else { 0 };
+            BoardRow {
+                label: node.task.id.clone(),
+                after: node.task.after.clone(),
+                mark,
+                state: node.verdict.filter(|_| mark == Mark::Done).map_or(state.into(), |verdict| verdict.to_string()),
+                detail: job.and_then(detail).or_else(|| task_reason(node)).unwrap_or_default(),
+                elapsed_ms: (node.spent.of(Resource::Minutes) * 60_000.0) as u64 + unaccounted,
+                spend: spend(&node.spent),
+            }
+        };
+        let of_mission = |job: &Job| BoardRow {
+            label: if matches!(job.work, Work::Plan { .. }) { "(plan)" } else { "(all checks)" }.into(),
+            mark: if job.owner.is_some() { Mark::Working } else { Mark::Waiting },
+            state: if job.owner.is_some() { "running" } else { "queued" }.into(),
+            detail: detail(job).unwrap_or_default(),
+            elapsed_ms: (now() as u64).saturating_sub(job.offered_at),
+            ..BoardRow::default()
+        };
+        let own_jobs = mission.jobs.values().filter(|job| job.work.task().is_none());
+        Board {
+            id: record.id.clone(),
+            title: headline(&mission.plan.goal),
+            rows: mission.tasks.iter().map(of_task).chain(own_jobs.map(of_mission)).collect(),
+            is_final: !record.is_open(),
+        }
+    }
+}

@@ -1,0 +1,314 @@
+//! Makes, starts and stops missions.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use qed_agent::{Body, CancellationToken, CommandError, Report, Status};
+use qed_config::Config;
+use qed_gate::Contract;
+use qed_git::Repository;
+use qed_harness::Models;
+use qed_mission::{Amounts, Event, Job, Mission, Phase, Resource};
+use qed_roles::Roles;
+use qed_runner::views::{self, Standing};
+use qed_runner::{Driver, Journal, JournalError, Origin, Record, Worker, operator_caps};
+use serde_json::json;
+
+use super::mission::Part;
+use super::watch;
+use crate::families::{Call, Exit};
+use crate::{setup, signals};
+
+/// For another process to take up a mission, or to let go of it.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Desk {
+    pub call: Call,
+    pub journal: Arc<Journal>,
+}
+
+#[derive(clap::Args, Default)]
+pub struct How {
+    /// Go on in the background, also after the terminal is closed
+    #[arg(long)]
+    detach: bool,
+    /// Only offer its tasks to workers
+    #[arg(long, conflicts_with = "detach")]
+    queue: bool,
+    /// Something that this machine offers to a task's `needs`
+    #[arg(long)]
+    label: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Budget {
+    /// turns, tokens, toolCalls, minutes, retries, usd, fanOut or depth
+    #[arg(long, value_name = "NAME=CAP", value_delimiter = ',')]
+    budget: Vec<String>,
+}
+
+impl Budget {
+    pub fn amounts(&self) -> Result<Amounts, CommandError> {
+        let parse = |text: &String| {
+            let (name, cap) = text.split_once('=').ok_or_else(|| format!("give --budget as NAME=CAP, not `{text}`"))?;
+            Ok((
+                Resource::named(name)?,
+                cap.trim().parse().map_err(|_| format!("--budget {name}: `{cap}` is not a number"))?,
+            ))
+        };
+        let amounts: Amounts =
+            self.budget.iter().map(parse).collect::<Result<_, String>>().map_err(CommandError::Usage)?;
+        amounts.check().map(|()| amounts).map_err(CommandError::Usage)
+    }
+}
+
+impl Desk {
+    pub fn open(call: Call) -> Result<Self, CommandError> {
+        Ok(Self { journal: Arc::new(Journal::open(&call.dirs.state)?), call })
+    }
+
+    /// With no `id`, this repository's latest.
+    pub fn record(&self, id: Option<&str>) -> Result<Arc<Record>, CommandError> {
+        let id = match id {
+            Some(id) => self.journal.find(id)?,
+            None => {
+                let mut records = self.journal.list()?.into_iter().flatten();
+                let latest = records.find(|record| self.call.cwd.starts_with(&record.origin.repository));
+                latest.ok_or_else(|| CommandError::Usage("this repository has no mission; name one".into()))?.id.clone()
+            }
+        };
+        Ok(self.journal.current(&id)?)
+    }
+
+    pub fn part(&self, Part { id, task }: &Part) -> Result<Arc<Record>, CommandError> {
+        let record = self.record(id.as_deref())?;
+        match task.as_ref().filter(|task| record.mission.task(task).is_none()) {
+            Some(task) => Err(CommandError::Usage(format!("{} has no task `{task}`", record.id))),
+            None => Ok(record),
+        }
+    }
+
+    /// Returns the id. `file` is where the plan was read from.
+    pub fn create(&self, mission: Mission, file: Option<&Path>) -> Result<String, CommandError> {
+        let Call { cwd, profile, flags, .. } = &self.call;
+        let repository = Repository::discover(cwd).map(|found| found.root().to_owned());
+        let repository = repository.filter(|root| qed_git::workspace(cwd).as_ref() == Some(root));
+        let repository = repository.ok_or_else(|| {
+            CommandError::Usage("a mission needs a git repository, since its result is a branch".into())
+        })?;
+        if !flags.session.saves() {
+            return Err(CommandError::Usage(
+                "a mission is saved as it goes, so it cannot be run without a trace".into(),
+            ));
+        }
+        if file.is_some_and(|file| {
+            qed_files::real(&qed_files::resolve(".", &file.to_string_lossy())).starts_with(&repository)
+        }) && !mission.plan.hidden_checks.is_empty()
+        {
+            return Err(CommandError::Usage(
+                "move a file with hiddenChecks out of the project, where the model would see it".into(),
+            ));
+        }
+        vet(&mission, &self.call.config()?).map_err(CommandError::Usage)?;
+        let origin =
+            Origin { repository, cwd: cwd.clone(), model_flags: profile.model.clone(), flags: profile.other.clone() };
+        Ok(self.journal.create(&origin, &mission)?)
+    }
+
+    pub async fn run(&self, id: &str, how: &How) -> Exit {
+        let record = self.journal.current(id)?;
+        if record.mission.phase.has_ended() {
+            return self.conclude(&record).await;
+        }
+        let config = setup::config(&self.call.flags, self.call.dirs.clone(), &record.origin.cwd)?;
+        let config = setup::settle_trust(&self.call.flags, config, &self.call.console)?;
+        let caps = self.caps(&config)?;
+        self.start(&record, &caps).await?;
+        if how.detach {
+            self.detach(id, &how.label).await?;
+        }
+        if how.detach || how.queue {
+            return self.call.print(&views::show(&self.journal, &*self.journal.get(id)?));
+        }
+
+        let names_models = |need: &String| need.contains("model:");
+        let needs = record.mission.tasks.iter().flat_map(|node| &node.task.needs).chain(&record.mission.plan.needs);
+        let mut worker = Worker { mission: Some(id.to_owned()), ..worker(&config, &how.label) };
+        if needs.clone().any(names_models) {
+            worker.models = Some(models(&config).await?);
+        }
+        let (quit, stop) = (signals::cancellation().map_err(CommandError::failed)?, CancellationToken::new());
+        let pause = async {
+            quit.cancelled().await;
+            let is_shared =
+                self.journal.crew.alive().iter().any(|other| other.id != worker.id && other.mission == worker.mission);
+            if !is_shared {
+                let _ = self.journal.apply(id, Event::Pause);
+            }
+            stop.cancel();
+            std::future::pending().await
+        };
+        let work = watch::beside(self, id, self.work(&worker, &caps, false, &stop));
+        tokio::select! { worked = work => worked?, never = pause => never }
+        let code = self.conclude(&*self.journal.get(id)?).await?;
+        Ok(if quit.is_cancelled() { Status::Cancelled.exit_code() } else { code })
+    }
+
+    pub fn caps(&self, config: &Config) -> Result<Amounts, CommandError> {
+        config.warnings.iter().for_each(|warning| self.call.console.warn(warning));
+        Ok(operator_caps(&config.settings).map_err(CommandError::Usage)?.0)
+    }
+
+    pub async fn work(
+        &self,
+        worker: &Worker,
+        caps: &Amounts,
+        once: bool,
+        stop: &CancellationToken,
+    ) -> Result<(), CommandError> {
+        let _badge = self.journal.crew.join(worker).map_err(JournalError::from)?;
+        let launch = |record: &Record, job: &Job| {
+            let Origin { model_flags, flags, .. } = &record.origin;
+            // A worker's model, and so its key, is only for missions that name none.
+            let is_own = worker.mission.is_some() || model_flags.is_empty();
+            let command = self.qed()?.args(flags).args(&self.call.profile.other).args(model_flags);
+            let command = if is_own { command.args(&self.call.profile.model).args(self.key()) } else { command };
+            let command = command.args(["mission", "job", &record.id, &job.fence.to_string()]).cwd(&record.origin.cwd);
+            Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
+        };
+        Ok(Driver { journal: &self.journal, worker, caps, launch: &launch, once }.run(stop).await?)
+    }
+
+    pub async fn cancel(&self, id: &str) -> Result<Report, CommandError> {
+        if self.journal.current(id)?.mission.phase != Phase::Cancelled {
+            self.journal.apply(id, Event::Cancel)?;
+        }
+        self.wait_for(|| Ok(!self.journal.current(id)?.is_open())).await?;
+        Ok(views::show(&self.journal, &*self.journal.get(id)?))
+    }
+
+    pub async fn recover(&self, id: Option<&str>) -> Result<Report, CommandError> {
+        let only = id.map(|id| self.journal.find(id)).transpose()?;
+        let is_chosen = |id: &String| only.as_ref().is_none_or(|only| only == id);
+        self.journal.survey()?;
+        let (crew, mut rows) = (self.journal.crew.alive(), Vec::new());
+        for listed in self.journal.list()? {
+            match listed {
+                Err((id, fault)) if is_chosen(&id) => rows.push([id, "corrupt".into(), fault]),
+                Ok(record) if is_chosen(&record.id) && Standing::of(&record, &crew).state != record.mission.phase => {
+                    rows.push(match self.detach(&record.id, &[]).await {
+                        Ok(()) => [record.id.clone(), "resumed".into(), "it goes on in the background".into()],
+                        Err(error) => [record.id.clone(), "held".into(), error.to_string()],
+                    });
+                }
+                _ => {}
+            }
+        }
+        let data = rows.iter().map(|[id, state, reason]| json!({"id": id, "state": state, "reason": reason})).collect();
+        Ok(if rows.is_empty() {
+            Report::text("Nothing needs recovery.", data)
+        } else {
+            Report::table(["id", "state", "why"], rows, data)
+        })
+    }
+
+    /// The flags of this command line join those that the mission has.
+    async fn start(&self, record: &Record, caps: &Amounts) -> Result<(), CommandError> {
+        let (Record { id, mission, .. }, profile) = (record, &self.call.profile);
+        let mut origin = record.origin.clone();
+        origin.flags.retain(|flag| !profile.other.contains(flag));
+        origin.flags.extend_from_slice(&profile.other);
+        if !profile.model.is_empty() {
+            origin.model_flags.clone_from(&profile.model);
+        }
+        if origin != record.origin {
+            self.journal.set_origin(id, &origin)?;
+        }
+        if mission.phase == Phase::Running && mission.obstacle().is_none() && mission.caps == *caps {
+            return Ok(());
+        }
+        let snapshot = async { record.repository()?.commit_checkout(&format!("Uncommitted work before {id}")).await };
+        let base = if mission.base.is_empty() { snapshot.await } else { Ok(mission.base.clone()) };
+        let base =
+            base.map_err(|error| CommandError::failed(format!("cannot take a snapshot of the checkout: {error}")))?;
+        self.journal.apply(id, Event::Start { base, caps: caps.clone() })?;
+        self.journal.publish(&*self.journal.get(id)?).await.iter().for_each(|trouble| self.call.console.warn(trouble));
+        Ok(())
+    }
+
+    async fn detach(&self, id: &str, labels: &[String]) -> Result<(), CommandError> {
+        let (record, profile) = (self.journal.get(id)?, &self.call.profile);
+        let labels = labels.iter().map(|label| format!("--label={label}"));
+        // The saved flags may set caps of their own.
+        let launch = |qed: qed_exec::Command| {
+            let qed = qed.args(&record.origin.flags).args(&profile.other).args(&profile.model).args(self.key());
+            qed.args(["--quiet", "mission", "run", id]).args(labels).cwd(&record.origin.cwd).detach()
+        };
+        self.qed()
+            .and_then(launch)
+            .map_err(|error| CommandError::failed(format!("cannot start a process for {id}: {error}")))?;
+        let is_served = || self.journal.crew.alive().iter().any(|worker| worker.mission.as_deref() == Some(id));
+        match self.wait_for(|| Ok(is_served() || !self.journal.get(id)?.is_open())).await? {
+            true => Ok(()),
+            false => Err(CommandError::failed(format!(
+                "it did not start in the background; `qed mission run {id}` says why"
+            ))),
+        }
+    }
+
+    /// Says how a mission has come to rest, and returns the exit code for that.
+    async fn conclude(&self, record: &Record) -> Exit {
+        let (console, mission) = (&self.call.console, &record.mission);
+        self.journal.publish(record).await.iter().for_each(|trouble| console.warn(trouble));
+        let (report, color) = (views::show(&self.journal, record), !self.call.flags.io.no_color);
+        let printed = match (mission.verdict, &report.body) {
+            (Some(verdict), Body::Text(_)) => console.receipt(&report, verdict, color),
+            _ => console.report(&report, color),
+        };
+        if let Some(hold) = mission.obstacle().filter(|_| mission.phase == Phase::Held && !io::stdout().is_terminal()) {
+            console.tell(&format!("{} is held: {hold}", record.id));
+        }
+        Ok(printed.max(mission.status().exit_code()))
+    }
+
+    async fn wait_for(&self, holds: impl Fn() -> Result<bool, CommandError>) -> Result<bool, CommandError> {
+        let began = Instant::now();
+        while !holds()? {
+            if began.elapsed() > PATIENCE {
+                return Ok(false);
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        Ok(true)
+    }
+
+    fn qed(&self) -> io::Result<qed_exec::Command> {
+        let dirs = [("--state-dir", &self.call.dirs.state), ("--agent-dir", &self.call.dirs.agent)];
+        let dirs = dirs.into_iter().flat_map(|(flag, path)| [OsString::from(flag), path.into()]);
+        Ok(qed_exec::Command::new(qed_exec::helper::this_program()?).args(dirs))
+    }
+
+    /// It is passed on, and never saved.
+    fn key(&self) -> Option<String> {
+        self.call.flags.model.api_key.as_ref().map(|key| format!("--api-key={key}"))
+    }
+}
+
+pub fn worker(config: &Config, labels: &[String]) -> Worker {
+    Worker::here(config.settings.missions.labels.iter().chain(labels).cloned())
+}
+
+pub async fn models(config: &Config) -> Result<Vec<String>, CommandError> {
+    Ok(Models::load(config)?.available().await.0.iter().map(qed_llm::Model::reference).collect())
+}
+
+/// What the state machine cannot check: that checks, globs and roles mean something.
+pub fn vet(mission: &Mission, config: &Config) -> Result<(), String> {
+    let (plan, roles) = (&mission.plan, Roles::load(config));
+    Contract::new(&plan.checks, &plan.hidden_checks, &plan.scope, &plan.unpin)?;
+    mission.tasks.iter().try_for_each(|node| super::planner::writes(&node.task, &roles).map(drop))
+}

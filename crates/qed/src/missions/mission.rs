@@ -1,0 +1,133 @@
+//! `qed mission`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use qed_agent::{CommandError, Report};
+use qed_mission::{Event, Fence, Mission, Phase};
+use qed_runner::views;
+use serde_json::json;
+
+use super::desk::{Budget, Desk, How};
+use super::{job, results, watch};
+use crate::families::{Call, Exit, Family};
+
+pub const MISSION: Family =
+    Family { name: "mission", grammar: Verb::augment_subcommands, run: |call| Box::pin(run(call)) };
+
+/// Large jobs that run in worktrees, survive crashes, and end verified on a branch
+#[derive(Subcommand)]
+enum Verb {
+    /// Save a mission file, in YAML or JSON, and print its id
+    Create { file: PathBuf },
+    /// Run a mission or go on with it, and exit by its verdict
+    Run {
+        id: String,
+        #[command(flatten)]
+        how: How,
+    },
+    /// Go on with a mission that was held, failed or cancelled
+    Resume {
+        id: String,
+        #[command(flatten)]
+        budget: Budget,
+        /// Set that task's own budget
+        #[arg(long, requires = "budget")]
+        task: Option<String>,
+        #[command(flatten)]
+        how: How,
+    },
+    /// Stop a mission, and keep its work
+    Cancel { id: String },
+    /// Every mission, newest first
+    List,
+    /// How a mission stands
+    Show { id: Option<String> },
+    /// The graph of tasks, with state, time and cost
+    Tree {
+        id: Option<String>,
+        /// Keep it up to date until the mission comes to rest
+        #[arg(long)]
+        follow: bool,
+    },
+    /// Each job that was started, and how it ended
+    Attempts(Part),
+    /// The receipts of the checks
+    Evidence(Part),
+    /// The verdict, and what the agents reported
+    Result(Part),
+    /// What the agents and checks did
+    Logs {
+        #[command(flatten)]
+        part: Part,
+        /// Go on until the mission comes to rest
+        #[arg(long)]
+        follow: bool,
+    },
+    /// The changes, as a patch
+    Diff(Part),
+    /// Bring the changes into the checkout
+    Apply {
+        id: String,
+        /// Also if the work is unfinished or not verified
+        #[arg(long)]
+        force: bool,
+    },
+    /// Free the work of dead processes, and go on with it in the background
+    Recover { id: Option<String> },
+    /// Remove ended missions and their worktrees; branches stay
+    Prune {
+        id: Option<String>,
+        /// Only those that ended so long ago
+        #[arg(long, value_name = "DAYS", default_value_t = 0)]
+        older_than: u32,
+        /// Also a mission that is held or corrupt, and work that is on no branch
+        #[arg(long, requires = "id")]
+        force: bool,
+    },
+    #[command(hide = true)]
+    Job { id: String, fence: Fence },
+}
+
+#[derive(clap::Args)]
+pub struct Part {
+    /// By default, this repository's latest
+    pub id: Option<String>,
+    pub task: Option<String>,
+}
+
+async fn run(call: Call) -> Exit {
+    let (verb, desk) = (call.subcommand()?, Desk::open(call)?);
+    let journal = &*desk.journal;
+    let report = match verb {
+        Verb::Create { file } => {
+            let plan = qed_runner::read_plan(&file).map_err(CommandError::Usage)?;
+            let id = desk.create(Mission::new(plan), Some(&file))?;
+            Report::text(&id, json!({"id": id}))
+        }
+        Verb::Run { id, how } => return desk.run(&journal.find(&id)?, &how).await,
+        Verb::Resume { id, budget, task, how } => {
+            let id = journal.find(&id)?;
+            if journal.current(&id)?.mission.phase != Phase::Done {
+                journal.apply_all(&id, [Event::Raise { task, budget: budget.amounts()? }, Event::Reopen], None)?;
+            }
+            return desk.run(&id, &how).await;
+        }
+        Verb::Cancel { id } => desk.cancel(&journal.find(&id)?).await?,
+        Verb::List => views::list(journal)?,
+        Verb::Show { id } => results::show(&desk, id.as_deref())?,
+        Verb::Tree { id, follow } => return watch::tree(&desk, &*desk.record(id.as_deref())?, follow).await,
+        Verb::Attempts(part) => views::attempts(journal, &desk.part(&part)?.id, part.task.as_deref())?,
+        Verb::Evidence(part) => views::evidence(journal, &desk.part(&part)?.id, part.task.as_deref())?,
+        Verb::Result(part) => views::result(journal, &*desk.part(&part)?, part.task.as_deref())?,
+        Verb::Logs { part, follow } => {
+            return watch::logs(&desk, &desk.part(&part)?.id, part.task.as_deref(), follow).await;
+        }
+        Verb::Diff(part) => results::diff(journal, &*desk.part(&part)?, part.task.as_deref()).await?,
+        Verb::Apply { id, force } => results::apply(&*desk.record(Some(&id))?, force).await?,
+        Verb::Recover { id } => desk.recover(id.as_deref()).await?,
+        Verb::Prune { id, older_than, force } => results::prune(journal, id.as_deref(), older_than, force).await?,
+        Verb::Job { id, fence } => return job::run(desk, &id, fence).await,
+    };
+    desk.call.print(&report)
+}

@@ -1,0 +1,210 @@
+//! Missions that need no file: `qed orchestrator` and `qed cavecrew`.
+
+use std::path::Path;
+
+use clap::Subcommand;
+use qed_agent::{CommandError, Events, Person, Report, Status, Stop};
+use qed_llm::Part;
+use qed_mission::{Mission, Plan, Task};
+use qed_roles::Roles;
+use qed_session::Session;
+use serde_json::{Value, json};
+
+use super::desk::{Budget, Desk, How, vet};
+use super::planner::Planner;
+use crate::cli::Hidden;
+use crate::families::{Call, Exit, Family};
+use crate::setup::{self, Parts};
+use crate::signals;
+
+pub const ORCHESTRATOR: Family = Family {
+    name: "orchestrator",
+    grammar: Orchestrator::augment_subcommands,
+    run: |call| Box::pin(orchestrate(call)),
+};
+pub const CAVECREW: Family =
+    Family { name: "cavecrew", grammar: Cavecrew::augment_subcommands, run: |call| Box::pin(cavecrew(call)) };
+
+const CAVECREW_TASKS: &str = include_str!("cavecrew.json");
+
+/// Missions that a planner writes. --check, --hidden-check, --scope and --unpin apply to the whole
+#[derive(Subcommand)]
+enum Orchestrator {
+    /// Print the mission file, and run nothing else
+    Preview(Proposal),
+    /// Plan the mission and run it; a plan that fails is made again
+    Start {
+        #[command(flatten)]
+        proposal: Proposal,
+        #[command(flatten)]
+        how: How,
+    },
+}
+
+/// A small change by investigators, a planner, a builder held to two files, and a reviewer
+#[derive(Subcommand)]
+enum Cavecrew {
+    /// Run it as a mission
+    Run {
+        #[command(flatten)]
+        job: Wish,
+        #[command(flatten)]
+        how: How,
+    },
+    /// Check that each of its roles exists and keeps to its part
+    Validate,
+}
+
+#[derive(clap::Args)]
+struct Wish {
+    #[arg(required = true)]
+    goal: Vec<String>,
+    #[command(flatten)]
+    budget: Budget,
+    /// Run this in each new worktree
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
+    /// An ignored path that a worktree needs
+    #[arg(long, value_name = "PATH")]
+    carry: Vec<String>,
+}
+
+#[derive(clap::Args)]
+struct Proposal {
+    #[command(flatten)]
+    job: Wish,
+    /// The tasks, in place of a planner's
+    #[arg(long, value_name = "JSON|FILE")]
+    proposal: Option<String>,
+}
+
+impl Wish {
+    fn plan(self, call: &Call, tasks: Vec<Task>) -> Result<Plan, CommandError> {
+        let gate = &call.flags.gate;
+        let plan = Plan {
+            goal: self.goal.join(" "),
+            checks: gate.check.clone(),
+            hidden_checks: Hidden::read(&gate.hidden_check)?.checks,
+            scope: gate.scope.clone(),
+            unpin: gate.unpin.clone(),
+            setup: self.setup,
+            carry: self.carry,
+            budget: self.budget.amounts()?,
+            tasks,
+            ..Plan::default()
+        };
+        plan.check().map(|()| plan).map_err(CommandError::Usage)
+    }
+}
+
+impl Proposal {
+    fn plan(self, call: &Call) -> Result<Plan, CommandError> {
+        let mut plan = self.job.plan(call, Vec::new())?;
+        if let Some(given) = self.proposal {
+            let planner = Planner::new(&call.config()?, &Mission::orchestrated(plan.clone()))?;
+            plan.tasks = proposed(&given)
+                .and_then(|tasks| planner.admit(&tasks).map(|()| tasks))
+                .map_err(CommandError::Usage)?;
+        }
+        Ok(plan)
+    }
+}
+
+/// A list of tasks, or an object that has one, as `preview` prints.
+fn proposed(given: &str) -> Result<Vec<Task>, String> {
+    let mut value: Value = match given.trim_start().starts_with(['[', '{']) {
+        true => serde_json::from_str(given).map_err(|error| format!("--proposal: {error}"))?,
+        false => qed_runner::read_value(Path::new(given))?,
+    };
+    qed_runner::from_value(value.get_mut("tasks").map(Value::take).unwrap_or(value), "--proposal")
+}
+
+async fn orchestrate(mut call: Call) -> Exit {
+    match call.subcommand()? {
+        Orchestrator::Start { proposal, how } => launch(Mission::orchestrated(proposal.plan(&call)?), call, &how).await,
+        Orchestrator::Preview(proposal) => {
+            let mut plan = proposal.plan(&call)?;
+            if plan.tasks.is_empty() {
+                plan.tasks = ask_planner(&mut call, &Mission::orchestrated(plan.clone())).await?;
+            }
+            call.print(&Report::text(format!("{:#}", json!(plan)), json!(plan)))
+        }
+    }
+}
+
+async fn ask_planner(call: &mut Call, mission: &Mission) -> Result<Vec<Task>, CommandError> {
+    let mut config = setup::settle_trust(&call.flags, call.config()?, &call.console)?;
+    vet(mission, &config).map_err(CommandError::Usage)?;
+    let budget =
+        mission.plan.budget.tightened(&qed_runner::operator_caps(&config.settings).map_err(CommandError::Usage)?.0);
+    config.settings.max_cost = budget.cap(qed_mission::Resource::Usd);
+    let (planner, cancel) = (Planner::new(&config, mission)?, signals::cancellation().map_err(CommandError::failed)?);
+    let ((events, mut received), session) = (Events::channel(), Session::create(None, &config.cwd, None)?);
+    let parts = Parts {
+        config,
+        session,
+        keep_shell_state: false,
+        events,
+        person: Person::default(),
+        extras: planner.extras(),
+        earlier: None,
+    };
+    // The checks are for the mission, and not for its plan.
+    call.flags.gate = Default::default();
+    let wired = setup::wire(&call.flags, parts)?;
+    let work = async move {
+        wired.harness.prompt(vec![Part::text(planner.request(None))], &cancel).await.map(|it| (it, planner))
+    };
+    let show = async {
+        while let Some(event) = received.recv().await {
+            qed_tui::progress_line(&event, &call.cwd).inspect(|line| call.console.progress(line));
+        }
+    };
+    match tokio::join!(work, show).0? {
+        (outcome, planner) if outcome.status == Status::Success => {
+            planner.tasks(&outcome.text).map_err(CommandError::failed)
+        }
+        (outcome, _) => Err(Stop { status: outcome.status, reason: outcome.error.unwrap_or_default() }.into()),
+    }
+}
+
+async fn cavecrew(call: Call) -> Exit {
+    let tasks: Vec<Task> = serde_json::from_str(CAVECREW_TASKS).map_err(CommandError::failed)?;
+    let roles = Roles::load(&call.config()?);
+    let judge = |task: &Task| {
+        let role = roles.get(task.role.as_deref().unwrap_or_default())?;
+        match (task.id == "build", role.read_only) {
+            (true, false) if role.max_files.is_some_and(|files| files <= 2) => Ok(()),
+            (true, _) => Err("it must be able to write, and to two files at most".to_owned()),
+            (false, is_read_only) => is_read_only.then_some(()).ok_or("it must be read-only".to_owned()),
+        }
+    };
+    let faults: Vec<_> = tasks.iter().map(|task| judge(task).err()).collect();
+    let Cavecrew::Run { job, how } = call.subcommand()? else {
+        let rows = tasks.iter().zip(&faults);
+        let data =
+            rows.clone().map(|(task, fault)| json!({"task": task.id, "role": task.role, "fault": fault})).collect();
+        let rows = rows.map(|(task, fault)| {
+            [task.id.clone(), task.role.clone().unwrap_or_default(), fault.clone().unwrap_or("ok".into())]
+        });
+        return Ok(call
+            .print(&Report::table(["task", "role", "state"], rows, data))?
+            .max(faults.iter().any(Option::is_some).into()));
+    };
+    if faults.iter().any(Option::is_some) {
+        return Err(CommandError::failed("a role cannot play its part; `qed cavecrew validate` says which"));
+    }
+    let mut plan = job.plan(&call, tasks)?;
+    for build in plan.tasks.iter_mut().filter(|task| task.id == "build") {
+        (build.goal, build.checks) = (format!("{}\n\n{}", plan.goal, build.goal), plan.checks.clone());
+    }
+    // A task that repairs the whole would not be held to two files.
+    plan.retries.insert(qed_mission::Class::Repair, 0);
+    launch(Mission::new(plan), call, &how).await
+}
+
+async fn launch(mission: Mission, call: Call, how: &How) -> Exit {
+    let desk = Desk::open(call)?;
+    let id = desk.create(mission, None)?;
+    desk.run(&id, how).await
+}

@@ -1,0 +1,126 @@
+//! What becomes of a mission's work: shown, applied or cleared away.
+
+use std::path::PathBuf;
+
+use qed_agent::{Body, CommandError, Report, Status, Stop};
+use qed_git::{Applied, Worktree};
+use qed_mission::Phase;
+use qed_runner::{Journal, JournalError, Record, views};
+use serde_json::json;
+
+use super::desk::Desk;
+
+const DAY_MS: i64 = 86_400_000;
+
+pub fn show(desk: &Desk, id: Option<&str>) -> Result<Report, CommandError> {
+    match id.map(|id| desk.journal.find(id).and_then(|id| desk.journal.get(&id))) {
+        Some(Err(JournalError::Corrupt { id, fault })) => {
+            let data = json!({"id": id, "state": "corrupt", "verdict": null, "reason": fault});
+            Ok(Report::facts([("mission", format!("{id}, corrupt")), ("because", fault)], data))
+        }
+        _ => Ok(views::show(&desk.journal, &*desk.record(id)?)),
+    }
+}
+
+/// For a task that is not done, what its worktree holds.
+pub async fn diff(journal: &Journal, record: &Record, task: Option<&str>) -> Result<Report, CommandError> {
+    let patch = async {
+        let (repository, mission) = (record.repository()?, &record.mission);
+        let (from, to) = match task.map(|id| (id, mission.task(id).and_then(|node| node.commit.clone()))) {
+            None => (mission.base.clone(), mission.head.clone()),
+            Some((_, Some(commit))) => {
+                (repository.lines(&["rev-parse", &format!("{commit}^")]).await?.concat(), commit)
+            }
+            Some((id, None)) => match Worktree::open(&repository, &journal.places.worktree(&record.id, id)).await {
+                Some(worktree) => (worktree.start().to_owned(), worktree.commit("Unfinished work").await?.commit),
+                None => Default::default(),
+            },
+        };
+        if from == to { Ok(String::new()) } else { repository.diff(&from, &to).await }
+    };
+    let patch = patch.await.map_err(CommandError::failed)?;
+    Ok(Report { data: json!({"id": record.id, "task": task, "diff": patch}), body: Body::Diff(patch) })
+}
+
+pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError> {
+    let Record { id, mission, .. } = record;
+    if !force && mission.status() != Status::Success {
+        let state = mission.verdict.map_or(mission.phase.to_string(), |verdict| verdict.to_string());
+        let reason = format!(
+            "{id} is {state}, so nothing was changed; look at `qed mission diff {id}`, and pass --force to apply it anyway"
+        );
+        return Err(Stop {
+            status: if mission.phase.has_ended() { Status::Unverified } else { Status::Error },
+            reason,
+        }
+        .into());
+    }
+    let applied = async {
+        if mission.base == mission.head {
+            Ok(Applied::Changed(Vec::new()))
+        } else {
+            record.repository()?.apply(&mission.base, &mission.head).await
+        }
+    };
+    let listed = |paths: &[PathBuf]| paths.iter().map(|path| format!("\n  {}", path.display())).collect::<String>();
+    match applied.await.map_err(CommandError::failed)? {
+        Applied::Changed(paths) => {
+            let text = if paths.is_empty() {
+                "The checkout has all of it already.".into()
+            } else {
+                format!("Changed:{}", listed(&paths))
+            };
+            Ok(Report::text(
+                text,
+                json!({"id": id, "changed": paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>()}),
+            ))
+        }
+        Applied::Conflicts(paths) => Err(CommandError::failed(format!(
+            "nothing was changed, since the checkout conflicts with {} in:{}",
+            record.branch(),
+            listed(&paths)
+        ))),
+    }
+}
+
+pub async fn prune(journal: &Journal, id: Option<&str>, days: u32, force: bool) -> Result<Report, CommandError> {
+    let only = id.map(|id| journal.find(id)).transpose()?;
+    journal.survey()?;
+    let (newest, mut rows) = (qed_llm::now_ms() as i64 - i64::from(days) * DAY_MS, Vec::new());
+    for listed in journal.list()? {
+        let id = listed.as_ref().map_or_else(|(id, _)| id.clone(), |record| record.id.clone());
+        let is_due = listed.as_ref().is_ok_and(|record| record.mission.phase.has_ended() && record.updated <= newest);
+        if only.as_ref().map_or(!is_due, |only| *only != id) {
+            continue;
+        }
+        let kept = match listed {
+            Ok(record) if record.is_open() => Some("it is running; cancel it first".into()),
+            _ if force => None,
+            Err((_, fault)) => Some(format!("it is corrupt ({fault}); --force removes it")),
+            Ok(record) if record.mission.phase == Phase::Held => {
+                Some("it is held, and can go on; --force removes it".into())
+            }
+            Ok(record) => unsaved(journal, &record).await,
+        };
+        if kept.is_none() {
+            journal.places.erase(&id).map_err(CommandError::failed)?;
+            journal.forget(&id)?;
+        }
+        rows.push((id, kept));
+    }
+    let data = rows.iter().map(|(id, kept)| json!({"id": id, "removed": kept.is_none(), "reason": kept})).collect();
+    let lines =
+        rows.iter().map(|(id, kept)| kept.as_ref().map_or(format!("Removed {id}."), |why| format!("Kept {id}: {why}")));
+    Ok(Report::text(lines.reduce(|all, next| format!("{all}\n{next}")).unwrap_or("No mission has ended.".into()), data))
+}
+
+/// Removes the worktrees whose work is on the branch, and says what else there is.
+async fn unsaved(journal: &Journal, record: &Record) -> Option<String> {
+    match journal.places.tidy(record, |_| true).await {
+        Ok(kept) => kept
+            .iter()
+            .map(|(path, reason)| format!("{}: {reason}", path.display()))
+            .reduce(|all, next| format!("{all}; {next}")),
+        Err(error) => Some(error.to_string()),
+    }
+}
