@@ -45,7 +45,7 @@ impl Agent {
                 continue;
             }
             for hook in &self.hooks {
-                if !run.awaits_answer() {
+                if !run.awaits_answer() && inbox.is_empty() {
                     hook.before_finish(run).await?;
                 }
             }
@@ -99,7 +99,7 @@ impl Agent {
         let (reply, failure) = stream(run, request(run)).await;
         run.spend(reply.usage);
         if failure.is_none() {
-            run.count_turn();
+            run.count_turns(1);
         }
         let message = run.record(Message::Assistant(reply))?;
         run.emit(Event::MessageEnd { message: message.clone() }).await;

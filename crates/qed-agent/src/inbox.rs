@@ -28,6 +28,12 @@ struct Queues {
     follow_ups: VecDeque<Vec<Part>>,
 }
 
+impl Queues {
+    fn is_empty(&self) -> bool {
+        self.steering.is_empty() && self.follow_ups.is_empty()
+    }
+}
+
 impl Inbox {
     pub fn new(timing: Timing) -> Self {
         Self { timing, queues: watch::Sender::default() }
@@ -93,7 +99,17 @@ impl Inbox {
         self.timing.steering_interrupts && self.has_steering()
     }
 
-    pub(crate) async fn interruption(&self) {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.queues.borrow().is_empty()
+    }
+
+    /// Returns once any message waits.
+    pub async fn arrival(&self) {
+        let _ = self.queues.subscribe().wait_for(|queues| !queues.is_empty()).await;
+    }
+
+    /// Returns once a message waits that is to cut short the work in hand.
+    pub async fn interruption(&self) {
         let interrupts = |queues: &Queues| self.timing.steering_interrupts && !queues.steering.is_empty();
         // The channel cannot close while `self` holds its sender.
         let _ = self.queues.subscribe().wait_for(interrupts).await;

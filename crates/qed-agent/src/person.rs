@@ -131,7 +131,7 @@ impl Person {
         (selections.len() == count).then_some(selections)
     }
 
-    async fn ask(&self, question: Question) -> Option<Answer> {
+    pub async fn ask(&self, question: Question) -> Option<Answer> {
         let (reply, answer) = oneshot::channel();
         let _open = Arc::downgrade(&self.open);
         self.questions.as_ref()?.send(Asked { question, reply }).await.ok()?;

@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
         self.state.lock().thinking = thinking;
     }
 
-    /// Replies so far. Failed attempts and summaries do not count.
+    /// Replies so far, with those of subagents. Failed attempts and summaries do not count.
     pub fn turns(&self) -> u32 {
         self.state.lock().turns
     }
@@ -66,7 +66,8 @@ impl<'a> Run<'a> {
         self.state.lock().usage
     }
 
-    pub(crate) fn spend(&self, usage: Usage) {
+    /// Counts what was spent on the run's behalf.
+    pub fn spend(&self, usage: Usage) {
         self.state.lock().usage += usage;
     }
 
@@ -138,8 +139,8 @@ impl<'a> Run<'a> {
         Ok(message)
     }
 
-    pub(crate) fn count_turn(&self) {
-        self.state.lock().turns += 1;
+    pub fn count_turns(&self, turns: u32) {
+        self.state.lock().turns += turns;
     }
 
     pub(crate) fn awaits_answer(&self) -> bool {

@@ -18,6 +18,11 @@ pub trait ToolSource: Send + Sync {
     /// Adds what it has just now, or changes what earlier sources added. Asked before each request and each call.
     fn stock(&self, toolbox: &mut Toolbox);
 
+    /// An idle source has nothing, and costs a request nothing.
+    fn is_idle(&self) -> bool {
+        false
+    }
+
     /// Returns once `namespace` is no longer pending or has had its time, and at once if it is another source's.
     async fn wait_for(&self, _namespace: &str) {}
 }
@@ -109,6 +114,10 @@ impl Toolbox {
 }
 
 impl Agent {
+    pub fn has_sources(&self) -> bool {
+        self.sources.iter().any(|source| !source.is_idle())
+    }
+
     /// Every tool that can be reached just now, so none that is hidden.
     pub fn toolbox(&self) -> Toolbox {
         let offers = self.tools.iter().cloned().map(Offer::direct).collect();
@@ -136,7 +145,7 @@ impl Agent {
 
     /// The tools that the calls of a reply may name.
     pub(crate) async fn tools_for(&self, run: &Run<'_>, calls: &[&ToolCall]) -> Vec<Arc<dyn Tool>> {
-        if self.sources.is_empty() || calls.is_empty() {
+        if !self.has_sources() || calls.is_empty() {
             return self.tools.clone();
         }
         let arrived = self.toolbox_with(|namespace| calls.iter().any(|call| namespace.may_bring(&call.name)));
@@ -147,7 +156,7 @@ impl Agent {
 
     /// Tells the model what has changed. A tool that is only late, as after a restart, stays declared.
     pub(crate) fn declare_tools(&self, run: &Run<'_>) -> Result<(), Stop> {
-        if self.sources.is_empty() {
+        if !self.has_sources() {
             return Ok(());
         }
         let toolbox = self.toolbox();

@@ -5,7 +5,7 @@ use std::{fmt, fs, thread};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use qed_testkit::{Reply, Value, json};
+use qed_testkit::{Gate, Reply, Value, json};
 
 use crate::agent::{Agent, Contestant, LAST_WORD, Lap};
 use crate::history::{self, EXCHANGES_PER_MEGABYTE};
@@ -25,6 +25,8 @@ pub enum Row {
     Stream,
     /// Peak memory of all the agent's processes while a command prints 250 MB
     Flood,
+    /// Peak memory while 100 read-only subagents each read a file, and then wait for the model at once (qed)
+    Subagents,
     /// Size of the first request
     Prompt,
     /// One answer in a session of 100 MB that was last compacted 250 KB ago (qed and pi)
@@ -59,7 +61,7 @@ pub enum Row {
 impl Row {
     pub fn unit(self) -> &'static str {
         match self {
-            Self::Flood | Self::Memory | Self::Memory10 => "MB",
+            Self::Flood | Self::Subagents | Self::Memory | Self::Memory10 => "MB",
             Self::Prompt => "KB",
             Self::Rpc => "µs",
             Self::Snapshot => "% of git status",
@@ -73,7 +75,7 @@ impl Row {
                 agent.has_pi_formats()
             }
             Self::FirstInputMcp => agent.has_pi_formats(),
-            Self::Snapshot | Self::Gate => agent == Agent::Qed,
+            Self::Snapshot | Self::Gate | Self::Subagents => agent == Agent::Qed,
             _ => true,
         }
     }
@@ -107,6 +109,7 @@ impl Row {
             Self::Turn => turns(contestant, &[]).map(|lap| median_turn(&lap)),
             Self::Stream => stream(contestant, 50_000, |reply| reply, &[]),
             Self::Flood => flood(contestant),
+            Self::Subagents => subagents(contestant),
             Self::Prompt => answer(&[]).map(|lap| lap.turns[0].bytes.len() as f64 / 1000.0),
             Self::LongSession => {
                 let lap = answer(&["--session", SESSION])?;
@@ -177,6 +180,30 @@ fn flood(contestant: &Contestant) -> Result<f64> {
     let (lap, peak) = memory::peak_during(contestant.ancestor, || contestant.run(replies, &[]));
     lap?;
     ensure!(fs::remove_file(contestant.world.path("flooded")).is_ok(), "the command did not run to its end");
+    ensure!(peak > 0.0, "memory is read from Linux's /proc");
+    Ok(peak)
+}
+
+fn subagents(contestant: &Contestant) -> Result<f64> {
+    const COUNT: usize = 100;
+    let (world, gate) = (&contestant.world, Gate::new());
+    world.write("source.txt", "A line of a file that each of them reads.\n".repeat(500));
+    let child = |n| json!({"label": format!("k{n}"), "task": "Read source.txt", "role": "scout"});
+    let (children, held) = (json!({"children": Vec::from_iter((0..COUNT).map(child))}), gate.clone());
+    world.server.script_with(move |request| match (request.tool_names().contains(&"spawn"), request.results().len()) {
+        (true, 0) => Reply::tool("spawn", children.clone()),
+        (true, _) => Reply::text(LAST_WORD),
+        (false, 0) => Reply::tool("read", json!({"path": "source.txt"})),
+        (false, _) => Reply::text("It repeats.").hold_after(0, &held),
+    });
+    let (run, peak) = memory::peak_during(contestant.ancestor, || {
+        let process = world.start(&["-p", "go"]);
+        world.server.wait_for_requests(1 + 2 * COUNT);
+        gate.open();
+        process.wait()
+    });
+    run.ok();
+    ensure!(world.server.last_request().results()[0].matches("It repeats.").count() == COUNT, "some did not report");
     ensure!(peak > 0.0, "memory is read from Linux's /proc");
     Ok(peak)
 }

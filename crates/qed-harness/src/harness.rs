@@ -243,7 +243,7 @@ impl Harness {
         demanded.retain(|tool| agent.tools.iter().all(|selected| selected.name() != tool.name()));
         agent.tools.extend(demanded);
         let wanted = system_prompt::build(&self.prompt_flags, &self.resources, &agent.tools, &self.config.cwd);
-        let patch = system_prompt::patch(&self.conversation.session(), wanted, !agent.sources.is_empty());
+        let patch = system_prompt::patch(&self.conversation.session(), wanted, agent.has_sources());
         patch.map_or(Ok(()), |patch| run.say(Message::System(patch)))?;
         self.facts.refresh(&self.conversation).await?;
         for hook in &self.agent.hooks {

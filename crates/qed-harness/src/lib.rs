@@ -15,6 +15,7 @@ mod shell;
 mod system_prompt;
 
 pub use commands::{Commands, session_table, settings_refusal};
+pub use excerpt::clip;
 pub use harness::{Harness, Reload, Setup, ToolsOnDemand};
 pub use models::{ModelFlags, Models};
 pub use system_prompt::PromptFlags;

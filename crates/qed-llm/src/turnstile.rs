@@ -33,6 +33,16 @@ impl Llm {
         waits.ended + waits.open.map_or(Duration::ZERO, |(_, since)| since.elapsed())
     }
 
+    /// With a turnstile of its own in place of any that it has, and a count of its own of the waits.
+    pub fn behind(&self, turnstile: impl FnOnce() -> std::sync::Arc<dyn Turnstile>) -> Self {
+        let mut llm = self.clone();
+        if llm.options.turnstile.is_some() {
+            std::sync::Arc::make_mut(&mut llm.options).turnstile = Some(turnstile());
+            llm.waits = Default::default();
+        }
+        llm
+    }
+
     /// Its host and port, with one name for all of loopback.
     pub fn server(&self) -> String {
         let Ok(url) = http::parse_url(&self.model().base_url) else { return "unknown".to_owned() };

@@ -41,21 +41,18 @@ impl WithinLimits {
     }
 }
 
-fn waited(_run: &Run<'_>) -> Duration {
-    Duration::ZERO
-}
-
 #[async_trait]
 impl Hook for WithinLimits {
     async fn before_run(&self, run: &Run<'_>) -> Result<(), Stop> {
-        *self.spent.lock() = Spent::nothing(waited(run));
+        *self.spent.lock() = Spent::nothing(run.llm().waited());
         Ok(())
     }
 
     async fn before_request(&self, run: &Run<'_>) -> Result<(), Stop> {
         let Limits { turns, tool_calls, seconds } = self.limits;
         let mut spent = self.spent.lock();
-        let worked = spent.since.elapsed().saturating_sub(waited(run).saturating_sub(spent.waited)).as_secs_f64();
+        let worked =
+            spent.since.elapsed().saturating_sub(run.llm().waited().saturating_sub(spent.waited)).as_secs_f64();
         if run.turns() >= turns {
             return Err(self.reached(turns, "turns"));
         }

@@ -17,6 +17,8 @@ use crate::log::Log;
 use crate::walk::Walk;
 use crate::{Compaction, ContextItem, Entry, EntryKind, Header, SessionError, header, line};
 
+const CHILD_MARK: &str = ".sub-";
+
 #[derive(Debug)]
 pub struct Session {
     pub(crate) log: Log,
@@ -79,6 +81,16 @@ impl Session {
         let mut walk = Walk::new(&log, None).map_err(log.error("read"))?;
         let context = Context::read(Vec::new(), Some(&mut walk)).map_err(log.error("read"))?;
         Ok(Self { warnings: walk.warnings(), log, context, facts: Facts::default() })
+    }
+
+    /// A new id for a subagent's session. It starts with the id of the session that all its ancestors work for.
+    pub fn child_id(parent: &str) -> String {
+        format!("{}{CHILD_MARK}{:010x}", Self::root_id(parent), fastrand::u64(..1 << 40))
+    }
+
+    /// The id itself, unless it is a subagent's.
+    pub fn root_id(id: &str) -> &str {
+        id.rsplit_once(CHILD_MARK).map_or(id, |(root, _)| root)
     }
 
     pub fn header(&self) -> &Header {

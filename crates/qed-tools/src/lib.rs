@@ -33,6 +33,7 @@ pub use output::Capture;
 pub use programs::{ProgramSettings, ToolkitScript};
 pub use read::{attach, picture, received_image};
 
+#[derive(Clone)]
 pub struct ToolSettings {
     /// Takes the output that is too long to show.
     pub store: Store,

@@ -65,9 +65,10 @@ impl Ledger {
         Ok(self.summary(midnight.timestamp(), None, midnight.time_zone())?.total)
     }
 
-    /// Reads only the days since the session began.
-    pub fn session(&self, session: &Session) -> io::Result<Total> {
-        Ok(self.summary(start_of(session), Some(session.id()), &TimeZone::UTC)?.total)
+    /// All of it, and its subagents' part. Reads only the days since the session began.
+    pub fn session(&self, session: &Session) -> io::Result<(Total, Total)> {
+        let Summary { total, subagents, .. } = self.summary(start_of(session), Some(session.id()), &TimeZone::UTC)?;
+        Ok((total, subagents))
     }
 
     pub(crate) fn dir(&self) -> &Path {
@@ -153,7 +154,9 @@ impl Query<'_> {
             }
             if !bytes.trim_ascii().is_empty() && self.needle.find(&bytes).is_some() {
                 match parse(&bytes) {
-                    Some(line) if line.time < self.since || self.session.is_some_and(|id| id != line.session) => {}
+                    Some(line)
+                        if line.time < self.since
+                            || self.session.is_some_and(|id| id != Session::root_id(&line.session)) => {}
                     Some(line) => summary.add(&line, self.zone.to_datetime(line.time).date()),
                     None => summary.unreadable_lines += 1,
                 }
@@ -238,7 +241,7 @@ mod tests {
             ledger.append(&line("2020-01-01T12:00Z", id)).unwrap();
             ledger.append(&line(&time.to_string(), id)).unwrap();
         }
-        assert_eq!((ledger.today().unwrap().cost, ledger.session(&session).unwrap().cost), (0.5, 0.25));
+        assert_eq!((ledger.today().unwrap().cost, ledger.session(&session).unwrap().0.cost), (0.5, 0.25));
         assert!(!ledger.dir().exists());
     }
 

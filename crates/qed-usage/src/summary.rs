@@ -84,6 +84,7 @@ impl AddAssign for Total {
 #[derive(Debug, Default)]
 pub(crate) struct Summary {
     pub total: Total,
+    pub subagents: Total,
     pub days: BTreeMap<Date, Total>,
     /// By provider, and then by model.
     pub models: BTreeMap<String, BTreeMap<String, Total>>,
@@ -95,6 +96,9 @@ impl Summary {
     pub fn add(&mut self, line: &Line<'_>, day: Date) {
         let total = Total::of(line);
         self.total += total;
+        if qed_session::Session::root_id(&line.session) != line.session {
+            self.subagents += total;
+        }
         *self.days.entry(day).or_default() += total;
         match self.models.get_mut(&*line.provider).and_then(|models| models.get_mut(&*line.model)) {
             Some(known) => *known += total,
@@ -104,6 +108,7 @@ impl Summary {
 
     pub fn merge(&mut self, other: Self) {
         self.total += other.total;
+        self.subagents += other.subagents;
         self.unreadable_lines += other.unreadable_lines;
         other.days.iter().for_each(|(day, total)| *self.days.entry(*day).or_default() += *total);
         other.by_model().for_each(|(provider, model, total)| *self.model(provider, model) += *total);

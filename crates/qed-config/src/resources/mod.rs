@@ -30,7 +30,7 @@ pub struct ResourceFlags {
     pub templates: Vec<PathBuf>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Resources {
     /// From the most general to the most specific.
     pub instructions: Vec<Instructions>,

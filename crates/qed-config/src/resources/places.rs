@@ -18,7 +18,7 @@ pub enum Kind {
 }
 
 /// A file or directory to search.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Place {
     path: PathBuf,
     layout: Layout,

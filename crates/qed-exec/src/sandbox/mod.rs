@@ -104,6 +104,12 @@ impl Sandbox {
         self.with(paths, Access::Private)
     }
 
+    /// A sandbox with other settings, which hides what this one was made to hide.
+    pub fn with_settings(&self, settings: SandboxSettings) -> Result<Self, SandboxError> {
+        let hidden = self.0.extra.iter().filter(|(_, access)| *access == Access::Private);
+        Ok(Self::new(settings)?.with_hidden(hidden.map(|(path, _)| path)))
+    }
+
     pub fn is_enforced(&self) -> bool {
         matches!(self.0.state, State::Enforced { .. })
     }

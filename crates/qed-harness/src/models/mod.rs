@@ -1,6 +1,7 @@
 //! Which model a conversation uses, and how hard it thinks: the person's pick, else the flags' choice, else the
 //! session's, else the settings', else whatever can be found.
 
+mod borrow;
 mod switch;
 
 use std::path::Path;

@@ -15,6 +15,7 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed mission create|run|show|apply|...  run a large job in worktrees, within a budget
        qed orchestrator|cavecrew ...         have a mission planned
        qed worker|route|governance ...       take missions' tasks; see what waits and what is spent
+       qed agents|skills ...                 show and check roles and skills
        qed jobs [stop ID|--all]              list or stop what agents have running
        qed inference status|queue            show who has or awaits a local model
        qed auth login|logout|list|check      sign in to providers

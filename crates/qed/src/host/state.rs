@@ -102,6 +102,8 @@ pub async fn status(Wired { harness, accounts, .. }: &Wired, is_busy: bool) -> S
         .filter(|usage| usage.reports_cache_reads || usage.cache_read > 0);
     let unknown = Spend { unpriced_requests: 1, ..Spend::default() };
     let spend = |total: std::io::Result<Total>| total.map_or(unknown, |total| total.spend());
+    let (current, subagents) = (accounts.ledger.session(&session))
+        .map_or((unknown, Spend::default()), |(all, subagents)| (all.spend(), subagents.spend()));
     Status {
         session_id: session.id().to_owned(),
         session_name: session.name(),
@@ -110,9 +112,9 @@ pub async fn status(Wired { harness, accounts, .. }: &Wired, is_busy: bool) -> S
         model,
         context_tokens,
         cached_percent: last.map(|usage| usage.cache_read * 100 / usage.prompt_tokens()),
-        current: spend(accounts.ledger.session(&session)),
+        current,
         today: spend(accounts.ledger.today()),
-        subagents: Spend::default(),
+        subagents,
     }
 }
 

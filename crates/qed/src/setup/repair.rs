@@ -9,6 +9,12 @@ use super::plugins::Plugins;
 use crate::cli::Flags;
 
 pub fn plug_in(plugins: &mut Plugins, flags: &Flags, config: &Config) {
+    let coach = coach(flags, config);
+    plugins.hooks.push(coach.clone());
+    plugins.commands.add(coach);
+}
+
+pub fn coach(flags: &Flags, config: &Config) -> Arc<Coach> {
     let settings = &config.settings.tool_repair;
     let protocol = match settings.protocol {
         ToolProtocol::Auto => None,
@@ -17,7 +23,5 @@ pub fn plug_in(plugins: &mut Plugins, flags: &Flags, config: &Config) {
     };
     let options =
         Options { protocol, tells_rules: settings.enabled, learns: settings.enabled && !flags.session.incognito };
-    let coach = Arc::new(Coach::new(&config.dirs.state, options));
-    plugins.hooks.push(coach.clone());
-    plugins.commands.add(coach);
+    Arc::new(Coach::new(&config.dirs.state, options))
 }

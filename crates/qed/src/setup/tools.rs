@@ -8,7 +8,7 @@ use qed_tools::{ProgramSettings, ToolkitScript};
 
 use crate::cli::Flags;
 
-const DEFAULT_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
+const DEFAULT_TOOLS: [&str; 5] = ["read", "bash", "edit", "write", "spawn"];
 const TOOL_ALIASES: [(&str, &str); 2] = [("run_command", "bash"), ("ask_user", "ask_question")];
 
 pub fn selected(

@@ -266,7 +266,7 @@ fn two_hundred_tools_add_under_two_kilobytes_and_scripts_find_them() {
     let world = shop(json!({"toolExposure": {"order_1*": "deferred", "order_2": "hidden"}}));
     let (without, with) = (first_request(&world, &["--no-mcp"]), first_request(&world, &[]));
     assert!(with.body.to_string().len() < without.body.to_string().len() + 2000);
-    assert_eq!(with.tool_names()[4..], ["codemode", "tool_search"]);
+    assert_eq!(with.tool_names()[5..], ["codemode", "tool_search"]);
     has(&with.texts(Role::System).concat(), "- mcp__shop: Orders.");
 
     let [called, found, listed, looked_up, hidden] = results(
@@ -284,7 +284,7 @@ fn two_hundred_tools_add_under_two_kilobytes_and_scripts_find_them() {
     has(&called, "from forecast");
     has(&found, "/** The weather in a city. */ tools.mcp__shop__forecast(args: {city?: string})");
     has(&listed, "mcp__shop__order_199");
-    has(&looked_up, r#"[1,203,"mcp__shop__forecast",null]"#);
+    has(&looked_up, r#"[1,204,"mcp__shop__forecast",null]"#);
     has(&hidden, "There is no tool named");
     assert_eq!(world.read("calls"), "forecast\n");
 }
@@ -296,7 +296,7 @@ fn a_loaded_tool_stays_declared_after_a_restart_while_its_server_is_still_starti
     world.play([forecast(), Reply::tool("tool_search", json!({"query": "weather"})), Reply::text("Done.")], &[]).ok();
     let before = world.server.last_request();
     has(&before.results()[0], "There is no tool named");
-    assert_eq!(before.tool_names()[4..], ["tool_search", "mcp__shop__forecast"]);
+    assert_eq!(before.tool_names()[5..], ["tool_search", "mcp__shop__forecast"]);
 
     world.sh("rm go");
     world.server.script([forecast(), Reply::text("Done.")]);
@@ -324,7 +324,7 @@ fn flags_and_settings_narrow_the_tools_of_a_namespace() {
     }
     assert_eq!(first_request(&world, &["--tools", "read"]).tool_names(), ["read"]);
     assert!(first_request(&world, &["--no-tools"]).tool_names().is_empty());
-    assert_eq!(first_request(&world, &["--exclude-tools", "codemode"]).tool_names()[4..], ["tool_search"]);
+    assert_eq!(first_request(&world, &["--exclude-tools", "codemode"]).tool_names()[5..], ["tool_search"]);
 }
 
 #[test]

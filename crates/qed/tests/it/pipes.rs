@@ -182,9 +182,9 @@ fn words_that_look_like_flags_or_commands_stay_in_a_sentence() {
 fn tools_are_chosen_as_in_pi() {
     let world = world();
     for (flags, expected) in [
-        (&[][..], &["read", "bash", "edit", "write"][..]),
+        (&[][..], &["read", "bash", "edit", "write", "spawn"][..]),
         (&["--tools", "grep,run_command,subagent"], &["bash", "grep"]),
-        (&["-t", "-write,+ls", "-xt", "e*"], &["read", "bash", "ls"]),
+        (&["-t", "-write,+ls", "-xt", "e*"], &["read", "bash", "ls", "spawn"]),
         (&["-nt", "-ne", "--offline", "--no-themes"], &[]),
     ] {
         world.play([Reply::text("OK")], flags).ok();

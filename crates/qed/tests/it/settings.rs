@@ -127,7 +127,7 @@ fn each_source_changes_only_the_keys_that_it_names() {
 fn a_projects_tool_list_adjusts_or_replaces_the_global_one() {
     let world = world();
     for (global, project, tools) in [
-        (json!(["read", "bash", "codemode"]), json!(["+grep", "-bash"]), vec!["grep", "read"]),
+        (json!(["read", "bash", "todo"]), json!(["+grep", "-bash"]), vec!["grep", "read"]),
         (json!(["+grep"]), json!(["ls"]), vec!["ls"]),
         (json!([]), json!(["+read"]), vec!["read"]),
     ] {
