@@ -14,7 +14,9 @@ mod terminal;
 #[cfg_attr(not(target_os = "linux"), path = "tree/portable.rs")]
 mod tree;
 
-pub use background::{Cleanup, Job, Kind, Program, Registry, Running, share_process, stop_background};
+pub use background::{
+    Cleanup, Job, Kind, Program, Registry, Running, is_started_by_qed, share_process, stop_background,
+};
 pub use command::Command;
 pub use process::{MAX_OUTPUT_BYTES, Output, Process};
 pub use sandbox::{Sandbox, SandboxError, SandboxMode, SandboxSettings};

@@ -68,8 +68,8 @@ impl Contract {
 
     /// Tells whether a path is in scope. With no scope, all are.
     pub(crate) fn scope(&self) -> Result<impl Fn(&Path) -> bool + use<>, String> {
-        let globs = globs(&self.scope)?;
-        Ok(move |path: &Path| globs.is_empty() || path.ancestors().any(|path| globs.is_match(path)))
+        let (is_open, matches) = (self.scope.is_empty(), matcher(&self.scope)?);
+        Ok(move |path: &Path| is_open || matches(path))
     }
 }
 
@@ -78,6 +78,12 @@ impl Clause<'_> {
     pub fn key(&self) -> String {
         if self.is_hidden { sha256(&self.check.to_string()) } else { self.label.clone() }
     }
+}
+
+/// Tells whether a path, or a directory above it, matches one of the globs.
+pub fn matcher(patterns: &[String]) -> Result<impl Fn(&Path) -> bool + use<>, String> {
+    let globs = globs(patterns)?;
+    Ok(move |path: &Path| path.ancestors().any(|path| globs.is_match(path)))
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet, String> {

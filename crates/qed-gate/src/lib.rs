@@ -13,7 +13,7 @@ mod trial;
 mod verify;
 
 pub use commands::{COMMANDS, GateCommands};
-pub use contract::Contract;
+pub use contract::{Contract, matcher};
 pub use court::Court;
 pub use gate::{Gate, RECEIPT_ENTRY};
 pub use receipt::Receipt;

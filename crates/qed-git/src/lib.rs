@@ -7,4 +7,4 @@ mod work;
 
 pub use repository::{Head, Repository, workspace};
 pub use snapshots::{Change, ChangeKind, Omission, Protection, Restored, Snapshot, SnapshotError, Snapshots, Touched};
-pub use work::{Applied, Committed, Merge, Removal, Worktree};
+pub use work::{Applied, Committed, Merge, Removal, Staging, Worktree};

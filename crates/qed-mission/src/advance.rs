@@ -7,17 +7,15 @@ use qed_agent::Verdict;
 use crate::mission::Ruling;
 use crate::{Class, Command, Group, Hold, Job, Mission, Node, Phase, Resource, Task, TaskState, Work};
 
-/// What a task's commands find its id in.
-const TASK_VARIABLE: &str = "QED_TASK";
-
 impl Mission {
     pub(crate) fn advance(&mut self, commands: &mut Vec<Command>) {
         self.keep_time(commands);
+        self.choose_among_rivals();
         // Work that is accepted costs nothing more to merge, so a spent budget does not keep it off the branch.
         if !matches!(self.hold, Some(Hold::Paused | Hold::Budget { resource: Resource::Minutes, .. })) {
             self.offer_merge(commands);
         }
-        if self.hold.is_none() {
+        if self.hold.is_none() && !self.is_between_phases() {
             self.offer_attempts(commands);
         }
         if self.jobs.is_empty() && self.obstacle().is_none() {
@@ -45,7 +43,7 @@ impl Mission {
         }
     }
 
-    fn offer(&mut self, work: Work, needs: Vec<String>, commands: &mut Vec<Command>) {
+    pub(crate) fn offer(&mut self, work: Work, needs: Vec<String>, commands: &mut Vec<Command>) {
         self.last_fence += 1;
         let job = Job {
             fence: self.last_fence,
@@ -64,7 +62,7 @@ impl Mission {
 
     fn offer_merge(&mut self, commands: &mut Vec<Command>) {
         if self.tasks.iter().all(|node| node.state != TaskState::Merging)
-            && let Some(node) = self.tasks.iter_mut().find(|node| node.state == TaskState::Accepted)
+            && let Some(node) = self.tasks.iter_mut().find(|node| node.state == TaskState::Accepted && !node.is_rival)
         {
             node.state = TaskState::Merging;
             let work = Work::Merge { task: node.task.id.clone(), commit: node.commit.clone().unwrap_or_default() };
@@ -114,6 +112,9 @@ impl Mission {
                 false => self.finish(Phase::Failed, verdict, reason),
             };
         }
+        if self.is_between_phases() {
+            return self.offer(Work::Stage, Vec::new(), commands);
+        }
         let mut groups = self.groups();
         groups.retain(|(needs, group)| !self.rulings.iter().any(|it| it.needs == *needs && it.group == *group));
         if !groups.is_empty() {
@@ -126,7 +127,7 @@ impl Mission {
             }
             Some(_) if self.hold.is_some() => {}
             Some(Ruling { reason, .. }) => self.finish(Phase::Failed, Verdict::Failed, reason),
-            None => self.pass(),
+            None => self.pass(commands),
         }
     }
 
@@ -137,12 +138,11 @@ impl Mission {
         let counts = |node: &&Node| node.state == TaskState::Done || !(node.task.optional || node.is_proposed);
         let mut seen =
             BTreeSet::from_iter(self.plan.checks.iter().map(|it| (self.needs(&Task::default()), it.clone())));
-        let (proposed, given): (Vec<_>, Vec<_>) = self.tasks.iter().filter(counts).partition(|node| node.is_proposed);
+        // A main task has only the mission's own checks.
+        let (proposed, given): (Vec<_>, Vec<_>) =
+            self.tasks.iter().filter(|node| !node.is_main).filter(counts).partition(|node| node.is_proposed);
         for &Node { ref task, is_proposed, .. } in given.into_iter().chain(proposed) {
-            for check in &task.checks {
-                let is_personal = check.contains(TASK_VARIABLE);
-                let check =
-                    if is_personal { format!("export {TASK_VARIABLE}={}; {check}", task.id) } else { check.clone() };
+            for check in task.checks_elsewhere() {
                 if seen.insert((self.needs(task), check.clone())) {
                     let group = groups.entry((self.needs(task), is_proposed));
                     group.or_insert_with(|| Group { is_proposed, ..Group::default() }).checks.push(check);
@@ -152,7 +152,7 @@ impl Mission {
         groups.into_iter().map(|((needs, _), group)| (needs, group)).collect()
     }
 
-    fn add_repair(&mut self, Ruling { group, needs, reason, .. }: Ruling) {
+    pub(crate) fn add_repair(&mut self, Ruling { group, needs, reason, .. }: Ruling) {
         let is_free = |id: &String| self.tasks.iter().all(|node| !node.task.id.eq_ignore_ascii_case(id));
         let id = (1..).map(|number| format!("repair-{number}")).find(is_free).unwrap_or_default();
         let goal =
@@ -162,7 +162,7 @@ impl Mission {
         self.rulings.clear();
     }
 
-    fn pass(&mut self) {
+    fn pass(&mut self, commands: &mut Vec<Command>) {
         let is_doubtful = |verdict| verdict == Verdict::NeedsReview;
         let mut tasks = self
             .tasks
@@ -172,13 +172,13 @@ impl Mission {
         let ruling = self.rulings.iter().find(|ruling| is_doubtful(ruling.verdict));
         if tasks.peek().is_some() || ruling.is_some() {
             let reason = reasons(tasks).or(ruling.and_then(|ruling| ruling.reason.clone()));
-            return self.finish(Phase::Done, Verdict::NeedsReview, reason);
+            return self.deliver(Verdict::NeedsReview, reason, commands);
         }
         let proved = self.rulings.iter().filter(|ruling| !ruling.group.is_proposed).map(|ruling| ruling.verdict).max();
-        self.finish(Phase::Done, proved.unwrap_or_default(), None);
+        self.deliver(proved.unwrap_or_default(), None, commands);
     }
 
-    fn finish(&mut self, phase: Phase, verdict: Verdict, reason: Option<String>) {
+    pub(crate) fn finish(&mut self, phase: Phase, verdict: Verdict, reason: Option<String>) {
         (self.phase, self.verdict, self.reason) = (phase, Some(verdict), reason);
     }
 }

@@ -44,6 +44,10 @@ pub enum Work {
     },
     /// Judge the merged tree.
     Verify(Group),
+    /// Judge each criterion, and write the review packet.
+    Grade,
+    /// Put the work in the user's checkout, for review.
+    Stage,
 }
 
 /// Checks that one worker can run.
@@ -67,6 +71,7 @@ pub enum Ending {
     Worked {
         verdict: Verdict,
         commit: Option<String>,
+        lines: u64,
         reason: Option<String>,
     },
     Merged {
@@ -76,6 +81,10 @@ pub enum Ending {
         verdict: Verdict,
         reason: Option<String>,
     },
+    Graded {
+        objection: Option<String>,
+    },
+    Staged,
     Setback(Setback),
     /// The model says that it cannot be done.
     Blocked {
@@ -138,7 +147,7 @@ impl Work {
     pub fn task(&self) -> Option<&str> {
         match self {
             Self::Attempt { task } | Self::Merge { task, .. } => Some(task),
-            Self::Plan { .. } | Self::Verify(_) => None,
+            Self::Plan { .. } | Self::Verify(_) | Self::Grade | Self::Stage => None,
         }
     }
 
@@ -148,6 +157,8 @@ impl Work {
             Self::Attempt { .. } => "attempt",
             Self::Merge { .. } => "merge",
             Self::Verify(_) => "verify",
+            Self::Grade => "grade",
+            Self::Stage => "stage",
         }
     }
 }
@@ -215,6 +226,9 @@ impl fmt::Display for Ending {
                 Some(reason) => write!(formatter, "{verdict}: {reason}"),
                 None => verdict.fmt(formatter),
             },
+            Self::Graded { objection: Some(objection) } => write!(formatter, "the grader objects: {objection}"),
+            Self::Graded { objection: None } => formatter.write_str("graded"),
+            Self::Staged => formatter.write_str("staged for review"),
             Self::Merged { commit } => write!(formatter, "merged as {commit:.12}"),
             Self::Setback(Setback { class, reason }) => write!(formatter, "{class}: {reason}"),
             Self::Blocked { reason } => write!(formatter, "blocked: {reason}"),

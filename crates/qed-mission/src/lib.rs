@@ -6,9 +6,11 @@
 
 mod advance;
 mod budget;
+mod gates;
 mod job;
 mod mission;
 mod plan;
+mod presets;
 mod rules;
 #[cfg(test)]
 mod simulation;
@@ -17,8 +19,9 @@ mod step;
 mod tests;
 
 pub use budget::{Amounts, Resource};
+pub use gates::{Closing, Review, Signature};
 pub use job::{Class, Ending, Fence, Group, Hold, Job, Setback, Work};
 pub use mission::{Mission, Node, Phase, TaskState};
-pub use plan::{Plan, Task};
+pub use plan::{Criterion, Gate, Mode, Plan, Task};
 pub use rules::{MAX_PLANNED_TASKS, check_proposal, check_tasks, is_within};
 pub use step::{Command, Event, Refusal};

@@ -7,10 +7,9 @@ use qed_agent::{Status, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::is_default;
-use crate::{Amounts, Class, Fence, Group, Hold, Job, Plan, Resource, Setback, Task};
+use crate::{Amounts, Class, Closing, Fence, Group, Hold, Job, Plan, Resource, Review, Setback, Signature, Task};
 
 const FAN_OUT: f64 = 8.0;
-const SOLE_TASK: &str = "main";
 
 /// Only [`Mission::step`] changes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +17,10 @@ const SOLE_TASK: &str = "main";
 pub struct Mission {
     /// Its tasks have moved to `tasks`.
     pub plan: Plan,
+    /// The plan as it was written, if it has a gate.
+    pub contract: Option<Box<Plan>>,
+    pub signature: Option<Signature>,
+    pub review: Review,
     pub phase: Phase,
     pub verdict: Option<Verdict>,
     /// Why the verdict is no better.
@@ -51,10 +54,12 @@ pub(crate) struct Ruling {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    Draft,
     #[default]
     Ready,
     Running,
     Held,
+    Review,
     Done,
     Failed,
     Cancelled,
@@ -71,6 +76,9 @@ pub struct Node {
     /// It is held to the hidden checks too.
     #[serde(skip_serializing_if = "is_default")]
     pub is_main: bool,
+    /// One of several tries, of which none has been chosen yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_rival: bool,
     /// A stronger model is called for.
     #[serde(skip_serializing_if = "is_default")]
     pub is_escalated: bool,
@@ -88,6 +96,9 @@ pub struct Node {
     /// The work that the gate let through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The size of a try's diff.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lines: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,28 +114,11 @@ pub enum TaskState {
     Held(Hold),
     Done,
     Failed,
-    /// A new plan took its place.
+    /// A new plan, or a better try, took its place.
     Dropped,
 }
 
 impl Mission {
-    /// The plan must have passed [`Plan::check`]. With no tasks, it is one task.
-    pub fn new(mut plan: Plan) -> Self {
-        let mut tasks: Vec<_> = plan.tasks.drain(..).map(|task| Node { task, ..Node::default() }).collect();
-        if tasks.is_empty() {
-            let task =
-                Task { id: SOLE_TASK.into(), goal: plan.goal.clone(), checks: plan.checks.clone(), ..Task::default() };
-            tasks.push(Node { task, is_main: true, ..Node::default() });
-        }
-        Self { plan, tasks, ..Self::default() }
-    }
-
-    /// A planner writes the tasks, if the plan has none, and replaces those that fail.
-    pub fn orchestrated(plan: Plan) -> Self {
-        let mission = if plan.tasks.is_empty() { Self { plan, ..Self::default() } } else { Self::new(plan) };
-        Self { is_orchestrated: true, ..mission }
-    }
-
     pub fn task(&self, id: &str) -> Option<&Node> {
         self.tasks.iter().find(|node| node.task.id == id)
     }
@@ -179,6 +173,8 @@ impl Mission {
     /// What a run that ends here exits with.
     pub fn status(&self) -> Status {
         match (self.phase, self.obstacle()) {
+            (Phase::Draft | Phase::Review, _) => Status::InputRequired,
+            (Phase::Done, _) if self.review.closed == Some(Closing::Accepted) => Status::Success,
             (Phase::Done, _) if self.verdict.is_some_and(Verdict::is_acceptable) => Status::Success,
             (Phase::Done | Phase::Failed, _) => Status::Unverified,
             (Phase::Cancelled, _) | (_, Some(Hold::Paused)) => Status::Cancelled,

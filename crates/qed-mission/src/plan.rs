@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Amounts, Class};
@@ -10,6 +11,17 @@ use crate::{Amounts, Class};
 #[serde(default, rename_all = "camelCase", expecting = "a mission, with a `goal`")]
 pub struct Plan {
     pub goal: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approach: Option<String>,
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub constraints: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
+    /// What no machine can check.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub debt: Vec<String>,
+    #[serde(deserialize_with = "gates", skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<Gate>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<String>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
@@ -18,6 +30,9 @@ pub struct Plan {
     pub scope: Vec<String>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub unpin: Vec<String>,
+    /// Globs that no task may change.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub deny: Vec<String>,
     /// What every task, and the mission's own checks, need of a worker.
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
@@ -32,6 +47,15 @@ pub struct Plan {
     pub retries: BTreeMap<Class, u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub priority: i32,
+    /// Tries side by side, of which the best is kept.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    /// For the tries, in turn.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    /// With one, the tasks are the phases of a long run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<Task>,
 }
@@ -62,7 +86,40 @@ pub struct Task {
     pub optional: bool,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, expecting = "a criterion, with an `id` and a `text`")]
+pub struct Criterion {
+    #[serde(deserialize_with = "word")]
+    pub id: String,
+    pub text: String,
+    /// With none, only the grader judges it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+}
+
+/// Where a person has to act.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gate {
+    Sign,
+    Review,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[serde(alias = "AUTO", alias = "Auto")]
+    Auto,
+    /// A person reviews each phase.
+    #[serde(alias = "MANUAL", alias = "Manual")]
+    Manual,
+}
+
 impl Plan {
+    pub fn has(&self, gate: Gate) -> bool {
+        self.gates.contains(&gate) || (gate == Gate::Review && self.mode == Some(Mode::Manual))
+    }
+
     pub(crate) fn retries(&self, class: Class) -> u32 {
         self.retries.get(&class).copied().unwrap_or(class.retries())
     }
@@ -103,6 +160,10 @@ fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Er
         Words::One(word) => word.into_iter().map(String::from).collect(),
         Words::Many(words) => words.into_iter().map(String::from).collect(),
     })
+}
+
+fn gates<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Gate>, D::Error> {
+    list(deserializer)?.into_iter().map(|word| Gate::deserialize(word.to_lowercase().into_deserializer())).collect()
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

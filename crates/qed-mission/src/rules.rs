@@ -6,6 +6,7 @@ use crate::{Plan, Task};
 
 const MAX_TASKS: usize = 1000;
 pub const MAX_PLANNED_TASKS: usize = 20;
+const MAX_ATTEMPTS: u32 = 16;
 const MAX_ID_BYTES: usize = 64;
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -15,7 +16,22 @@ impl Plan {
             return Err("the mission needs a `goal`".into());
         }
         self.budget.check()?;
-        check_tasks(&self.tasks, &[])
+        let mut ids = BTreeSet::new();
+        if let Some(bad) =
+            self.criteria.iter().find(|it| it.id.is_empty() || it.text.trim().is_empty() || !ids.insert(&it.id))
+        {
+            return Err(format!("each criterion needs a `text` and an `id` of its own; see `{}`", bad.id));
+        }
+        if self.attempts.max(self.models.len() as u32) > MAX_ATTEMPTS {
+            return Err(format!("there can be {MAX_ATTEMPTS} attempts at most"));
+        }
+        if (self.attempts > 1 || !self.models.is_empty()) && !self.tasks.is_empty() {
+            return Err("`attempts` and `models` are for a mission without `tasks`".into());
+        }
+        if self.mode.is_some() && self.tasks.iter().any(|task| task.optional) {
+            return Err("a phase cannot be optional, since the next one builds on it".into());
+        }
+        check_tasks(&self.expanded_tasks(), &[])
     }
 }
 

@@ -52,6 +52,10 @@ impl World {
             tasks: tasks(&mut rng, "t", count),
             ..Plan::default()
         };
+        let gates = rng.choice([vec![], vec![], vec![Gate::Review]]).unwrap();
+        let mode = rng.choice([None, None, Some(Mode::Auto), Some(Mode::Manual)]).flatten();
+        let mode = mode.filter(|_| plan.tasks.iter().all(|task| !task.optional));
+        let plan = Plan { gates, mode, attempts: if count == 0 { rng.u32(..4) } else { 0 }, ..plan };
         plan.check().unwrap();
         let mission = if rng.u8(..4) == 0 { Mission::orchestrated(plan) } else { Mission::new(plan) };
         let (agents, in_transit, used, proofs, published) = Default::default();
@@ -122,7 +126,7 @@ impl World {
 
     fn work(&mut self, mut agent: Agent) {
         let fence = agent.job.fence;
-        if matches!(agent.job.work, Work::Merge { .. } | Work::Verify(_)) || self.rng.bool() {
+        if matches!(agent.job.work, Work::Merge { .. } | Work::Verify(_) | Work::Stage) || self.rng.bool() {
             let ending = self.ending(&agent.job);
             return self.post(Event::Ended { fence, ending });
         }
@@ -157,11 +161,16 @@ impl World {
         match (&job.work, self.rng.u8(..30)) {
             (_, 0) => Ending::setback(self.rng.choice([Class::Provider, Class::Crash]).unwrap(), "trouble"),
             (Work::Plan { .. }, _) => Ending::Planned { tasks: tasks(&mut self.rng, &format!("p{}-", job.fence), 3) },
+            (Work::Grade, chance) => Ending::Graded { objection: (chance < 8).then(|| "unmet".into()) },
+            (Work::Stage, _) => Ending::Staged,
             (Work::Attempt { .. }, 1) => Ending::Blocked { reason: "cannot".into() },
             (Work::Attempt { .. }, 2) => Ending::setback(Class::Stall, "stuck"),
-            (Work::Attempt { .. }, chance) => {
-                Ending::Worked { verdict: verdict(&mut self.rng), commit: (chance > 5).then_some(commit), reason: None }
-            }
+            (Work::Attempt { .. }, chance) => Ending::Worked {
+                verdict: verdict(&mut self.rng),
+                commit: (chance > 5).then_some(commit),
+                lines: chance.into(),
+                reason: None,
+            },
             (Work::Merge { .. }, 1..6) => Ending::setback(Class::Conflict, "conflict"),
             (Work::Merge { task, .. }, _) => {
                 self.commits
@@ -240,6 +249,12 @@ fn no_schedule_verifies_what_was_not_proved_overspends_or_gets_stuck() {
     for seed in 0..SCHEDULES {
         let mut world = World::new(seed);
         world.run();
+        while world.mission.phase == Phase::Review {
+            world.deliver(Event::Close { closing: Closing::Accepted }).unwrap();
+            if world.mission.phase == Phase::Ready {
+                world.run();
+            }
+        }
         if world.mission.phase != Phase::Done && world.rng.bool() {
             let budget = Resource::ALL.into_iter().map(|resource| (resource, 500.0)).collect();
             world.deliver(Event::Raise { task: None, budget }).unwrap();

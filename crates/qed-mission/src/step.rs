@@ -4,7 +4,10 @@ use qed_agent::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::mission::Ruling;
-use crate::{Amounts, Class, Ending, Fence, Hold, Job, Mission, Node, Phase, Resource, Setback, TaskState, Work};
+use crate::{
+    Amounts, Class, Closing, Ending, Fence, Hold, Job, Mission, Node, Phase, Plan, Resource, Setback, Signature,
+    TaskState, Work,
+};
 
 /// A longer silence means that the machine slept or the driver died, and is not charged in full.
 const MAX_GAP_MS: u64 = 30_000;
@@ -26,6 +29,13 @@ pub enum Event {
     Reopen,
     Pause,
     Cancel,
+    Sign(Signature),
+    /// Voids the signature. The plan must have passed [`Plan::check`].
+    Edit(Box<Plan>),
+    /// A person's decision on what was staged, or on giving up.
+    Close {
+        closing: Closing,
+    },
     Claim {
         fence: Fence,
         owner: String,
@@ -72,9 +82,13 @@ pub enum Refusal {
     Spent(Hold),
     #[error("what is left of the budget `{0}` is reserved by other tasks")]
     Crowded(Resource),
+    #[error("the contract has changed since it was shown")]
+    OtherContract,
+    #[error("the mission has no `sign` gate")]
+    NoGate,
     #[error("there is no task `{0}`")]
     NoTask(String),
-    #[error("the mission is {0}")]
+    #[error("not while the mission's state is {0}")]
     Phase(Phase),
 }
 
@@ -102,6 +116,9 @@ impl Mission {
                 self.revoke(|_| true, &mut commands);
                 self.phase = Phase::Cancelled;
             }
+            Event::Sign(signature) => (self.signature, self.phase) = (Some(signature), Phase::Ready),
+            Event::Edit(plan) => self.edit(*plan),
+            Event::Close { closing } => self.close(closing),
             Event::Claim { fence, owner, caps } => {
                 self.caps = self.caps.tightened(&caps);
                 self.jobs.get_mut(&fence).into_iter().for_each(|job| job.owner = Some(owner.clone()));
@@ -135,7 +152,14 @@ impl Mission {
             |fence, fits: &dyn Fn(&Job) -> bool| self.jobs.get(fence).filter(|job| fits(job)).ok_or(Refusal::Stale);
         let in_phase = |fits: bool| if fits { Ok(()) } else { Err(Refusal::Phase(self.phase)) };
         match event {
-            Event::Start { .. } | Event::Cancel => in_phase(!self.phase.has_ended()),
+            Event::Start { .. } if self.awaits_signature() => Err(Refusal::Phase(Phase::Draft)),
+            Event::Start { .. } | Event::Cancel => in_phase(!self.phase.has_ended() && self.phase != Phase::Review),
+            Event::Sign(_) if !self.plan.has(crate::Gate::Sign) => Err(Refusal::NoGate),
+            Event::Sign(signature) if signature.hash != self.contract_hash() => Err(Refusal::OtherContract),
+            Event::Sign(_) => in_phase(matches!(self.phase, Phase::Draft | Phase::Ready)),
+            Event::Edit(_) => in_phase(self.jobs.is_empty() && !matches!(self.phase, Phase::Review | Phase::Done)),
+            Event::Close { closing: Closing::Accepted } => in_phase(self.phase == Phase::Review),
+            Event::Close { .. } => in_phase(self.jobs.is_empty() && self.phase != Phase::Done),
             Event::Raise { task: Some(id), .. } if self.task(id).is_none() => Err(Refusal::NoTask(id.clone())),
             Event::Raise { .. } | Event::Reopen => in_phase(self.phase != Phase::Done),
             Event::Pause | Event::Add { .. } => in_phase(self.phase == Phase::Running),
@@ -180,7 +204,7 @@ impl Mission {
     }
 
     fn start(&mut self, caps: Amounts) {
-        (self.phase, self.caps, self.hold) = (Phase::Running, caps, None);
+        (self.phase, self.caps, self.hold, self.verdict) = (Phase::Running, caps, None, None);
         self.tasks.iter_mut().filter(|node| matches!(node.state, TaskState::Held(_))).for_each(Node::requeue);
     }
 
@@ -192,7 +216,8 @@ impl Mission {
         self.retries.clear();
         self.rulings.clear();
         if self.phase.has_ended() {
-            (self.phase, self.hold, self.verdict, self.reason) = (Phase::Held, Some(Hold::Paused), None, None);
+            self.phase = if self.awaits_signature() { Phase::Draft } else { Phase::Held };
+            (self.hold, self.verdict, self.reason, self.review.closed) = (Some(Hold::Paused), None, None, None);
         }
     }
 
@@ -228,6 +253,10 @@ impl Mission {
             (Work::Verify(group), Ending::Judged { verdict, reason }) if head == self.head => {
                 self.rulings.push(Ruling { group, needs, verdict, reason });
             }
+            (Work::Grade, Ending::Graded { objection }) => {
+                (self.review.graded, self.review.objection) = (Some(head), objection)
+            }
+            (Work::Stage, Ending::Staged) => self.phase = Phase::Review,
             (_, Ending::Held { hold }) => drop(self.hold.get_or_insert(hold)),
             (_, Ending::Setback(Setback { class, reason })) => {
                 if !self.take_retry(class) {
@@ -243,9 +272,10 @@ impl Mission {
         let Some(at) = self.tasks.iter().position(|node| node.task.id == id) else { return };
         let node = &mut self.tasks[at];
         match (node.state == TaskState::Merging, ending) {
-            (false, Ending::Worked { verdict, commit, reason }) if verdict >= Verdict::NeedsReview => {
+            (false, Ending::Worked { verdict, commit, lines, reason }) if verdict >= Verdict::NeedsReview => {
                 node.state = if commit.is_some() { TaskState::Accepted } else { TaskState::Done };
                 (node.verdict, node.commit, node.reason, node.setback) = (Some(verdict), commit, reason, None);
+                node.lines = lines;
             }
             (false, Ending::Worked { reason, .. }) => {
                 self.set_back(at, Setback { class: Class::Checks, reason: reason.unwrap_or_default() });

@@ -20,7 +20,7 @@ fn end(mission: &mut Mission, ending: Ending) -> Work {
 }
 
 fn worked() -> Ending {
-    Ending::Worked { verdict: Verdict::Verified, commit: None, reason: None }
+    Ending::Worked { verdict: Verdict::Verified, commit: None, lines: 0, reason: None }
 }
 
 fn judged(verdict: Verdict) -> Ending {
@@ -103,4 +103,43 @@ fn a_proposal_is_refused_with_its_fault() {
             "{checked:?}"
         );
     }
+}
+
+fn gated(more: Value) -> Plan {
+    let mut plan = json!({"goal": "g", "checks": "all", "gates": ["sign", "Review"]});
+    plan.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    serde_json::from_value(plan).unwrap()
+}
+
+fn signed(mut mission: Mission) -> Mission {
+    let signature = Signature { signer: "me".into(), hash: mission.contract_hash(), at: 0, proof: None };
+    mission.step(0, Event::Sign(signature)).unwrap();
+    mission
+}
+
+#[test]
+fn any_edit_voids_a_signature_and_none_removes_a_gate() {
+    let mut mission = signed(Mission::new(gated(json!({}))));
+    let signature = mission.signature.clone().unwrap();
+    mission.step(0, Event::Raise { task: None, budget: [(Resource::Usd, 9.0)].into() }).unwrap();
+    assert!(!mission.awaits_signature());
+    mission.step(0, Event::Edit(Box::new(gated(json!({"checks": "true", "gates": []}))))).unwrap();
+    assert_eq!(mission.step(0, Event::Sign(signature)), Err(Refusal::OtherContract));
+    for event in [Event::Cancel, Event::Reopen] {
+        mission.step(0, event).unwrap();
+        assert!(mission.step(0, Event::Start { base: "base".into(), caps: Amounts::default() }).is_err());
+    }
+    assert!(mission.phase == Phase::Draft && mission.plan.has(Gate::Review));
+}
+
+#[test]
+fn the_smallest_of_the_best_tries_is_kept() {
+    let mut mission = started(signed(Mission::new(gated(json!({"attempts": 4})))));
+    for (verdict, lines) in [(Verdict::Verified, 30), (Verdict::NeedsReview, 1), (Verdict::Verified, 20)] {
+        end(&mut mission, Ending::Worked { verdict, commit: Some(format!("{lines} lines")), lines, reason: None });
+    }
+    end(&mut mission, Ending::Blocked { reason: "no".into() });
+    let merged = end(&mut mission, Ending::Merged { commit: "merged".into() });
+    assert_eq!(merged, Work::Merge { task: "try-3".into(), commit: "20 lines".into() });
+    assert_eq!(end(&mut mission, judged(Verdict::Verified)).kind(), "verify");
 }

@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
-use qed_mission::{Class, MAX_PLANNED_TASKS, Node, Setback, Task, TaskState};
+use qed_mission::{Class, MAX_PLANNED_TASKS, Node, Plan, Setback, Task, TaskState};
 
 use crate::journal::Result;
 use crate::{Journal, Record};
 
 /// For the reports of all the tasks that one comes after.
 const REPORT_BYTES: usize = 32_000;
+const CAPSULE_BYTES: usize = 1000;
 const SUBJECT_BYTES: usize = 68;
 
 const PLANNER_RULES: &str = "\
@@ -19,26 +20,50 @@ pass once it is done), `scope` (globs of the files that it may change), `after` 
 Two tasks that write must have separate scopes, unless one comes after the other.";
 
 pub fn brief(journal: &Journal, record: &Record, node: &Node) -> Result<String> {
-    let (goal, task) = (&record.mission.plan.goal, &node.task);
+    let (mission, task) = (&record.mission, &node.task);
     let mut text = task.goal.clone();
-    if *goal != task.goal {
-        let _ = write!(text, "\n\nThis is your part, `{}`, of a larger job that others share in:\n{goal}", task.id);
+    if mission.plan.goal != task.goal {
+        let _ = write!(
+            text,
+            "\n\nThis is your part, `{}`, of a larger job that others share in:\n{}",
+            task.id, mission.plan.goal
+        );
     }
-    for earlier in task.after.iter().filter_map(|id| record.mission.task(id)) {
+    text += &terms(&mission.plan);
+    // The same list for every phase, and one short report, so that the context does not grow.
+    let room = if mission.plan.mode.is_some() { CAPSULE_BYTES } else { REPORT_BYTES };
+    for phase in mission.tasks.iter().filter(|_| mission.plan.mode.is_some()) {
+        let mark = if phase.state == TaskState::Done { 'x' } else { ' ' };
+        let _ = write!(text, "\n- [{mark}] {}: {}", phase.task.id, crate::views::headline(&phase.task.goal));
+    }
+    for earlier in task.after.iter().filter_map(|id| mission.task(id)) {
         let report = match earlier.state {
             TaskState::Done => journal.answer(&record.id, &earlier.task.id)?,
             _ => format!("It was not done: {}", earlier.reason.as_deref().unwrap_or_default()),
         };
-        let report = &report[..report.floor_char_boundary(REPORT_BYTES / task.after.len())];
+        let report = &report[..report.floor_char_boundary(room / task.after.len())];
         let _ = write!(text, "\n\n<report task=\"{}\">\n{report}\n</report>", earlier.task.id);
     }
-    if record.mission.base != record.mission.head {
-        let _ =
-            write!(text, "\n\n`git diff {:.12} HEAD` shows what the others have changed so far.", record.mission.base);
+    if mission.base != mission.head {
+        let _ = write!(text, "\n\n`git diff {:.12} HEAD` shows what the others have changed so far.", mission.base);
     }
     Ok(
         text + "\n\nYou are in a copy of the repository, and nobody is there to ask. qed commits your changes. End with a short report."
     )
+}
+
+/// What a spec adds to its goal.
+pub fn terms(plan: &Plan) -> String {
+    let criteria: Vec<_> =
+        plan.criteria.iter().map(|criterion| format!("{}: {}", criterion.id, criterion.text)).collect();
+    let lists = [
+        ("Approach", plan.approach.as_slice()),
+        ("Constraints", &plan.constraints),
+        ("The whole will be judged by", &criteria),
+        ("Never change", &plan.deny),
+    ];
+    let filled = lists.into_iter().filter(|(_, items)| !items.is_empty());
+    filled.map(|(title, items)| format!("\n\n{title}:\n- {}", items.join("\n- "))).collect()
 }
 
 /// For a session that has had its brief.

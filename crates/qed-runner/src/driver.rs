@@ -14,7 +14,7 @@ use qed_mission::{Amounts, Class, Command, Ending, Event, Fence, Job, TaskState,
 
 use crate::journal::Result;
 use crate::views::unclaimed;
-use crate::{Journal, JournalError, Record, Worker};
+use crate::{Journal, JournalError, Record, Worker, Yield};
 
 /// How soon what other processes do is noticed.
 const POLL: Duration = Duration::from_millis(50);
@@ -40,7 +40,7 @@ pub struct Driver<'a> {
 }
 
 enum Chore {
-    Job { record: Arc<Record>, job: Job, ending: Ending },
+    Job { record: Arc<Record>, job: Job, ending: Ending, made: Option<Box<Yield>> },
     Tidied,
 }
 
@@ -98,7 +98,7 @@ impl Driver<'_> {
                 Some(chore) = chores.next() => chore,
                 () = tokio::time::sleep(POLL) => continue,
             };
-            if let Chore::Job { record, job, mut ending } = ended {
+            if let Chore::Job { record, job, mut ending, made } = ended {
                 let was_stopped = in_hand.remove(&(record.id.clone(), job.fence)).is_some_and(|it| it.is_cancelled());
                 let key = (record.id.clone(), job.work.task().map(str::to_owned));
                 let times = kills.remove(&key).unwrap_or_default() + 1;
@@ -108,7 +108,7 @@ impl Driver<'_> {
                     Ending::Lost => drop(kills.insert(key, times)),
                     _ => {}
                 }
-                let commands = self.journal.end(&record.id, job.fence, ending, None)?;
+                let commands = self.journal.end(&record.id, job.fence, ending, made.as_deref())?;
                 let is_news = commands.iter().any(|command| matches!(command, Command::Publish(_)));
                 let record = self.journal.get(&record.id)?;
                 if is_news || !record.is_open() {
@@ -119,14 +119,22 @@ impl Driver<'_> {
     }
 
     async fn see_through(&self, record: Arc<Record>, job: Job, cancel: CancellationToken) -> Chore {
+        let mut made = None;
         let ending = match &job.work {
+            Work::Stage => match crate::gates::stage(self.journal, &record).await {
+                Ok((ending, yielded)) => {
+                    made = Some(Box::new(yielded));
+                    ending
+                }
+                Err(error) => Ending::fault(format!("cannot stage the work: {error}")),
+            },
             Work::Merge { task, commit } => match merge(&record, task, &job.head, commit).await {
                 Ok(ending) => ending,
                 Err(error) => Ending::fault(format!("cannot merge: {error}")),
             },
             _ => self.attend(&record, &job, &cancel).await.unwrap_or_else(|error| Ending::setback(Class::Crash, error)),
         };
-        Chore::Job { record, job, ending }
+        Chore::Job { record, job, ending, made }
     }
 
     /// Says how the job ended, in case its process has not.
@@ -166,7 +174,11 @@ impl Journal {
             Vec::from_iter(advanced.err().map(|error| format!("cannot move {branch} to {head:.12}: {error}")));
         // Until the work is on the branch, the worktrees are all that shows it.
         if troubles.is_empty() {
-            let kept = self.places.tidy(record, |state| *state == TaskState::Done).await.unwrap_or_default();
+            let kept = self
+                .places
+                .tidy(record, |state| matches!(state, TaskState::Done | TaskState::Dropped))
+                .await
+                .unwrap_or_default();
             let told = kept
                 .iter()
                 .filter(|_| !record.is_open())

@@ -8,16 +8,31 @@ mod caps;
 mod crew;
 mod driver;
 mod file;
+pub mod gates;
 mod governor;
 mod journal;
 mod places;
 pub mod views;
 
-pub use brief::{brief, commit_message, plan_request, resumption};
+use std::time::{Duration, Instant};
+
+pub use brief::{brief, commit_message, plan_request, resumption, terms};
 pub use caps::operator_caps;
 pub use crew::{Badge, Crew, Worker};
 pub use driver::{Driver, Launch};
 pub use file::{from_value, read_plan, read_value};
 pub use governor::Governor;
-pub use journal::{JobRecord, Journal, JournalError, Listed, LogLine, Origin, Record, Yield};
+pub use journal::{JobRecord, Journal, JournalError, Listed, LogLine, Origin, Record, Sync, Yield};
 pub use places::Places;
+
+/// Gives another process ten seconds to bring something about, and returns whether it has.
+pub async fn wait_for(holds: impl Fn() -> Result<bool, JournalError>) -> Result<bool, JournalError> {
+    let began = Instant::now();
+    while !holds()? {
+        if began.elapsed() > Duration::from_secs(10) {
+            return Ok(false);
+        }
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    Ok(true)
+}

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use qed_files::remove_tree;
 use qed_git::{Removal, Repository, Worktree};
@@ -38,8 +37,12 @@ impl Places {
 
     /// Whoever works in a place, or removes it, holds this file's lock. It is empty until the place is set up.
     pub fn lock(&self, mission: &str, place: &str) -> io::Result<File> {
-        qed_files::create_private_dir(self.files(mission))?;
-        File::options().append(true).create(true).open(self.files(mission).join(format!("{place}.lock")))
+        File::options().append(true).create(true).open(self.file(mission, &format!("{place}.lock"))?)
+    }
+
+    /// Its directory exists.
+    pub fn file(&self, mission: &str, name: &str) -> io::Result<PathBuf> {
+        qed_files::create_private_dir(self.files(mission)).map(|()| self.files(mission).join(name))
     }
 
     /// Removes the worktrees that nothing will use again. Returns each that is kept, and why.
@@ -51,13 +54,20 @@ impl Places {
                 continue;
             }
             let lock = self.lock(&record.id, &place)?;
-            if !is_taken(&lock).await {
+            // A job's process ends just after its job.
+            if !matches!(crate::wait_for(|| Ok(lock.try_lock().is_ok())).await, Ok(true)) {
                 kept.push((directory, "it is in use".into()));
                 continue;
             }
             let removal = match (node, Worktree::open(&repository, &directory).await) {
                 (Some(node), Some(worktree)) => {
-                    worktree.remove(node.commit.as_deref().filter(|_| node.state == TaskState::Done)).await
+                    worktree
+                        .remove(
+                            node.commit
+                                .as_deref()
+                                .filter(|_| matches!(node.state, TaskState::Done | TaskState::Dropped)),
+                        )
+                        .await
                 }
                 (Some(_), None) if directory.exists() => Removal::Kept("qed's record of it is damaged".into()),
                 _ => {
@@ -76,7 +86,11 @@ impl Places {
 
     /// Worktrees too, whatever they hold.
     pub fn erase(&self, mission: &str) -> io::Result<()> {
-        remove_tree(&self.worktrees(mission)).and_then(|()| remove_tree(&self.files(mission)))
+        self.erase_worktrees(mission).and_then(|()| remove_tree(&self.files(mission)))
+    }
+
+    pub(crate) fn erase_worktrees(&self, mission: &str) -> io::Result<()> {
+        remove_tree(&self.worktrees(mission))
     }
 
     fn occupied(&self, mission: &str) -> Vec<(String, PathBuf)> {
@@ -92,15 +106,4 @@ impl Places {
     fn files(&self, mission: &str) -> PathBuf {
         self.0.join("missions").join(mission)
     }
-}
-
-/// Waits a moment, since a job's process ends just after its job.
-async fn is_taken(lock: &File) -> bool {
-    for _ in 0..200 {
-        if lock.try_lock().is_ok() {
-            return true;
-        }
-        tokio::time::sleep(Duration::from_millis(5)).await;
-    }
-    false
 }

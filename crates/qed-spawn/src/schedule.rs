@@ -79,7 +79,7 @@ impl Schedule {
 
 /// How a child ended is for its parent to weigh, so none is tried again.
 fn ended(fence: Fence) -> Event {
-    Event::Ended { fence, ending: Ending::Worked { verdict: Verdict::Unchecked, commit: None, reason: None } }
+    Event::Ended { fence, ending: Ending::Worked { verdict: Verdict::Unchecked, commit: None, lines: 0, reason: None } }
 }
 
 #[cfg(test)]

@@ -77,6 +77,11 @@ pub fn share_process() {
     ledger().is_guest = true;
 }
 
+/// Whether this process descends from a command that a qed ran, unless that took pains to hide it.
+pub fn is_started_by_qed() -> bool {
+    std::env::var_os(MARKER).is_some()
+}
+
 impl Job {
     /// Blocks like [`stop_background`], and tells whether all is gone. Spares the daemons that the job only started.
     pub fn stop(self) -> bool {

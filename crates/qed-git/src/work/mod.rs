@@ -1,12 +1,14 @@
 //! Work done apart from the user's checkout: worktrees, the commits made of them, and the way back into the checkout.
 //!
-//! Nothing here changes the user's HEAD, index or stash, and every step can be repeated after a crash.
+//! Nothing here changes the user's HEAD or stash, only staging changes the index, and every step can be repeated after a crash.
 
 mod carry;
 mod checkout;
 mod history;
 mod private;
+mod signing;
 mod stage;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod worktree;
@@ -21,6 +23,7 @@ use qed_exec::{Command, Output};
 
 pub use self::checkout::Applied;
 pub use self::history::Merge;
+pub use self::staging::Staging;
 pub use self::worktree::{Committed, Removal, Worktree};
 use crate::{Repository, git};
 

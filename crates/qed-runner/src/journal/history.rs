@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Journal, Record, Result, Sync, now, to_json};
+use crate::gates::{Change, Opinion};
 
 const MAX_LINE_BYTES: usize = 2000;
 
@@ -17,6 +18,9 @@ pub struct Yield {
     pub answer: String,
     pub model: Option<String>,
     pub receipt: Option<Report>,
+    pub opinion: Option<Opinion>,
+    pub flags: Vec<String>,
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -106,6 +110,9 @@ pub(super) fn note(db: &Connection, record: &Record, event: &Event, made: Option
         Event::Raise { task, budget } if !budget.is_empty() => {
             say(db, id, task.as_deref(), &format!("budget set: {}", to_json(budget)?))
         }
+        Event::Sign(signature) => say(db, id, None, &format!("signed by {}", signature.signer)),
+        Event::Edit(_) => say(db, id, None, "the contract was edited"),
+        Event::Close { closing } => say(db, id, None, &format!("{closing:?}").to_lowercase()),
         Event::Cancel => say(db, id, None, "cancelled"),
         _ => Ok(()),
     }

@@ -150,6 +150,14 @@ impl Journal {
         Ok(commands)
     }
 
+    /// Waits a few seconds for its jobs to stop.
+    pub async fn cancel(&self, id: &str) -> Result<()> {
+        if self.current(id)?.mission.phase != Phase::Cancelled {
+            self.apply(id, Event::Cancel)?;
+        }
+        crate::wait_for(|| Ok(!self.current(id)?.is_open())).await.map(drop)
+    }
+
     pub fn set_origin(&self, id: &str, origin: &Origin) -> Result<()> {
         let update = "UPDATE missions SET origin = ?2, version = version + 1 WHERE id = ?1";
         self.write(Sync::Now, |db| Ok(db.execute(update, params![id, to_json(origin)?]).map(drop)?))

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use qed_agent::{CommandError, Stop};
 use qed_mission::Refusal;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -19,7 +19,7 @@ pub use self::missions::{Listed, Origin, Record};
 use crate::{Crew, Places};
 
 /// Each brings the format to the next version.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 1] = [concat!(include_str!("schema.sql"), include_str!("fleet.sql"))];
 /// Only a process that was suspended in mid-write holds the database for so long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -51,7 +51,7 @@ pub struct Journal {
 
 /// Whether a commit waits for the disk. Either kind survives the death of a process.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Sync {
+pub enum Sync {
     Now,
     Later,
 }
@@ -78,6 +78,28 @@ impl Journal {
     }
 
     pub(crate) fn write<T>(&self, sync: Sync, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
+        self.transact(sync, work)
+    }
+
+    /// For reading.
+    pub fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock()
+    }
+
+    /// Leaves no copy of what was deleted in the write-ahead log, unless a reader is still using that.
+    pub fn purge(&self) {
+        let connection = self.connection.lock();
+        let _ = connection.busy_timeout(Duration::from_secs(1));
+        let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        let _ = connection.busy_timeout(PATIENCE);
+    }
+
+    /// No other process writes meanwhile.
+    pub fn transact<T, E: From<rusqlite::Error>>(
+        &self,
+        sync: Sync,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let mut connection = self.connection.lock();
         connection.pragma_update(None, "synchronous", if sync == Sync::Now { "FULL" } else { "NORMAL" })?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

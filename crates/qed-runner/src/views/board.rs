@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use qed_agent::{Board, BoardRow, Mark};
-use qed_mission::{Job, Node, Resource, Work};
+use qed_agent::{Board, BoardRow, Mark, Verdict};
+use qed_mission::{Job, Node, Phase, Resource};
 
-use super::mission::{task_reason, task_state};
+use super::mission::{Standing, task_reason, task_state};
 use super::queue::why_unclaimed;
 use super::{headline, spend};
 use crate::journal::{Result, now};
@@ -56,7 +56,7 @@ impl Watch {
             }
         };
         let of_mission = |job: &Job| BoardRow {
-            label: if matches!(job.work, Work::Plan { .. }) { "(plan)" } else { "(all checks)" }.into(),
+            label: format!("({})", job.work.kind()),
             mark: if job.owner.is_some() { Mark::Working } else { Mark::Waiting },
             state: if job.owner.is_some() { "running" } else { "queued" }.into(),
             detail: detail(job).unwrap_or_default(),
@@ -71,4 +71,36 @@ impl Watch {
             is_final: !record.is_open(),
         }
     }
+}
+
+/// A row for each mission. Those that need a person are marked as held.
+pub fn missions_at_a_glance(journal: &Journal) -> Result<Vec<BoardRow>> {
+    journal.survey()?;
+    let crew = journal.crew.alive();
+    let describe = |listed: crate::Listed| match listed {
+        Ok(record) => {
+            let (mission, Standing { state, reason }) = (&record.mission, Standing::of(&record, &crew));
+            let mark = match state {
+                _ if mission.verdict == Some(Verdict::NeedsReview) => Mark::Held,
+                Phase::Running => Mark::Working,
+                Phase::Ready => Mark::Waiting,
+                Phase::Done => Mark::Done,
+                Phase::Failed | Phase::Cancelled => Mark::Failed,
+                _ => Mark::Held,
+            };
+            let goal = headline(&mission.plan.goal);
+            BoardRow {
+                label: record.id.clone(),
+                mark,
+                state: mission.verdict.filter(|_| state == Phase::Done).map_or(state.to_string(), |it| it.to_string()),
+                detail: reason.map_or_else(|| goal.clone(), |reason| format!("{goal}: {}", headline(&reason))),
+                spend: spend(&mission.spent),
+                ..BoardRow::default()
+            }
+        }
+        Err((label, detail)) => {
+            BoardRow { label, mark: Mark::Held, state: "corrupt".into(), detail, ..BoardRow::default() }
+        }
+    };
+    Ok(journal.list()?.into_iter().map(describe).collect())
 }

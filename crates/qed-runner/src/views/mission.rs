@@ -22,6 +22,9 @@ impl Standing {
                 Self { state: Phase::Held, reason: Some("no process is working on it".into()) }
             }
             Phase::Held => Self { state: Phase::Held, reason: mission.obstacle().map(Hold::to_string) },
+            Phase::Draft => {
+                Self { state: Phase::Draft, reason: Some("nothing runs until a person has signed it".into()) }
+            }
             state => Self { state, reason: mission.reason.clone() },
         }
     }
@@ -46,6 +49,9 @@ impl Standing {
                     None => format!("qed mission resume {id} --budget {resource}=N"),
                 }
             }
+            (Phase::Draft, _) => format!("qed mission sign {id}"),
+            (Phase::Review, _) => format!("read `git diff --cached`, then: qed mission accept {id} (or discard)"),
+            (Phase::Done, _) if mission.review.accepted.is_some() => return None,
             (Phase::Ready, _) => format!("qed mission run {id}"),
             (Phase::Held | Phase::Failed | Phase::Cancelled, _) => format!("qed mission resume {id}"),
             (Phase::Done, _) if mission.base == mission.head => return None,
@@ -62,11 +68,12 @@ pub(super) fn task_state(mission: &Mission, node: &Node) -> &'static str {
     match node.state {
         TaskState::Working if is_claimed() => "running",
         TaskState::Working => "queued",
+        TaskState::Accepted if node.is_rival => "finished",
         TaskState::Accepted | TaskState::Merging => "merging",
         TaskState::Held(_) => "held",
         TaskState::Done => "done",
         TaskState::Failed => "failed",
-        TaskState::Dropped => "replaced",
+        TaskState::Dropped => "dropped",
         _ if mission.phase == Phase::Cancelled => "cancelled",
         _ if mission.phase == Phase::Failed => "skipped",
         TaskState::Waiting | TaskState::Crowded => "waiting",
@@ -143,6 +150,10 @@ pub fn show(journal: &Journal, record: &Record) -> Report {
         })
     };
     let mut data = summary(record, &standing);
+    data["gates"] = json!(mission.plan.gates);
+    data["contractHash"] = json!(mission.contract.as_ref().map(|_| mission.contract_hash()));
+    data["signature"] = json!(mission.signature);
+    data["closed"] = json!(mission.review.closed);
     data["checks"] = json!(mission.plan.checks);
     data["tasks"] = mission.tasks.iter().map(task).collect();
 
@@ -158,6 +169,7 @@ pub fn show(journal: &Journal, record: &Record) -> Report {
         ("verdict", mission.verdict.map(|verdict| format!("{verdict}: {}", verdict.meaning()))),
         ("mission", Some(format!("{}, {}", record.id, standing.state))),
         ("because", standing.reason.clone()),
+        ("review", mission.review.closed.map(|closing| format!("{closing:?}").to_lowercase())),
         ("goal", Some(headline(&mission.plan.goal))),
         ("tasks", Some(format!("{} done", progress(mission)))),
         ("branch", (!mission.head.is_empty()).then(|| format!("{} at {:.12}", record.branch(), mission.head))),

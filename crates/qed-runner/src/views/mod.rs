@@ -11,7 +11,7 @@ use qed_draw::units;
 use qed_llm::Spend;
 use qed_mission::{Amounts, Resource};
 
-pub use self::board::Watch;
+pub use self::board::{Watch, missions_at_a_glance};
 pub use self::history::{attempts, evidence, log_line, result};
 pub use self::mission::{Standing, list, show, status};
 pub(crate) use self::queue::unclaimed;
@@ -38,6 +38,6 @@ pub fn amount(resource: Resource, amount: f64) -> String {
     }
 }
 
-fn headline(text: &str) -> String {
+pub(crate) fn headline(text: &str) -> String {
     qed_draw::Line::new(text.trim().lines().next().unwrap_or_default(), qed_draw::style::PLAIN).cut(72).text()
 }

@@ -33,9 +33,15 @@ pub async fn run(site: &mut Site, id: &str) -> Result<Ending, CommandError> {
     site.set_up().await?;
     hold_to_contract(site, node);
 
-    let session = site.session()?;
+    let session = site.session(id)?;
     let is_resumed = session.context().iter().any(|item| !matches!(*item.message, Message::System(_)));
-    let prompt = if is_resumed { resumption(setback) } else { brief(&site.journal, &record, node)? };
+    let prompt = match setback.map(|setback| setback.class) {
+        _ if !is_resumed => brief(&site.journal, &record, node)?,
+        Some(Class::Replan) => {
+            format!("Your task has been changed. It is now:\n\n{}", brief(&site.journal, &record, node)?)
+        }
+        _ => resumption(setback),
+    };
     let settings = &site.config.settings;
     let stall = StallWatch::new(site.worktree.root().to_owned(), settings.missions.stall_turns);
     let extras = Extras {
@@ -73,24 +79,35 @@ pub async fn run(site: &mut Site, id: &str) -> Result<Ending, CommandError> {
         }
         None => {}
     }
+    let is_denied = qed_gate::matcher(&record.mission.plan.deny).map_err(CommandError::failed)?;
+    if let Some(path) = changed.iter().find(|path| is_denied(path)) {
+        return Ok(Ending::setback(
+            Class::Checks,
+            format!("a decision of this project forbids changing {}; take that back", path.display()),
+        ));
+    }
     if node.retries.contains_key(&Class::Conflict)
         && let [marked, ..] = &*site.worktree.unresolved(&changed).await.map_err(CommandError::failed)?
     {
         return Ok(Ending::setback(Class::Conflict, format!("{} still has conflict markers", marked.display())));
     }
+    let lines = if node.is_rival { size(site, &commit).await.map_err(CommandError::failed)? } else { 0 };
     let commit = (!changed.is_empty() && allowed != Some(0)).then_some(commit);
     Ok(match role.and_then(|role| role.objection(&role.check_result(&site.made.answer).ok()?)) {
-        Some(objection) => Ending::Worked { verdict: Verdict::NeedsReview, commit, reason: Some(objection) },
-        None if node.task.checks.is_empty() && !node.is_main && outcome.verdict.is_acceptable() => {
-            Ending::Worked { verdict: Verdict::Unchecked, commit, reason: None }
+        Some(objection) => Ending::Worked { verdict: Verdict::NeedsReview, commit, lines, reason: Some(objection) },
+        None if site.flags.gate.check.is_empty()
+            && site.flags.gate.hidden_check.is_empty()
+            && outcome.verdict.is_acceptable() =>
+        {
+            Ending::Worked { verdict: Verdict::Unchecked, commit, lines, reason: None }
         }
-        None => Ending::Worked { verdict: outcome.verdict, commit, reason },
+        None => Ending::Worked { verdict: outcome.verdict, commit, lines, reason },
     })
 }
 
-fn hold_to_contract(site: &mut Site, Node { task, is_main, .. }: &Node) {
+fn hold_to_contract(site: &mut Site, node @ Node { task, is_main, .. }: &Node) {
     let (plan, gate, standing) = (&site.record.mission.plan, &mut site.flags.gate, &mut site.config.settings.checks);
-    gate.check.clone_from(&task.checks);
+    gate.check = site.record.mission.checks_of(node);
     gate.scope.clone_from(if task.scope.is_empty() { &plan.scope } else { &task.scope });
     gate.unpin = [&plan.unpin[..], &task.unpin].concat();
     // The project's own checks may well fail until the other tasks are in.
@@ -99,6 +116,16 @@ fn hold_to_contract(site: &mut Site, Node { task, is_main, .. }: &Node) {
         gate.check.extend(standing);
         gate.hidden_check.clone_from(&plan.hidden_checks);
     }
+}
+
+/// Lines added and removed. A binary file counts as one.
+async fn size(site: &Site, commit: &str) -> io::Result<u64> {
+    let files =
+        site.record.repository()?.lines(&["diff-tree", "-r", "--numstat", site.worktree.start(), commit]).await?;
+    Ok(files
+        .iter()
+        .map(|line| line.split('\t').take(2).filter_map(|count| count.parse::<u64>().ok()).sum::<u64>().max(1))
+        .sum())
 }
 
 /// New files that only the checks have written are left out.

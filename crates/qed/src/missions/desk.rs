@@ -2,28 +2,25 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use qed_agent::{Body, CancellationToken, CommandError, Report, Status};
+use qed_agent::{Body, CancellationToken, CommandError, Report, Status, Stop};
 use qed_config::Config;
 use qed_gate::Contract;
 use qed_git::Repository;
 use qed_harness::Models;
-use qed_mission::{Amounts, Event, Job, Mission, Phase, Resource};
+use qed_mission::{Amounts, Event, Job, Mission, Phase, Plan, Resource};
 use qed_roles::Roles;
 use qed_runner::views::{self, Standing};
-use qed_runner::{Driver, Journal, JournalError, Origin, Record, Worker, operator_caps};
+use qed_runner::{Driver, Journal, JournalError, Origin, Record, Worker, gates, operator_caps};
 use serde_json::json;
 
 use super::mission::Part;
 use super::watch;
+use crate::cli::Profile;
 use crate::families::{Call, Exit};
 use crate::{setup, signals};
-
-/// For another process to take up a mission, or to let go of it.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Desk {
     pub call: Call,
@@ -92,36 +89,50 @@ impl Desk {
         }
     }
 
-    /// Returns the id. `file` is where the plan was read from.
-    pub fn create(&self, mission: Mission, file: Option<&Path>) -> Result<String, CommandError> {
-        let Call { cwd, profile, flags, .. } = &self.call;
-        let repository = Repository::discover(cwd).map(|found| found.root().to_owned());
-        let repository = repository.filter(|root| qed_git::workspace(cwd).as_ref() == Some(root));
-        let repository = repository.ok_or_else(|| {
-            CommandError::Usage("a mission needs a git repository, since its result is a branch".into())
-        })?;
+    /// A mission file for the project around `cwd`.
+    pub fn read(&self, file: &Path, cwd: &Path) -> Result<Plan, CommandError> {
+        let plan = qed_runner::read_plan(file).map_err(CommandError::Usage)?;
+        let is_inside = |root| file.canonicalize().is_ok_and(|file| file.starts_with::<PathBuf>(root));
+        if !plan.hidden_checks.is_empty() && qed_git::workspace(cwd).is_some_and(is_inside) {
+            return Err(CommandError::Usage(
+                "move a file with hiddenChecks out of the project, where the model would see it".into(),
+            ));
+        }
+        Ok(plan)
+    }
+
+    /// Returns the id.
+    pub fn create(&self, plan: Plan, make: fn(Plan) -> Mission) -> Result<String, CommandError> {
+        let Call { flags, profile, .. } = &self.call;
         if !flags.session.saves() {
             return Err(CommandError::Usage(
                 "a mission is saved as it goes, so it cannot be run without a trace".into(),
             ));
         }
-        if file.is_some_and(|file| {
-            qed_files::real(&qed_files::resolve(".", &file.to_string_lossy())).starts_with(&repository)
-        }) && !mission.plan.hidden_checks.is_empty()
-        {
-            return Err(CommandError::Usage(
-                "move a file with hiddenChecks out of the project, where the model would see it".into(),
-            ));
+        create(&self.journal, &self.call.config()?, profile, plan, make)
+    }
+
+    pub async fn sign(&self, record: &Record, yes: bool) -> Result<Report, CommandError> {
+        let (console, hash) = (&self.call.console, record.mission.contract_hash());
+        if !yes && record.mission.phase == Phase::Draft {
+            let spec = gates::spec(record);
+            if !self.call.flags.io.json {
+                self.call.print(&Report { data: json!(spec), body: Body::Markdown(spec) })?;
+            }
+            match console.confirm("Sign it?") {
+                Some(true) => {}
+                Some(false) => return Err(Stop::needs_person("it is not signed").into()),
+                None => {
+                    return Err(Stop::needs_person("it is not signed; pass --yes to sign without being asked").into());
+                }
+            }
         }
-        vet(&mission, &self.call.config()?).map_err(CommandError::Usage)?;
-        let origin =
-            Origin { repository, cwd: cwd.clone(), model_flags: profile.model.clone(), flags: profile.other.clone() };
-        Ok(self.journal.create(&origin, &mission)?)
+        gates::sign(&self.journal, &record.id, &hash).await
     }
 
     pub async fn run(&self, id: &str, how: &How) -> Exit {
         let record = self.journal.current(id)?;
-        if record.mission.phase.has_ended() {
+        if record.mission.phase.has_ended() || matches!(record.mission.phase, Phase::Draft | Phase::Review) {
             return self.conclude(&record).await;
         }
         let config = setup::config(&self.call.flags, self.call.dirs.clone(), &record.origin.cwd)?;
@@ -181,14 +192,6 @@ impl Desk {
             Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
         };
         Ok(Driver { journal: &self.journal, worker, caps, launch: &launch, once }.run(stop).await?)
-    }
-
-    pub async fn cancel(&self, id: &str) -> Result<Report, CommandError> {
-        if self.journal.current(id)?.mission.phase != Phase::Cancelled {
-            self.journal.apply(id, Event::Cancel)?;
-        }
-        self.wait_for(|| Ok(!self.journal.current(id)?.is_open())).await?;
-        Ok(views::show(&self.journal, &*self.journal.get(id)?))
     }
 
     pub async fn recover(&self, id: Option<&str>) -> Result<Report, CommandError> {
@@ -252,7 +255,7 @@ impl Desk {
             .and_then(launch)
             .map_err(|error| CommandError::failed(format!("cannot start a process for {id}: {error}")))?;
         let is_served = || self.journal.crew.alive().iter().any(|worker| worker.mission.as_deref() == Some(id));
-        match self.wait_for(|| Ok(is_served() || !self.journal.get(id)?.is_open())).await? {
+        match qed_runner::wait_for(|| Ok(is_served() || !self.journal.get(id)?.is_open())).await? {
             true => Ok(()),
             false => Err(CommandError::failed(format!(
                 "it did not start in the background; `qed mission run {id}` says why"
@@ -265,6 +268,9 @@ impl Desk {
         let (console, mission) = (&self.call.console, &record.mission);
         self.journal.publish(record).await.iter().for_each(|trouble| console.warn(trouble));
         let (report, color) = (views::show(&self.journal, record), !self.call.flags.io.no_color);
+        if mission.phase == Phase::Review && !self.call.flags.io.json {
+            self.call.print(&gates::packet(&self.journal, record)?)?;
+        }
         let printed = match (mission.verdict, &report.body) {
             (Some(verdict), Body::Text(_)) => console.receipt(&report, verdict, color),
             _ => console.report(&report, color),
@@ -273,17 +279,6 @@ impl Desk {
             console.tell(&format!("{} is held: {hold}", record.id));
         }
         Ok(printed.max(mission.status().exit_code()))
-    }
-
-    async fn wait_for(&self, holds: impl Fn() -> Result<bool, CommandError>) -> Result<bool, CommandError> {
-        let began = Instant::now();
-        while !holds()? {
-            if began.elapsed() > PATIENCE {
-                return Ok(false);
-            }
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-        Ok(true)
     }
 
     fn qed(&self) -> io::Result<qed_exec::Command> {
@@ -296,6 +291,30 @@ impl Desk {
     fn key(&self) -> Option<String> {
         self.call.flags.model.api_key.as_ref().map(|key| format!("--api-key={key}"))
     }
+}
+
+/// Saves a mission for the repository around the settings' directory, and returns its id.
+pub fn create(
+    journal: &Journal,
+    config: &Config,
+    profile: &Profile,
+    mut plan: Plan,
+    make: fn(Plan) -> Mission,
+) -> Result<String, CommandError> {
+    let repository =
+        qed_git::workspace(&config.cwd).filter(|root| Repository::discover(root).is_some_and(|it| it.root() == root));
+    let repository = repository
+        .ok_or_else(|| CommandError::Usage("a mission needs a git repository, since its result is a branch".into()))?;
+    plan.check().and_then(|()| gates::add_denied(&mut plan, &repository)).map_err(CommandError::Usage)?;
+    let mission = make(plan);
+    vet(&mission, config).map_err(CommandError::Usage)?;
+    let origin = Origin {
+        repository,
+        cwd: config.cwd.clone(),
+        model_flags: profile.model.clone(),
+        flags: profile.other.clone(),
+    };
+    Ok(journal.create(&origin, &mission)?)
 }
 
 pub fn worker(config: &Config, labels: &[String]) -> Worker {

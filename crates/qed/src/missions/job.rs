@@ -16,7 +16,7 @@ use qed_session::Session;
 use tokio::sync::mpsc::Receiver;
 
 use super::desk::Desk;
-use super::{attempt, judge, planner};
+use super::{attempt, grade, judge, planner};
 use crate::cli::Flags;
 use crate::families::Exit;
 use crate::setup::{self, Extras, Parts, Safety, Wired};
@@ -36,7 +36,6 @@ pub struct Site {
     pub governor: Arc<Governor>,
     pub cancel: CancellationToken,
     pub made: Yield,
-    place: String,
     lock: File,
 }
 
@@ -51,7 +50,8 @@ pub async fn run(desk: Desk, id: &str, fence: Fence) -> Exit {
             Work::Attempt { task } => attempt::run(&mut site, &task).await,
             Work::Plan { because } => planner::run(&mut site, because.as_deref()).await,
             Work::Verify(group) => judge::run(&mut site, &group).await,
-            Work::Merge { .. } => Err(CommandError::failed("a merge is the driver's to do")),
+            Work::Grade => grade::run(&mut site).await,
+            Work::Merge { .. } | Work::Stage => Err(CommandError::failed("that is the driver's to do")),
         };
         made = site.made;
         ending
@@ -109,7 +109,6 @@ impl Site {
             governor,
             cancel,
             made: Yield::default(),
-            place,
             lock,
         })
     }
@@ -134,9 +133,10 @@ impl Site {
         self.lock.write_all(b"\n").map_err(CommandError::failed)
     }
 
-    /// The same one for every attempt.
-    pub fn session(&self) -> Result<Session, CommandError> {
-        let path = self.journal.places.session(&self.record.id, &self.place);
+    /// A task has the same one in every attempt. Any other job has one for each `agent`.
+    pub fn session(&self, agent: &str) -> Result<Session, CommandError> {
+        let name = self.job.work.task().map_or_else(|| format!("{agent}.{}", self.job.fence), str::to_owned);
+        let path = self.journal.places.session(&self.record.id, &name);
         Ok(if path.exists() { Session::open(path) } else { Session::create_at(path, &self.config.cwd) }?)
     }
 
@@ -172,8 +172,12 @@ impl Site {
 
         let mut session = harness.conversation.session();
         let model = session.model().map(|(provider, id)| format!("{provider}/{id}"));
-        self.made =
-            Yield { answer: secrets.mask(&outcome.text).into(), model, receipt: outcome.receipt.as_deref().cloned() };
+        self.made = Yield {
+            answer: secrets.mask(&outcome.text).into(),
+            model,
+            receipt: outcome.receipt.as_deref().cloned(),
+            ..Yield::default()
+        };
         let last = session
             .branch()?
             .into_iter()

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use qed_agent::{CommandError, Report};
 use qed_mission::{Event, Fence, Mission, Phase};
-use qed_runner::views;
+use qed_runner::{gates, views};
 use serde_json::json;
 
-use super::desk::{Budget, Desk, How};
+use super::desk::{Budget, Desk, How, vet};
 use super::{job, results, watch};
 use crate::families::{Call, Exit, Family};
 
@@ -37,6 +37,23 @@ enum Verb {
         #[command(flatten)]
         how: How,
     },
+    /// Show a mission's spec, and sign it
+    Sign {
+        id: String,
+        /// Without being asked
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Replace a mission's file, which voids its signature
+    Edit { id: String, file: PathBuf },
+    /// The packet for work that awaits review
+    Review { id: Option<String> },
+    /// Keep the staged work, and learn from what you changed of it
+    Accept { id: String },
+    /// Put the checkout back as it was before the review
+    Discard { id: String },
+    /// Give a mission up and remove its worktrees; its branch stays
+    Abandon { id: String },
     /// Stop a mission, and keep its work
     Cancel { id: String },
     /// Every mission, newest first
@@ -101,8 +118,7 @@ async fn run(call: Call) -> Exit {
     let journal = &*desk.journal;
     let report = match verb {
         Verb::Create { file } => {
-            let plan = qed_runner::read_plan(&file).map_err(CommandError::Usage)?;
-            let id = desk.create(Mission::new(plan), Some(&file))?;
+            let id = desk.create(desk.read(&file, &desk.call.cwd)?, Mission::new)?;
             Report::text(&id, json!({"id": id}))
         }
         Verb::Run { id, how } => return desk.run(&journal.find(&id)?, &how).await,
@@ -113,7 +129,21 @@ async fn run(call: Call) -> Exit {
             }
             return desk.run(&id, &how).await;
         }
-        Verb::Cancel { id } => desk.cancel(&journal.find(&id)?).await?,
+        Verb::Sign { id, yes } => desk.sign(&*desk.record(Some(&id))?, yes).await?,
+        Verb::Edit { id, file } => {
+            let record = desk.record(Some(&id))?;
+            let plan = desk.read(&file, &record.origin.cwd)?;
+            vet(&Mission::new(plan.clone()), &desk.call.config()?).map_err(CommandError::Usage)?;
+            gates::edit(journal, &record.id, plan)?
+        }
+        Verb::Review { id } => gates::packet(journal, &*desk.record(id.as_deref())?)?,
+        Verb::Accept { id } => gates::accept(journal, &journal.find(&id)?).await?,
+        Verb::Discard { id } => gates::discard(journal, &journal.find(&id)?).await?,
+        Verb::Abandon { id } => gates::abandon(journal, &journal.find(&id)?).await?,
+        Verb::Cancel { id } => {
+            journal.cancel(&journal.find(&id)?).await?;
+            results::show(&desk, Some(&id))?
+        }
         Verb::List => views::list(journal)?,
         Verb::Show { id } => results::show(&desk, id.as_deref())?,
         Verb::Tree { id, follow } => return watch::tree(&desk, &*desk.record(id.as_deref())?, follow).await,

@@ -3,6 +3,7 @@
 mod attempt;
 mod command;
 mod desk;
+mod grade;
 mod job;
 mod judge;
 mod mission;

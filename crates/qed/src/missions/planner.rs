@@ -23,8 +23,10 @@ pub struct Planner {
 }
 
 pub async fn run(site: &mut Site, because: Option<&str>) -> Result<Ending, CommandError> {
+    site.config.settings.checks.clear();
     let planner = Planner::new(&site.config, &site.record.mission)?;
-    let (outcome, cut_short) = site.converse(site.session()?, planner.extras(), planner.request(because)).await?;
+    let (outcome, cut_short) =
+        site.converse(site.session("planner")?, planner.extras(), planner.request(because)).await?;
     Ok(cut_short
         .unwrap_or_else(|| planner.tasks(&outcome.text).map_or_else(Ending::fault, |tasks| Ending::Planned { tasks })))
 }

@@ -121,7 +121,7 @@ fn proposed(given: &str) -> Result<Vec<Task>, String> {
 
 async fn orchestrate(mut call: Call) -> Exit {
     match call.subcommand()? {
-        Orchestrator::Start { proposal, how } => launch(Mission::orchestrated(proposal.plan(&call)?), call, &how).await,
+        Orchestrator::Start { proposal, how } => launch(proposal.plan(&call)?, Mission::orchestrated, call, &how).await,
         Orchestrator::Preview(proposal) => {
             let mut plan = proposal.plan(&call)?;
             if plan.tasks.is_empty() {
@@ -200,11 +200,11 @@ async fn cavecrew(call: Call) -> Exit {
     }
     // A task that repairs the whole would not be held to two files.
     plan.retries.insert(qed_mission::Class::Repair, 0);
-    launch(Mission::new(plan), call, &how).await
+    launch(plan, Mission::new, call, &how).await
 }
 
-async fn launch(mission: Mission, call: Call, how: &How) -> Exit {
+async fn launch(plan: Plan, make: fn(Plan) -> Mission, call: Call, how: &How) -> Exit {
     let desk = Desk::open(call)?;
-    let id = desk.create(mission, None)?;
+    let id = desk.create(plan, make)?;
     desk.run(&id, how).await
 }

@@ -97,6 +97,9 @@ pub async fn prune(journal: &Journal, id: Option<&str>, days: u32, force: bool) 
             Ok(record) if record.is_open() => Some("it is running; cancel it first".into()),
             _ if force => None,
             Err((_, fault)) => Some(format!("it is corrupt ({fault}); --force removes it")),
+            Ok(record) if record.mission.phase == Phase::Review => {
+                Some("it awaits review; accept or discard it first".into())
+            }
             Ok(record) if record.mission.phase == Phase::Held => {
                 Some("it is held, and can go on; --force removes it".into())
             }

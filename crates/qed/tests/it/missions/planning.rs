@@ -69,7 +69,7 @@ fn a_failed_plan_is_made_again_and_only_the_user_s_checks_verify() {
     });
     let run = world.run(&["orchestrator", "start", "Make both", "--json"]).ok().json();
     assert_eq!(run["verdict"], "unchecked");
-    assert_eq!(states(&world, run["id"].as_str().unwrap()), ["done", "replaced", "done"]);
+    assert_eq!(states(&world, run["id"].as_str().unwrap()), ["done", "dropped", "done"]);
     world.run(&["orchestrator", "start", "Make both", "--check", "test -f b.txt"]).ok().stdout_has("verified");
 }
 

@@ -1,0 +1,109 @@
+//! The end of a review, and what the project keeps of it.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use qed_agent::{CommandError, Report, Stop};
+use qed_mission::{Closing, Event, Phase, Plan};
+use qed_secrets::{Secrets, Sources};
+use serde_json::json;
+
+use super::documents::DIGEST;
+use super::{LESSONS, Lesson, lessons, require_person, spec, stage};
+use crate::{Journal, Record, views};
+
+const SPECS: &str = ".qed/specs";
+const QUOTED_LINES: usize = 6;
+const QUOTED_BYTES: usize = 400;
+
+pub async fn accept(journal: &Journal, id: &str) -> Result<Report, CommandError> {
+    require_person("accept")?;
+    let record = journal.current(id)?;
+    let Some(staging) =
+        stage::saved(journal, id).map_err(CommandError::failed)?.filter(|_| record.mission.phase == Phase::Review)
+    else {
+        return Err(nothing_staged(&record));
+    };
+    let edits =
+        record.repository().map_err(CommandError::failed)?.edits_since(&staging).await.map_err(CommandError::failed)?;
+    journal.apply(id, Event::Close { closing: Closing::Accepted })?;
+    stage::forget(journal, &record, &staging).await.map_err(CommandError::failed)?;
+    let learned = edits.iter().map(|(path, patch)| {
+        let changed =
+            patch.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with(['+', '-']));
+        let quoted = changed.take(QUOTED_LINES).collect::<Vec<_>>().join("\n");
+        Lesson::new(&record, "edit", format!("in review, a person changed {}:\n{quoted}", path.display()))
+    });
+    archive(journal, id, learned.collect())
+}
+
+pub async fn discard(journal: &Journal, id: &str) -> Result<Report, CommandError> {
+    require_person("discard")?;
+    let record = journal.current(id)?;
+    if record.is_open() || !unstage(journal, &record).await? {
+        return Err(nothing_staged(&record));
+    }
+    journal.apply(id, Event::Close { closing: Closing::Discarded })?;
+    archive(journal, id, Vec::new())
+}
+
+/// Stops the mission and removes its worktrees. Its branch stays, and nothing is written to the project.
+pub async fn abandon(journal: &Journal, id: &str) -> Result<Report, CommandError> {
+    require_person("abandon")?;
+    if journal.current(id)?.is_open() {
+        journal.cancel(id).await?;
+    }
+    unstage(journal, &*journal.get(id)?).await?;
+    journal.apply(id, Event::Close { closing: Closing::Abandoned })?;
+    journal.places.erase_worktrees(id).map_err(CommandError::failed)?;
+    Ok(views::show(journal, &*journal.get(id)?))
+}
+
+/// Returns whether anything was staged.
+async fn unstage(journal: &Journal, record: &Record) -> Result<bool, CommandError> {
+    let Some(staging) = stage::saved(journal, &record.id).map_err(CommandError::failed)? else { return Ok(false) };
+    let unstaged =
+        record.repository().map_err(CommandError::failed)?.unstage(&staging).await.map_err(CommandError::failed)?;
+    unstaged.map_err(|reason| Stop::error(format!("nothing was changed: {reason}")))?;
+    stage::forget(journal, record, &staging).await.map_err(CommandError::failed).map(|()| true)
+}
+
+fn archive(journal: &Journal, id: &str, mut learned: Vec<Lesson>) -> Result<Report, CommandError> {
+    let record = journal.get(id)?;
+    let (root, mission) = (&record.origin.repository, &record.mission);
+    let secrets = Secrets::new(Sources { workspace: Some(root.clone()), agent_dir: Default::default() });
+    learned.splice(..0, lessons(journal, &record)?);
+    for Lesson { note, .. } in &mut learned {
+        *note = secrets.mask(note).into_owned();
+        note.truncate(note.floor_char_boundary(QUOTED_BYTES));
+    }
+    let write = || {
+        let directory = root.join(SPECS).join(id);
+        fs::create_dir_all(&directory)?;
+        let lines: String = learned.iter().map(|lesson| format!("{}\n", json!(lesson))).collect();
+        // An editor may have left the last line without its end.
+        let gap = fs::read(root.join(LESSONS)).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
+        File::options()
+            .append(true)
+            .create(true)
+            .open(root.join(LESSONS))?
+            .write_all(format!("{}{lines}", if gap { "\n" } else { "" }).as_bytes())?;
+        let contract = mission.contract.as_deref().map(|plan| Plan { hidden_checks: Vec::new(), ..plan.clone() });
+        let signed = json!({"contract": contract, "hash": mission.contract_hash(), "signature": mission.signature});
+        qed_files::write_atomic(directory.join("contract.json"), format!("{signed:#}\n").as_bytes())?;
+        qed_files::write_atomic(directory.join("spec.md"), format!("{}\n", spec(&record)).as_bytes())?;
+        match fs::read(journal.places.file(id, DIGEST)?) {
+            Ok(digest) => qed_files::write_atomic(directory.join(DIGEST), &digest),
+            Err(_) => Ok(()),
+        }
+    };
+    write()
+        .map_err(|error| CommandError::failed(format!("the review is closed, but .qed cannot be written: {error}")))?;
+    let mut shown = views::show(journal, &record);
+    shown.data["lessons"] = json!(learned);
+    Ok(shown)
+}
+
+fn nothing_staged(record: &Record) -> CommandError {
+    CommandError::failed(format!("{} has nothing staged for review; its state is {}", record.id, record.mission.phase))
+}
