@@ -13,6 +13,11 @@ pub struct Board {
     pub is_final: bool,
 }
 
+impl Board {
+    /// The id of a board whose agents' log `/spec agents` gives.
+    pub const SPEC: &str = "spec";
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BoardRow {

@@ -13,6 +13,20 @@ pub struct Admission<'a> {
     pub permit: Permit,
 }
 
+impl Admission<'_> {
+    /// The call, as a person should see it.
+    pub fn subject(&self) -> String {
+        let tool = &self.call.name;
+        match &self.effect {
+            Effect::Run(execution) => execution.text.clone(),
+            Effect::Read(path) | Effect::Write(path) => format!("{tool} {}", path.display()),
+            Effect::Nothing | Effect::Outside(_) | Effect::Unknown => {
+                format!("{tool} {}", serde_json::json!(self.call.arguments))
+            }
+        }
+    }
+}
+
 /// Hooks are called in the order given, and may take as long as they need; one that waits watches `run.cancel`.
 #[async_trait]
 pub trait Hook: Send + Sync {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::Body;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
@@ -13,6 +15,51 @@ pub enum Question {
     Secret(String),
     Text(String),
     Choose(Vec<Choice>),
+    /// Answered like a closed choice.
+    Decide(Dossier),
+    /// A text to change in the person's own editor.
+    Edit(Document),
+}
+
+/// Pages to read, and the ways on from them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dossier {
+    pub title: String,
+    /// By name, the one that matters most first.
+    pub pages: Vec<(String, Body)>,
+    /// The last changes nothing.
+    pub ways: Vec<Way>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Way {
+    pub key: char,
+    pub label: String,
+    pub description: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Document {
+    /// A file's name, from which an editor tells the syntax.
+    pub name: String,
+    pub text: String,
+}
+
+impl Dossier {
+    /// For a front end that has only plain questions. The first line is the title, and every page follows it.
+    pub fn as_choice(&self) -> Choice {
+        let texts = self.pages.iter().filter_map(|(_, body)| match body {
+            Body::Text(text) | Body::Markdown(text) | Body::Diff(text) => Some(text.trim_end()),
+            _ => None,
+        });
+        let option = |way: &Way| ChoiceOption { label: way.label.clone(), description: way.description.clone() };
+        Choice {
+            question: Vec::from_iter([self.title.as_str()].into_iter().chain(texts)).join("\n\n"),
+            options: self.ways.iter().map(option).collect(),
+            is_closed: true,
+            ..Choice::default()
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,6 +106,13 @@ pub enum Answer {
     Secret(String),
     Text(String),
     Chosen(Vec<Selection>),
+}
+
+impl Answer {
+    /// The one option of a single choice.
+    pub fn label(label: &str) -> Self {
+        Self::Chosen(vec![Selection { labels: vec![label.to_owned()], other: None }])
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +183,26 @@ impl Person {
         let count = choices.len();
         let Answer::Chosen(selections) = self.ask(Question::Choose(choices)).await? else { return None };
         (selections.len() == count).then_some(selections)
+    }
+
+    /// `ways` are each a value with its key, its label and what it does.
+    pub async fn decide<T: Copy>(
+        &self,
+        title: String,
+        pages: Vec<(String, Body)>,
+        ways: &[(T, char, &str, &str)],
+    ) -> Option<T> {
+        let way =
+            |&(_, key, label, does): &(T, char, &str, &str)| Way { key, label: label.into(), description: does.into() };
+        let dossier = Dossier { title, pages, ways: ways.iter().map(way).collect() };
+        let Answer::Chosen(selections) = self.ask(Question::Decide(dossier)).await? else { return None };
+        let [Selection { labels, other: None }] = &selections[..] else { return None };
+        ways.iter().find(|(_, _, label, _)| *labels == [*label]).map(|(value, ..)| *value)
+    }
+
+    pub async fn edit(&self, document: Document) -> Option<String> {
+        let Answer::Text(text) = self.ask(Question::Edit(document)).await? else { return None };
+        Some(text)
     }
 
     pub async fn ask(&self, question: Question) -> Option<Answer> {

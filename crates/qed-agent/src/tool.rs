@@ -57,6 +57,8 @@ pub trait Tool: Send + Sync {
 pub enum Permit {
     #[default]
     Confined,
+    /// In a read-only sandbox, whatever the settings say. Only for where one can be enforced.
+    ReadOnly,
     /// Outside the sandbox, which hides other processes, but with the system's programs only.
     Inspect,
     /// Outside the sandbox, on a person's word.

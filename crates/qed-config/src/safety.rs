@@ -37,6 +37,9 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
     remove_if("sandbox", &|value| level(value) < Some(user.sandbox));
     remove_if("maxCost", &|value| user.max_cost.is_some_and(|cap| value.as_f64().is_none_or(|wanted| wanted > cap)));
     remove_if("sandboxPaths", &Value::is_null);
+    remove_if("spec", &|value| {
+        user.spec.required && (value.is_null() || value.get("required").is_some_and(|it| it != true))
+    });
     remove_if("serviceTiers", &|value| value.is_null() && !user.service_tiers.is_empty());
     remove_if("governance", &|value| value.is_null() && !user.governance.is_empty());
     if let Some(Value::Object(caps)) = project.get_mut("governance") {

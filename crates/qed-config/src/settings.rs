@@ -105,6 +105,8 @@ sections! {
         /// The operator's caps on every mission, by the name of a budget.
         governance: BTreeMap<String, f64> = BTreeMap::new(),
         missions: Missions = Missions::default(),
+        fleet: Fleet = Fleet::default(),
+        spec: Spec = Spec::default(),
 
         checks: Vec<String> = Vec::new(),
         #[serde(with = "values::seconds")]
@@ -179,6 +181,15 @@ sections! {
         stall_turns: u32 = 60,
         /// The model that takes over a task that has stalled.
         escalate_to: Option<String> = None,
+    }
+
+    Spec {
+        required: bool = false,
+    }
+
+    Fleet {
+        /// How long an agent's events and answered messages are kept, if not until it is destroyed.
+        keep_days: Option<f64> = None,
     }
 
     Notices {

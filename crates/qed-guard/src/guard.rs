@@ -48,7 +48,7 @@ impl Guard {
         case: &Case,
         leaves_sandbox: bool,
     ) -> Result<bool, String> {
-        let subject = self.secrets.mask(&subject(admission)).into_owned();
+        let subject = self.secrets.mask(&admission.subject()).into_owned();
         // The arguments of an outside tool are seldom the same twice, so "always" is said of the tool.
         let granted = if matches!(admission.effect, Effect::Outside(_)) { &admission.call.name } else { &subject };
         if self.grants.holds(granted, &case.paths) {
@@ -116,7 +116,8 @@ impl Hook for Guard {
             Ruling::Allow => {}
             Ruling::Refuse(reason) => return Err(reason),
             Ruling::Ask(case) => {
-                let leaves_sandbox = case.needs_out && sandbox.mode() != SandboxMode::ReadOnly;
+                let is_read_only = sandbox.mode() == SandboxMode::ReadOnly || admission.permit == Permit::ReadOnly;
+                let leaves_sandbox = case.needs_out && !is_read_only;
                 if self.obtain_consent(run, admission, &case, leaves_sandbox).await? && leaves_sandbox {
                     admission.permit = Permit::Free;
                     self.freed.lock().push(admission.call.id.clone());
@@ -124,7 +125,7 @@ impl Hook for Guard {
             }
         }
         let inspects = matches!(&admission.effect, Effect::Run(run) if run.analysis.only_inspects_processes);
-        if inspects && admission.permit == Permit::Confined && sandbox.is_enforced() {
+        if inspects && admission.permit != Permit::Free && sandbox.is_enforced() {
             admission.permit = Permit::Inspect;
         }
         if admission.effect.may_write() {
@@ -147,16 +148,5 @@ impl Hook for Guard {
     async fn after_run(&self, run: &Run<'_>, _: &mut Outcome) {
         self.tripwire.settle(run).await;
         self.tripwire.disarm();
-    }
-}
-
-fn subject(admission: &Admission<'_>) -> String {
-    let tool = &admission.call.name;
-    match &admission.effect {
-        Effect::Run(execution) => execution.text.clone(),
-        Effect::Read(path) | Effect::Write(path) => format!("{tool} {}", path.display()),
-        Effect::Nothing | Effect::Outside(_) | Effect::Unknown => {
-            format!("{tool} {}", serde_json::json!(admission.call.arguments))
-        }
     }
 }

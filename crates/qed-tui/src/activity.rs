@@ -69,6 +69,10 @@ impl Activity {
         doing.clone_into(&mut self.doing);
     }
 
+    pub fn shows_spec(&self) -> bool {
+        self.boards.iter().any(|(board, _)| board.id == Board::SPEC)
+    }
+
     pub fn flash(&mut self, text: &str) {
         self.flash = Some((one_line(text), Instant::now() + FLASH));
     }
@@ -108,11 +112,13 @@ impl Activity {
         let mut rows = self.queue_rows();
         let (action, effect) =
             if rows.is_empty() { (Action::Interrupt, "cancels") } else { (Action::TakeBack, "takes back") };
+        let tail = desk.keys.hint(Action::TailAgents).filter(|_| self.shows_spec());
+        let tail = tail.map(|key| format!("{key} agents  ")).unwrap_or_default();
         let hint = desk
             .keys
             .hint(action)
             .filter(|_| desk.is_busy && has_keys)
-            .map(|key| Line::new(&format!("{key} {effect}"), DIM));
+            .map(|key| Line::new(&format!("{tail}{key} {effect}"), DIM));
         let (spinner, width) = (self.spinner().unwrap_or_default(), desk.look.width.saturating_sub(2));
         rows.push(match &self.flash {
             Some((text, _)) => apart(&Line::new(text, ACCENT), &spinner, width),

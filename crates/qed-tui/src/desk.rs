@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qed_agent::Arguments;
+use qed_agent::{Arguments, Document};
 use qed_config::{Dirs, Settings};
 use qed_draw::{Look, Panel};
 use qed_link::{Loaded, Order, Reported, Status};
@@ -64,6 +64,8 @@ pub enum Effect {
     Progress(bool),
     /// Hands the terminal to the user's editor, with the draft.
     EditDraft,
+    /// The same with a document, which then answers the question with this id.
+    EditAnswer(u64, Document),
     Suspend,
     Quit,
 }

@@ -28,6 +28,7 @@ mod widgets;
 
 pub use app::{Start, run};
 pub use board::board_rows;
+pub use editor::edit_outside;
 pub use live::{Live, LiveOptions};
 pub use notice::{progress_line, receipt};
-pub use question::{approval, choice, diff, prompt};
+pub use question::{approval, choice, diff, dossier, prompt};

@@ -1,11 +1,13 @@
 //! Questions to a person, and diffs, as lines of text. Nothing in them is cut to the width: a person approves what they
 //! can read.
 
-use qed_agent::{Approval, Choice};
+use qed_agent::{Approval, Choice, Dossier, Way};
 
 use qed_draw::Look;
 use qed_draw::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
 use qed_draw::{Line, Theme, diff, paint_all};
+
+use crate::transcript::report;
 
 const MAX_DIFF_LINES: usize = 400;
 const LONG_SUBJECT_LINES: usize = 16;
@@ -41,6 +43,21 @@ pub fn approval(approval: &Approval, color: bool) -> String {
     }
     lines.push(key(keys, "n", " no, and say why after it if you like"));
     paint_all(&lines, color)
+}
+
+/// The first page comes last, so that it is the one in sight.
+pub fn dossier(dossier: &Dossier, look: &Look) -> String {
+    let mut lines = vec![Line::default()];
+    for (_, body) in dossier.pages.iter().rev() {
+        lines.extend(report::rows(body, look).into_iter().chain([Line::default()]));
+    }
+    lines.push(Line::new("? ", ACCENT.bold()).with(&dossier.title, BOLD));
+    for Way { key, label, description } in &dossier.ways {
+        lines.push(
+            Line::new(&format!("  {key} "), ACCENT.bold()).with(label, PLAIN).with("  ", PLAIN).with(description, DIM),
+        );
+    }
+    paint_all(&lines, look.color)
 }
 
 /// The `number`th of `count` questions.

@@ -21,6 +21,7 @@ pub enum Scheme {
     System,
     Dark,
     Light,
+    Signet,
     /// By role. `None` is the terminal's default.
     Custom(Vec<Option<Color>>),
 }
@@ -54,6 +55,7 @@ impl Theme {
             Scheme::System => Palette::system(canvas).colors(),
             Scheme::Dark => palettes::DARK.over(canvas).colors(),
             Scheme::Light => palettes::LIGHT.over(canvas).colors(),
+            Scheme::Signet => palettes::SIGNET.over(canvas).colors(),
             Scheme::Custom(colors) => colors.clone(),
         };
         colors.resize(Role::ALL.len(), None);

@@ -9,6 +9,7 @@ use crate::Role::{self, *};
 pub(super) struct Palette {
     /// In the order of [`Hue`].
     hues: [Color; 7],
+    tints: [Rgb; 7],
     text: Option<Color>,
     /// The foreground and the background.
     ground: Option<(Rgb, Rgb)>,
@@ -38,6 +39,11 @@ pub(super) const DARK: Palette =
     Palette::of([0xf2848b, 0xeda775, 0xe3c47e, 0x98cf8b, 0x6fcfcf, 0x85b4f5, 0xc3a3f2], 0xdde1e8, 0x181a1f);
 pub(super) const LIGHT: Palette =
     Palette::of([0xb3212f, 0x9a4300, 0x7a5600, 0x1c682c, 0x006670, 0x1858b8, 0x7040b8], 0x22262d, 0xfcfcfa);
+/// Lime stands in for cyan, green for blue, and gold for violet.
+pub(super) const SIGNET: Palette = Palette {
+    tints: [TINTS[0], TINTS[1], TINTS[2], TINTS[3], (150, 200, 40), (40, 150, 80), TINTS[2]],
+    ..Palette::of([0xf5897c, 0xf0ab5e, 0xf2d15c, 0x6fd68a, 0xb9e84e, 0x58c993, 0xe6bd55], 0xe2eadb, 0x0a0e0b)
+};
 
 /// Vivid, so that a little of each still has its hue.
 const TINTS: [Rgb; 7] =
@@ -84,7 +90,7 @@ const fn exact(hex: u32) -> Color {
 impl Palette {
     const fn of([a, b, c, d, e, f, g]: [u32; 7], text: u32, background: u32) -> Self {
         let hues = [exact(a), exact(b), exact(c), exact(d), exact(e), exact(f), exact(g)];
-        Self { hues, text: Some(exact(text)), ground: Some((split(text), split(background))) }
+        Self { hues, tints: TINTS, text: Some(exact(text)), ground: Some((split(text), split(background))) }
     }
 
     pub fn system(canvas: &Canvas) -> Self {
@@ -92,7 +98,12 @@ impl Palette {
         let opposite = |background| if is_dark(background) { WHITE } else { BLACK };
         let ground =
             canvas.background.map(|background| (canvas.foreground.unwrap_or(opposite(background)), background));
-        Self { hues: [Red, Yellow, Yellow, Green, Cyan, Blue, Magenta].map(Color::Ansi), text: None, ground }
+        Self {
+            hues: [Red, Yellow, Yellow, Green, Cyan, Blue, Magenta].map(Color::Ansi),
+            tints: TINTS,
+            text: None,
+            ground,
+        }
     }
 
     /// On the terminal's background, if that is of the kind that it was made for.
@@ -109,9 +120,9 @@ impl Palette {
                 let mut greys = (0..20).map(|step| mix(background, text, share + step as f32 / 25.0));
                 greys.find(|grey| contrast(*grey, background) >= least).unwrap_or(text).into()
             }),
-            Recipe::Panel(hue, share) => self
-                .ground
-                .map(|(text, background)| mix(background, hue.map_or(text, |hue| TINTS[hue as usize]), share).into()),
+            Recipe::Panel(hue, share) => self.ground.map(|(text, background)| {
+                mix(background, hue.map_or(text, |hue| self.tints[hue as usize]), share).into()
+            }),
         };
         Role::ALL[..AddedBg as usize].iter().map(color).collect()
     }

@@ -33,7 +33,8 @@ fn file(vars: Value, colors: Value) -> Result<Theme, String> {
 fn our_palettes_are_readable_on_common_backgrounds_and_on_every_panel() {
     let darks = [BLACK, (30, 30, 30), (40, 44, 52), (0, 43, 54)].map(|background| (Scheme::Dark, background));
     let lights = [WHITE, (253, 246, 227), (239, 241, 245)].map(|background| (Scheme::Light, background));
-    for (scheme, background) in darks.into_iter().chain(lights) {
+    let signets = darks.clone().map(|(_, background)| (Scheme::Signet, background));
+    for (scheme, background) in darks.into_iter().chain(lights).chain(signets) {
         let theme = Theme::new(&scheme, &on(Some(background)));
         let check = |inks: &[Role], paper: Rgb, least: f32| {
             for &ink in inks {

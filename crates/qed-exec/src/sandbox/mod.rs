@@ -74,6 +74,7 @@ struct Shared {
     state: State,
     table: OnceLock<Table>,
     enforcer: Mutex<Option<Enforcer>>,
+    read_only: OnceLock<Option<Sandbox>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -104,10 +105,26 @@ impl Sandbox {
         self.with(paths, Access::Private)
     }
 
-    /// A sandbox with other settings, which hides what this one was made to hide.
+    /// A separate sandbox that can read `paths` but not write them, even inside a private directory.
+    pub fn with_readable(&self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.with(paths, Access::Read)
+    }
+
+    /// A sandbox with other settings. Of the paths that were added to this one, it has all but the writable.
     pub fn with_settings(&self, settings: SandboxSettings) -> Result<Self, SandboxError> {
-        let hidden = self.0.extra.iter().filter(|(_, access)| *access == Access::Private);
-        Ok(Self::new(settings)?.with_hidden(hidden.map(|(path, _)| path)))
+        let extra = self.0.extra.iter().filter(|(_, access)| !access.writes()).cloned().collect();
+        Ok(Self::assemble(settings.clone(), extra, Self::new(settings)?.0.state))
+    }
+
+    /// A separate sandbox that cannot write to `paths`, although they lie in the temporary directory.
+    pub fn with_unwritable(&self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.with(paths, Access::Read)
+    }
+
+    /// This one in read-only mode, even if it is off, wherever the system can enforce that.
+    pub fn read_only(&self) -> Option<&Self> {
+        let make = || self.with_settings(SandboxSettings { mode: SandboxMode::ReadOnly, ..self.0.settings.clone() });
+        self.0.read_only.get_or_init(|| make().ok()).as_ref()
     }
 
     pub fn is_enforced(&self) -> bool {
@@ -196,7 +213,8 @@ impl Sandbox {
     }
 
     fn assemble(settings: SandboxSettings, extra: Vec<(PathBuf, Access)>, state: State) -> Self {
-        Self(Arc::new(Shared { settings, extra, state, table: OnceLock::new(), enforcer: Mutex::new(None) }))
+        let (table, enforcer, read_only) = Default::default();
+        Self(Arc::new(Shared { settings, extra, state, table, enforcer, read_only }))
     }
 }
 

@@ -95,6 +95,8 @@ impl Table {
             table.rules.extend(resolve_all(&settings.writable).into_iter().map(|path| (path, Access::Write)));
         }
         table.rules.extend(resolve_all(&settings.private).into_iter().map(|path| (path, Access::Private)));
+        let unwritable = extra.iter().filter(|(_, access)| *access == Access::Read);
+        table.rules.extend(unwritable.map(|(path, access)| (places.resolve(path), *access)));
         table.add_temp(&temp, writes, places);
         if writes {
             table.add_caches(places);

@@ -11,7 +11,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use qed_agent::{CallContext, Permit, ToolOutput};
-use qed_exec::{Command, Process};
+use qed_exec::{Command, Process, Sandbox};
 use signal_hook::low_level::signal_name;
 use tokio::net::unix::pipe::Receiver;
 
@@ -64,17 +64,26 @@ impl Shared {
     pub(crate) fn command(&self, program: impl AsRef<OsStr>, call: &CallContext<'_>) -> Command {
         let directory = self.directory(call.cwd);
         let command = Command::new(program).env("PWD", &directory).cwd(directory);
-        let command = match call.permit {
-            Permit::Inspect => return command.env_clear().env("PATH", SYSTEM_PATH).cwd("/"),
-            Permit::Confined => command.sandbox(&self.settings.sandbox),
-            Permit::Free => command,
+        let command = match self.sandbox(call) {
+            Some(sandbox) => command.sandbox(sandbox),
+            None if call.permit == Permit::Inspect => return command.env_clear().env("PATH", SYSTEM_PATH).cwd("/"),
+            None => command,
         };
         let withheld = WITHHELD.iter().chain(qed_secrets::WITHHELD);
         let command = withheld.fold(command.envs(UNATTENDED), Command::env_remove);
         command.envs(IDENTITY).envs(call.variables.iter().cloned()).envs(self.settings.secrets.active())
     }
 
-    /// The same, with `variables` in place of qed's own environment.
+    fn sandbox(&self, call: &CallContext<'_>) -> Option<&Sandbox> {
+        let sandbox = &self.settings.sandbox;
+        match call.permit {
+            Permit::Confined => Some(sandbox),
+            Permit::ReadOnly => Some(sandbox.read_only().expect("policy has seen that it can be enforced")),
+            Permit::Inspect | Permit::Free => None,
+        }
+    }
+
+    /// A command like any other, with `variables` in place of qed's own environment.
     pub(crate) fn command_with(
         &self,
         program: impl AsRef<OsStr>,
@@ -139,7 +148,7 @@ impl Shared {
             append_note(&mut text, "[Something is still running in the background. Its further output is discarded.]");
         }
         // A denial in the middle of a list or a pipeline leaves the status at zero.
-        let denial = (call.permit == Permit::Confined).then(|| self.settings.sandbox.explain(&text)).flatten();
+        let denial = self.sandbox(call).and_then(|sandbox| sandbox.explain(&text));
         for note in denial.iter().chain(&failure) {
             append_note(&mut text, note);
         }

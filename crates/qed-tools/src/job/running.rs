@@ -73,7 +73,7 @@ impl Job {
         tokio::spawn(output::follow(process, terminal.clone(), output.clone()));
         Ok(Self {
             command: text,
-            is_free: call.permit != Permit::Confined && shared.settings.sandbox.is_enforced(),
+            is_free: matches!(call.permit, Permit::Inspect | Permit::Free) && shared.settings.sandbox.is_enforced(),
             processes,
             directory: shared.directory(call.cwd),
             terminal,

@@ -55,6 +55,9 @@ impl App {
         match table().into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) {
             Some((.., Does::Open(open))) => open(&mut self.desk),
             Some((.., Does::Act(act))) => act(self),
+            None if matches!(Vec::from_iter(name.split_whitespace())[..], ["spec" | "zense", "agents"]) => {
+                dialogs::agents(&mut self.desk);
+            }
             None => {
                 self.viewport.follow();
                 self.order(Order::Send { text, follows_up });

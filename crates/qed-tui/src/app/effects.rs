@@ -2,6 +2,7 @@
 
 use std::io;
 
+use qed_agent::{Answer, Document};
 use qed_link::Order;
 
 use super::App;
@@ -23,6 +24,10 @@ impl App {
             Effect::Title(title) => self.terminal.set_title(&title)?,
             Effect::Progress(is_on) => self.terminal.set_progress(is_on)?,
             Effect::EditDraft => self.edit_draft().await?,
+            Effect::EditAnswer(id, document) => {
+                let answer = self.edit_outside(document).await?.map(Answer::Text);
+                self.order(Order::Answer { id, answer });
+            }
             Effect::Suspend => {
                 self.vacate()?;
                 self.terminal.suspend().await?;
@@ -33,31 +38,32 @@ impl App {
         Ok(())
     }
 
-    /// A run goes on meanwhile, so its updates are taken in.
     async fn edit_draft(&mut self) -> io::Result<()> {
+        let draft = self.editor.text();
+        if let Some(text) = self.edit_outside(Document { name: "prompt.md".into(), text: draft.clone() }).await? {
+            // Queued lines may have come back meanwhile, in front of the draft.
+            let now = self.editor.text();
+            let returned = now.strip_suffix(&draft).unwrap_or_default().trim_end();
+            self.editor.replace(&text);
+            (!returned.is_empty()).then(|| self.editor.prepend(returned));
+        }
+        Ok(())
+    }
+
+    /// A run goes on meanwhile, so its updates are taken in.
+    async fn edit_outside(&mut self, document: Document) -> io::Result<Option<String>> {
         self.vacate()?;
         self.terminal.release().await;
-        let draft = self.editor.text();
-        let mut editing =
-            std::pin::pin!(editor::edit_outside(draft.clone(), self.desk.settings().external_editor.clone()));
+        let mut editing = std::pin::pin!(editor::edit_outside(&document, self.desk.settings().external_editor.clone()));
         let edited = loop {
             tokio::select! {
                 edited = &mut editing => break edited,
                 Some(update) = self.link.updates.recv() => drop(self.update(update)),
             }
         };
-        match edited {
-            Ok(text) => {
-                // Queued lines may have come back meanwhile, in front of the draft.
-                let now = self.editor.text();
-                let returned = now.strip_suffix(&draft).unwrap_or_default().trim_end();
-                self.editor.replace(&text);
-                (!returned.is_empty()).then(|| self.editor.prepend(returned));
-            }
-            Err(fault) => self.transcript.warn(&fault),
-        }
+        let edited = edited.inspect_err(|fault| self.transcript.warn(fault)).ok();
         self.terminal.enter(self.screen.mode())?;
         self.resize();
-        Ok(())
+        Ok(edited)
     }
 }

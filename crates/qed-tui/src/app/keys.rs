@@ -8,8 +8,8 @@ use qed_term::{Action, Input, Key, Reply};
 use tokio::time::Instant;
 
 use super::App;
-use crate::clipboard;
 use crate::desk::{Component, Effect};
+use crate::{clipboard, dialogs};
 
 const DOUBLE_PRESS: Duration = Duration::from_millis(700);
 /// Rows that are drawn while a window narrows fold, and push those above them into the scrollback for good.
@@ -77,6 +77,11 @@ impl App {
         }
         if let Some((_, name, flag)) = QUERIES.into_iter().find(|(action, ..)| desk.keys.is(key, *action)) {
             desk.query(name, &[], &[flag]);
+            return true;
+        }
+        // Most terminals send the same for the editor's undo.
+        if desk.keys.is(key, TailAgents) && self.activity.shows_spec() && self.editor.is_empty() {
+            dialogs::agents(desk);
             return true;
         }
         let own = [Interrupt, ClearDraft, Exit, ExternalEditor, TakeBack, ExpandTools, ToggleThinking, CopyMessage];

@@ -61,7 +61,8 @@ impl App {
             Update::Returned(lines) => self.editor.prepend(&lines.join("\n\n")),
             Update::Question { id, question } => {
                 self.attention.asked(&question, desk);
-                self.dialogs.push((Some(id), dialogs::question(id, question, !self.editor.is_empty(), desk)));
+                let dialog = dialogs::question(id, question, !self.editor.is_empty(), desk);
+                self.dialogs.extend(dialog.map(|dialog| (Some(id), dialog)));
             }
             Update::Withdrawn { id } => self.dialogs.retain(|(asked, _)| *asked != Some(id)),
             Update::Replied { .. } => {}

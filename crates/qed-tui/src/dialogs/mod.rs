@@ -1,6 +1,8 @@
 //! The dialogs, each a component of its own.
 
+mod agents;
 mod approval;
+mod dossier;
 mod guard;
 mod hotkeys;
 mod menu;
@@ -18,7 +20,7 @@ mod thinking;
 mod typing;
 mod usage;
 
-use qed_agent::{Answer, Body, Choice, Question, Selection};
+use qed_agent::{Answer, Body, Choice, Question};
 use qed_config::ReportDisplay;
 use qed_draw::Role;
 use qed_link::Order;
@@ -64,19 +66,29 @@ pub fn usage(desk: &mut Desk) {
     desk.open(dialog);
 }
 
+pub fn agents(desk: &mut Desk) {
+    let dialog = agents::Agents::new(desk);
+    desk.open(dialog);
+}
+
 pub fn hotkeys(desk: &mut Desk) {
     let keys = desk.keys.clone();
     desk.open(Pager::with_stops("Keys", move |look| hotkeys::rows(&keys, look.width)));
 }
 
-/// It answers with `Order::Answer`, and closes itself.
-pub fn question(id: u64, question: Question, is_typing: bool, desk: &Desk) -> Box<dyn Component> {
+/// It answers with `Order::Answer`, and closes itself. A text is edited outside, with no dialog.
+pub fn question(id: u64, question: Question, is_typing: bool, desk: &mut Desk) -> Option<Box<dyn Component>> {
     // A command's questions follow each other briskly. With no work in hand, nobody waits for one.
     let is_sudden = is_typing || !desk.is_busy;
     let typing = |title, prompt: &str, wrap: fn(String) -> Answer| {
         Typing::new(title, prompt, move |text, desk| answer(id, text.map(wrap), desk))
     };
-    match question {
+    Some(match question {
+        Question::Edit(document) => {
+            desk.push(Effect::EditAnswer(id, document));
+            return None;
+        }
+        Question::Decide(dossier) => Box::new(dossier::Deciding::new(id, dossier, desk)),
         Question::Approve(approval) => Box::new(Approving::new(id, approval, desk)),
         Question::Text(prompt) => guarded(typing("Question", &prompt, Answer::Text), is_sudden, desk),
         Question::Secret(prompt) => guarded(typing("Secret", &prompt, Answer::Secret).masked(), is_sudden, desk),
@@ -86,15 +98,13 @@ pub fn question(id: u64, question: Question, is_typing: bool, desk: &Desk) -> Bo
             }
             _ => Box::new(Questions::new(id, choices, desk)),
         },
-    }
+    })
 }
 
 fn closed(id: u64, Choice { header, question, options, .. }: Choice) -> Menu {
     let title = if header.is_empty() { &question } else { &header };
     let mut menu = Menu::new(title, options, move |step, desk| match step {
-        Step::Chosen(label) => {
-            answer(id, Some(Answer::Chosen(vec![Selection { labels: vec![label.into()], other: None }])), desk);
-        }
+        Step::Chosen(label) => answer(id, Some(Answer::label(label)), desk),
         Step::Cancelled => answer(id, None, desk),
         Step::Moved(_) | Step::Saved(_) => {}
     });

@@ -1,4 +1,4 @@
-use qed_agent::{Approval, Report};
+use qed_agent::{Approval, Dossier, Report, Way};
 use qed_config::Dirs;
 use qed_term::Key;
 use serde_json::json;
@@ -30,7 +30,13 @@ fn questions(random: &mut fastrand::Rng) -> Vec<Question> {
     };
     let choices = [vec![choice(0, false), choice(3, false)], vec![choice(2, false)], vec![choice(20, true)]];
     let approval = Approval { subject: text(), reasons: vec![text()], diff: Some(text()), ..Approval::default() };
-    let others = [Question::Approve(approval), Question::Secret(text()), Question::Text(text())];
+    let dossier = Dossier {
+        title: text(),
+        pages: vec![(text(), Body::Markdown(text())), (text(), Body::Diff(text()))],
+        ways: ['y', 'n', 'e', 'l'].map(|key| Way { key, label: text(), description: text() }).into(),
+    };
+    let others =
+        [Question::Approve(approval), Question::Decide(dossier), Question::Secret(text()), Question::Text(text())];
     choices.into_iter().map(Question::Choose).chain(others).collect()
 }
 
@@ -45,8 +51,9 @@ async fn every_dialog_takes_any_keys_at_any_size_and_fits_a_usable_one() {
     });
     let data = json!({"models": [model], "days": [model, model], "quotas": [{"used_percent": 120}], "levels": ["off"]});
     let (mut desk, reported) = (desk(), Ok(Report::text("", data)));
-    [models, thinking, scoped_models, settings, usage, hotkeys].iter().for_each(|open| open(&mut desk));
-    let mut dialogs = Vec::from_iter(questions(&mut random).into_iter().map(|asked| question(1, asked, false, &desk)));
+    [models, thinking, scoped_models, settings, usage, hotkeys, agents].iter().for_each(|open| open(&mut desk));
+    let mut dialogs =
+        Vec::from_iter(questions(&mut random).into_iter().flat_map(|asked| question(1, asked, false, &mut desk)));
     tokio::time::sleep(guard::PAUSE).await;
     for _ in 0..1500 {
         for effect in std::mem::take(&mut desk.effects) {
@@ -69,7 +76,7 @@ async fn every_dialog_takes_any_keys_at_any_size_and_fits_a_usable_one() {
 #[tokio::test]
 async fn a_secret_that_is_asked_for_over_a_draft_takes_neither_its_end_nor_its_enter() {
     let mut desk = Desk { is_busy: true, ..desk() };
-    let mut dialog = question(1, Question::Secret("Password".into()), true, &desk);
+    let mut dialog = question(1, Question::Secret("Password".into()), true, &mut desk).unwrap();
     for key in ["x", "enter"] {
         dialog.input(&Input::Key(key.parse().unwrap()), &mut desk);
     }

@@ -15,7 +15,9 @@ pub use self::abilities::{Abilities, Protocol};
 use self::watch::Watch;
 
 const SYSTEM: &str = "system";
-const BUILT_IN: [(&str, Scheme); 3] = [(SYSTEM, Scheme::System), ("dark", Scheme::Dark), ("light", Scheme::Light)];
+const BUILT_IN: [(&str, Scheme); 4] =
+    [(SYSTEM, Scheme::System), ("dark", Scheme::Dark), ("light", Scheme::Light), ("signet", Scheme::Signet)];
+const ALIAS: (&str, Scheme) = ("zense", Scheme::Signet);
 
 pub struct Themes {
     current: Theme,
@@ -145,7 +147,7 @@ impl Choice {
 }
 
 fn built_in(name: &str) -> Option<Scheme> {
-    BUILT_IN.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, scheme)| scheme)
+    BUILT_IN.into_iter().chain([ALIAS]).find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, scheme)| scheme)
 }
 
 fn read(file: &Path) -> Result<ThemeFile, String> {

@@ -1,6 +1,6 @@
 //! Questions to the person, as requests for permission and as forms. Whatever is not a clear yes is no answer.
 
-use qed_agent::{Answer, Approval, CancellationToken, Choice, Decision, Question, Selection};
+use qed_agent::{Answer, Approval, CancellationToken, Choice, Decision, Dossier, Question, Selection};
 use serde_json::{Map, Value, json};
 
 use super::calls::{ended, hunks, shown};
@@ -11,6 +11,12 @@ impl Thread<'_> {
     pub(super) async fn ask(&self, question: Question, withdrawn: &CancellationToken) -> Option<Answer> {
         match question {
             Question::Approve(approval) => self.approve(approval, withdrawn).await.map(Answer::Decided),
+            Question::Decide(dossier) => self.decide(dossier, withdrawn).await,
+            Question::Edit(document) => {
+                let note = format!("Only qed in a terminal can edit {}", document.name);
+                self.show(|transcript| transcript.note(&note)).await;
+                None
+            }
             Question::Choose(choices) if self.has_forms => {
                 let message = Vec::from_iter(choices.iter().map(|choice| &*choice.question)).join("\n");
                 let filled =
@@ -65,6 +71,16 @@ impl Thread<'_> {
             "always" => Some(Decision::Always),
             _ => Some(Decision::No { because: String::new() }),
         }
+    }
+
+    /// An editor may be set to pick the first option that allows, so the way that changes nothing comes first.
+    async fn decide(&self, dossier: Dossier, withdrawn: &CancellationToken) -> Option<Answer> {
+        let content = vec![shown(&fenced(&dossier.as_choice().question, ""))];
+        let (harmless, others) = dossier.ways.split_last()?;
+        let ways = [harmless].into_iter().chain(others).map(|way| option(&way.label, &way.label, "allow_once"));
+        let options = ways.chain([option("close", "Close", "reject_once")]).collect();
+        let picked = self.permission(None, &dossier.title, content, options, withdrawn).await?;
+        (picked != "close").then(|| Answer::label(&picked))
     }
 
     /// For an editor that has no forms.

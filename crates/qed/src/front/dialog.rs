@@ -3,11 +3,11 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use qed_agent::{Answer, Approval, Asked, Choice, Decision, Event, Question, Selection};
-use qed_draw::harmless;
+use qed_agent::{Answer, Approval, Asked, Choice, Decision, Dossier, Event, Question, Selection, Way};
+use qed_draw::{Look, harmless};
 use tokio::sync::mpsc::Receiver;
 
-use super::console::{look, write_all};
+use super::console::{diagnostic, look, write_all};
 use super::keyboard::{Keyboard, restore_terminal};
 
 pub struct Dialog {
@@ -26,16 +26,16 @@ pub async fn attend(mut events: Receiver<Event>, mut questions: Receiver<Asked>)
                 None => return,
             },
             Some(asked) = questions.recv() => {
-                put(asked, look(io::stderr().as_fd(), true).is_some_and(|look| look.color)).await;
+                put(asked, look(io::stderr().as_fd(), true).is_some_and(|look| look.color), None).await;
             }
         }
     }
 }
 
 /// Asks until there is an answer, or nobody waits for one any more.
-pub async fn put(Asked { question, mut reply }: Asked, color: bool) {
+pub async fn put(Asked { question, mut reply }: Asked, color: bool, editor: Option<String>) {
     let answer = tokio::select! {
-        answer = ask(&question, color) => answer,
+        answer = ask(&question, color, editor) => answer,
         () = reply.closed() => None,
     };
     match answer {
@@ -50,12 +50,18 @@ fn say(text: &str) {
 }
 
 /// `None` if the terminal is gone or the person ends the input.
-async fn ask(question: &Question, color: bool) -> Option<Answer> {
+async fn ask(question: &Question, color: bool, editor: Option<String>) -> Option<Answer> {
     let dialog = Dialog { keyboard: Keyboard::open()?, color };
     // What was typed before the question appeared is no answer to it.
     dialog.keyboard.discard_input().ok()?;
     Some(match question {
         Question::Approve(approval) => Answer::Decided(dialog.approve(approval).await?),
+        Question::Decide(dossier) => Answer::label(dialog.decide(dossier).await?),
+        Question::Edit(document) => {
+            drop(dialog);
+            let edited = qed_tui::edit_outside(document, editor).await;
+            Answer::Text(edited.inspect_err(|fault| say(&diagnostic(fault))).ok()?)
+        }
         Question::Secret(prompt) => {
             dialog.keyboard.hide_input().ok()?;
             Answer::Secret(dialog.line(&format!("{} ", harmless(prompt))).await?)
@@ -79,6 +85,20 @@ impl Dialog {
                 return Some(decision);
             }
             prompt = "Please answer y or n.\n› ".into();
+        }
+    }
+
+    async fn decide<'a>(&self, dossier: &'a Dossier) -> Option<&'a str> {
+        let look = look(io::stderr().as_fd(), self.color).unwrap_or(Look { width: 80, ..Look::default() });
+        let mut prompt = qed_tui::dossier(dossier, &look) + "› ";
+        loop {
+            let line = self.line(&prompt).await?;
+            let is_meant =
+                |way: &&Way| [&way.key.to_string(), &way.label].iter().any(|it| it.eq_ignore_ascii_case(line.trim()));
+            if let Some(way) = dossier.ways.iter().find(is_meant) {
+                return Some(&way.label);
+            }
+            prompt = "Please answer with one of the letters above.\n› ".into();
         }
     }
 

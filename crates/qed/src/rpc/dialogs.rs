@@ -59,6 +59,10 @@ impl Dialogs {
             Question::Approve(approval) => ("select", approve(approval)),
             Question::Secret(prompt) => ("input", json!({"title": harmless(prompt), "secret": true})),
             Question::Text(prompt) => ("input", json!({"title": harmless(prompt)})),
+            Question::Decide(dossier) => choose(&dossier.as_choice(), false),
+            Question::Edit(document) => {
+                ("editor", json!({"title": harmless(&document.name), "prefill": document.text}))
+            }
             Question::Choose(choices) => match choices.get(open.chosen.len()) {
                 Some(choice) => choose(choice, open.wants_other),
                 None => return answer(open.id, Some(Answer::Chosen(open.chosen)), desk),
@@ -116,7 +120,10 @@ impl Open {
                 _ => return None,
             }),
             Question::Secret(_) => Answer::Secret(value?.into()),
-            Question::Text(_) => Answer::Text(value?.into()),
+            Question::Text(_) | Question::Edit(_) => Answer::Text(value?.into()),
+            Question::Decide(dossier) => {
+                Answer::label(&dossier.ways.iter().find(|way| value == Some(&way.label))?.label)
+            }
             Question::Choose(choices) => {
                 let choice = choices.get(self.chosen.len())?;
                 let label = |value: &Value| {
