@@ -205,7 +205,7 @@ impl Front {
         self.flush().await;
         restore_terminal();
         let color = console::look(io::stderr().as_fd(), harness.config.settings.color).is_some_and(|look| look.color);
-        dialog::put(asked, color).await;
+        dialog::put(asked, color, harness.config.settings.external_editor.clone()).await;
         if let Some(keyboard) = self.keyboard.as_ref().filter(|_| captured) {
             let _ = keyboard.capture();
         }
