@@ -185,9 +185,11 @@ impl Site {
             .find_map(|entry| entry.kind.message().and_then(Message::as_assistant).cloned());
         let reason = secrets.mask(outcome.error.as_deref().unwrap_or_default()).into_owned();
         let ending = match (outcome.status, last) {
-            (Status::Success | Status::Unverified, _) => None,
+            (Status::Success, _) => None,
             (Status::Cancelled, _) => Some(Ending::Lost),
             _ if let Some(ending) = self.governor.ending() => Some(ending),
+            // Only now, since it may be a subagent that the budget stopped.
+            (Status::Unverified, _) => None,
             (Status::InputRequired, _) => {
                 let file = session.path().map(|path| path.display().to_string()).unwrap_or_default();
                 let reason = format!("{reason}\nTo answer it, open the task's session: qed resume {file}");

@@ -202,17 +202,15 @@ impl Family {
     }
 }
 
-/// The same sandbox around a copy of its workspace. The original can still be read, as the copy's git needs.
+/// The same sandbox around a copy of its workspace. The copy's git borrows the original's objects.
 fn moved(sandbox: &Sandbox, root: &Path) -> Result<Sandbox, String> {
     let mut settings = sandbox.settings().clone();
     let original = settings.workspace.replace(root.to_owned()).unwrap_or_default();
     let copies = settings.hidden.iter().filter_map(|path| Some(root.join(path.strip_prefix(&original).ok()?)));
     settings.hidden.extend(copies.collect::<Vec<_>>());
-    settings.git_dirs = Repository::discover(root).map(|own| own.git_dirs()).unwrap_or_default();
-    if settings.private.iter().any(|private| original.starts_with(qed_files::real(private))) {
-        settings.readable.push(original);
-    }
-    sandbox.with_settings(settings).map_err(|error| error.to_string())
+    let own = Repository::discover(root).map(|own| own.git_dirs()).unwrap_or_default();
+    let lenders = std::mem::replace(&mut settings.git_dirs, own);
+    Ok(sandbox.with_settings(settings).map_err(|error| error.to_string())?.with_readable(lenders))
 }
 
 /// An ancestor's hooks, for calls alone.

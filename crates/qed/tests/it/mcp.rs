@@ -445,3 +445,21 @@ fn a_restarted_http_server_gets_a_new_session_and_a_call_that_it_only_dislikes_i
         assert_eq!(requests.iter().filter(|request| request.body["params"]["name"] == "fail").count(), 1);
     }
 }
+
+#[test]
+fn subagents_share_the_server_and_a_read_only_role_gets_only_its_read_only_tools() {
+    use crate::subagents::{cast, child, requests_of, results_of, spawn};
+
+    let (world, mut look) = (serving("say seen"), tool("look"));
+    look["annotations"] = json!({"readOnlyHint": true});
+    world.write("tools.json", json!({"tools": [tool("work"), look]}).to_string());
+    let script = json!({"code": "return await tools.mcp__s__work({})"});
+    let scout = vec![Reply::tool("mcp__s__look", json!({})), work(), Reply::tool("codemode", script)];
+    let children = [child("scout", json!({"role": "scout"})), child("plain", json!({}))];
+    cast(&world, [("go", vec![spawn(children)]), ("scout", scout), ("plain", vec![work()])]);
+    world.run(&["--tools", "+codemode", "-p", "go"]).ok();
+    let request = &requests_of(&world, "scout")[0];
+    assert!(request.tool_names().contains(&"mcp__s__look") && !request.mentions("mcp__s__work"));
+    let has_run = |name| Vec::from_iter(results_of(&world, name).iter().map(|result| result.contains("seen")));
+    assert_eq!((has_run("scout"), has_run("plain"), starts(&world)), (vec![true, false, false], vec![true], 1));
+}

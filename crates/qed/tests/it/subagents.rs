@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use qed_testkit::{Gate, Reply, Request, Role, Signal, Value, World, eventually, json};
 
+use crate::missions::{create, on_branch};
 use crate::world;
 
 /// The prompt `go`, or a child's task, which ends its first message.
@@ -462,4 +463,41 @@ fn the_user_is_heard_while_the_parent_waits() {
     terminal.expect("Waiting.").expect("0 of 1 done").enter("are you there?").expect("Still here.");
     gate.open();
     terminal.expect("Done: go");
+}
+
+#[test]
+fn a_tasks_children_work_apart_from_it_and_within_its_missions_budget() {
+    let world = world();
+    let mission = |budget: Value| {
+        world.server.script_with(|request| match (who(request).as_str(), request.results().is_empty()) {
+            (_, false) => Reply::text(request.results().concat()),
+            (label @ ("ka" | "kb"), _) => Reply::bash(&format!("git log --format=%s >{label}.txt")),
+            _ => spawn(["ka", "kb"].map(plain)),
+        });
+        let id = create(&world, json!({"goal": "Delegate", "checks": "grep -q README kb.txt", "budget": budget}));
+        (world.run(&["mission", "run", &id]), id)
+    };
+    let (run, id) = mission(json!({}));
+    run.ok();
+    assert_eq!(on_branch(&world, &id), "README.md ka.txt kb.txt");
+
+    mission(json!({"turns": 3})).0.exits(1);
+    assert_eq!(world.server.requests().len(), 3);
+    mission(json!({"toolCalls": 2})).0.exits(1);
+    mission(json!({"depth": 1})).0.exits(4);
+    assert!(requests_of(&world, "k").is_empty());
+}
+
+#[test]
+fn children_queue_for_a_local_models_slot_behind_interactive_work() {
+    let (world, gate) = (world(), Gate::new());
+    world.merge_json("~/.pi/agent/models.json", json!({"providers": {"test": {"local": true}}}));
+    cast(&world, [("go", vec![spawn(["ka", "kb"].map(scout))]), ("k", vec![held(Reply::text("First."), &gate)])]);
+    let process = world.start(&["-p", "go"]);
+    gate.wait_until_reached();
+    let queue = || world.run(&["inference", "queue", "--json"]).ok().json();
+    process.wait_until("the other child waits", || queue()[1]["priority"] == "background");
+    assert_eq!(world.server.requests().len(), 2);
+    gate.open();
+    process.wait().ok();
 }
