@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use qed_agent::{Admission, CheckPhase, Event, Hook, Outcome, Run, Status, Stop, Verdict, async_trait};
 use qed_check::Check;
+use qed_git::Snapshot;
 use qed_goal::{Goal, Settlement};
 use qed_llm::Message;
 use qed_pins::Watch;
@@ -14,7 +15,7 @@ use crate::contract::Clause;
 use crate::court::Sitting;
 use crate::receipt::Evidence;
 use crate::trial::{Ruling, Trial};
-use crate::{Contract, Court, Receipt, speech, verify};
+use crate::{Contract, Court, Receipt, speech};
 
 const MAX_REJECTIONS: u32 = 3;
 const SECTION: &str = "checks";
@@ -26,9 +27,17 @@ pub struct Gate {
     asked: Contract,
     /// From the settings: it gates a run that changes files.
     standing: Contract,
-    /// The commit that the work began from, if the files have moved on from it.
-    since: Option<String>,
+    past: Past,
     case: Mutex<Case>,
+}
+
+/// What came before a run, where that is part of a larger job.
+#[derive(Clone, Default)]
+pub struct Past {
+    /// What the work began from, if the files have moved on from it.
+    pub start: Option<Snapshot>,
+    /// Those of the checks that earlier work has met. The model hears their text only if one fails.
+    pub checks: Vec<String>,
 }
 
 /// One run's.
@@ -48,12 +57,11 @@ struct Case {
 
 impl Gate {
     pub fn new(court: Court, asked: Contract, standing: Contract) -> Self {
-        Self { court, asked, standing, since: None, case: Mutex::default() }
+        Self { court, asked, standing, past: Past::default(), case: Mutex::default() }
     }
 
-    /// For work that was begun by a run that never came to a verdict.
-    pub fn since(self, since: Option<String>) -> Self {
-        Self { since, ..self }
+    pub fn after(self, past: Past) -> Self {
+        Self { past, ..self }
     }
 
     fn sitting<'a>(&'a self, run: &'a Run<'_>) -> Sitting<'a> {
@@ -63,8 +71,8 @@ impl Gate {
     async fn open(&self, run: &Run<'_>, case: &mut Case) -> Result<(), Stop> {
         if case.trial.is_none() && !case.contract.is_empty() {
             let (sitting, contract) = (self.sitting(run), case.contract.clone());
-            let opened = match &self.since {
-                Some(since) => Trial::open_at(sitting, contract, verify::commit(&self.court, since).await?).await,
+            let opened = match &self.past.start {
+                Some(start) => Trial::open_at(sitting, contract, start.clone()).await,
                 None => Trial::open(sitting, contract).await,
             };
             case.trial = Some(opened.map_err(|stop| run.proceed().err().unwrap_or(stop))?);
@@ -154,7 +162,8 @@ impl Hook for Gate {
             watch,
             ..Case::default()
         };
-        run.conversation.tell([(SECTION, (!case.contract.is_empty()).then(|| speech::terms(&case.contract)))])?;
+        run.conversation
+            .tell([(SECTION, (!case.contract.is_empty()).then(|| speech::terms(&case.contract, &self.past.checks)))])?;
         if case.is_asked_for { self.open(run, &mut case).await } else { Ok(()) }
     }
 

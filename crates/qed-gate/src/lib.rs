@@ -15,6 +15,6 @@ mod verify;
 pub use commands::{COMMANDS, GateCommands};
 pub use contract::{Contract, matcher};
 pub use court::Court;
-pub use gate::{Gate, RECEIPT_ENTRY};
+pub use gate::{Gate, Past, RECEIPT_ENTRY};
 pub use receipt::Receipt;
-pub use verify::{Subject, verify};
+pub use verify::{Subject, verify, verify_around};

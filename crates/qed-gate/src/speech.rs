@@ -11,9 +11,11 @@ const WAY_OUT: &str =
     "If it cannot be done honestly, that is a good answer too: end with a line `BLOCKED: <the reason>`.";
 
 /// The model learns that hidden checks exist, and nothing more of them.
-pub fn terms(contract: &Contract) -> String {
+pub fn terms(contract: &Contract, met: &[String]) -> String {
     let mut terms = String::from("When you finish, qed itself checks the work:\n");
-    terms.extend(contract.checks.iter().map(|check| format!("- {check}\n")));
+    let named = contract.checks.iter().map(ToString::to_string).filter(|check| !met.contains(check));
+    terms.extend(named.map(|check| format!("- {check}\n")));
+    terms.extend((!met.is_empty()).then_some("- the checks that earlier work has met\n"));
     terms.extend((!contract.hidden.is_empty()).then_some("- further checks, which you cannot see\n"));
     terms.extend(
         (!contract.scope.is_empty()).then(|| format!("- only these may change: {}\n", contract.scope.join(", "))),

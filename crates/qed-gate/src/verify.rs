@@ -43,6 +43,20 @@ pub async fn verify(
     }
 }
 
+/// Judges what `work` does to the working tree.
+pub async fn verify_around(
+    court: &Court,
+    contract: Contract,
+    work: impl Future<Output = Result<(), Stop>>,
+    events: &Events,
+    cancel: &CancellationToken,
+) -> Result<Receipt, Stop> {
+    let sitting = Sitting { court, events, cancel };
+    let trial = Trial::open(sitting, contract).await?;
+    work.await?;
+    Ok(Receipt::new(&trial, &trial.rule(sitting, None).await?))
+}
+
 /// Nothing in a receipt is believed but what it was about.
 async fn again(sitting: Sitting<'_>, flags: Contract, given: Receipt) -> Result<Receipt, Stop> {
     if given.version > receipt::VERSION {
@@ -78,6 +92,6 @@ async fn judge(
     Ok(Receipt::new(&trial, &trial.rule(sitting, head).await?))
 }
 
-pub(crate) async fn commit(court: &Court, revision: &str) -> Result<Snapshot, Stop> {
+async fn commit(court: &Court, revision: &str) -> Result<Snapshot, Stop> {
     court.snapshots.of_commit(revision).await.map_err(|error| Stop::error(format!("cannot read `{revision}`: {error}")))
 }

@@ -157,7 +157,10 @@ impl Mission {
         let id = (1..).map(|number| format!("repair-{number}")).find(is_free).unwrap_or_default();
         let goal =
             format!("The tasks are merged, and the result fails: {}\nPut that right.", reason.unwrap_or_default());
-        let task = Task { id, goal, checks: group.checks, needs, ..Task::default() };
+        let scopes = self.tasks.iter().map(|node| &node.task.scope);
+        let scope = if scopes.clone().any(Vec::is_empty) { Vec::new() } else { scopes.flatten().cloned().collect() };
+        let unpin = self.tasks.iter().flat_map(|node| &node.task.unpin).cloned().collect();
+        let task = Task { id, goal, checks: group.checks, scope, unpin, needs, ..Task::default() };
         self.tasks.push(Node { task, is_main: group.is_main, is_proposed: group.is_proposed, ..Node::default() });
         self.rulings.clear();
     }

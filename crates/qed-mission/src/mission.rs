@@ -140,7 +140,7 @@ impl Mission {
     /// What `task`'s jobs have reserved, or with `None` all jobs.
     pub fn held(&self, resource: Resource, task: Option<&str>) -> f64 {
         let jobs = self.jobs.values().filter(|job| task.is_none() || job.work.task() == task);
-        jobs.flat_map(|job| job.holds.values()).map(|hold| hold.of(resource)).sum()
+        jobs.flat_map(|job| job.holds.values()).fold(0.0, |sum, hold| sum + hold.of(resource))
     }
 
     /// The most that a job for `task` can still reserve, if there is a cap.

@@ -22,9 +22,9 @@ pub struct Plan {
     pub debt: Vec<String>,
     #[serde(deserialize_with = "gates", skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<Gate>,
-    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "commands", skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<String>,
-    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "commands", skip_serializing_if = "Vec::is_empty")]
     pub hidden_checks: Vec<String>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub scope: Vec<String>,
@@ -36,7 +36,7 @@ pub struct Plan {
     /// What every task, and the mission's own checks, need of a worker.
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "script", skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub carry: Vec<String>,
@@ -66,7 +66,7 @@ pub struct Task {
     #[serde(deserialize_with = "word")]
     pub id: String,
     pub goal: String,
-    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "commands", skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<String>,
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub scope: Vec<String>,
@@ -93,7 +93,7 @@ pub struct Criterion {
     pub id: String,
     pub text: String,
     /// With none, only the grader judges it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "command", skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
 }
 
@@ -160,6 +160,23 @@ fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Er
         Words::One(word) => word.into_iter().map(String::from).collect(),
         Words::Many(words) => words.into_iter().map(String::from).collect(),
     })
+}
+
+/// Of a block of several lines, the shell would judge only the last.
+fn commands<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let strict = |text: String| match text.trim() {
+        block if block.contains('\n') && !block.starts_with("set -e") => format!("set -e\n{block}"),
+        line => line.to_owned(),
+    };
+    Ok(list(deserializer)?.into_iter().map(strict).collect())
+}
+
+fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(commands(deserializer)?.into_iter().reduce(|all, next| format!("{all} && {next}")))
+}
+
+fn script<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(list(deserializer)?.into_iter().reduce(|all, next| format!("{all}\n{next}")))
 }
 
 fn gates<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Gate>, D::Error> {

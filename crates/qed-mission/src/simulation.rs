@@ -120,6 +120,10 @@ impl World {
                 let event = self.rng.choice([Event::Pause, Event::Cancel]).unwrap();
                 self.post(event);
             }
+            (99, _) if self.mission.plan.mode.is_none() && self.rng.u8(..20) == 0 => {
+                let tasks = tasks(&mut self.rng, &format!("late{}-", self.mission.tasks.len()), 1);
+                let _ = self.deliver(Event::Add { tasks });
+            }
             _ => self.deliver(Event::Tick).unwrap(),
         }
     }

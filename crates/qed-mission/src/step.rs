@@ -56,7 +56,7 @@ pub enum Event {
         fence: Fence,
         ending: Ending,
     },
-    /// More tasks for a mission that is running. They must have passed [`check_tasks`](crate::check_tasks).
+    /// More tasks for a mission that is running and has no gate. They must have passed [`check_tasks`](crate::check_tasks).
     Add {
         tasks: Vec<crate::Task>,
     },
@@ -162,7 +162,8 @@ impl Mission {
             Event::Close { .. } => in_phase(self.jobs.is_empty() && self.phase != Phase::Done),
             Event::Raise { task: Some(id), .. } if self.task(id).is_none() => Err(Refusal::NoTask(id.clone())),
             Event::Raise { .. } | Event::Reopen => in_phase(self.phase != Phase::Done),
-            Event::Pause | Event::Add { .. } => in_phase(self.phase == Phase::Running),
+            Event::Pause => in_phase(self.phase == Phase::Running),
+            Event::Add { .. } => in_phase(self.phase == Phase::Running && self.contract.is_none()),
             Event::Claim { fence, .. } => job(fence, &|job| job.owner.is_none()).map(drop),
             Event::Reserve { fence, serial, amounts } => {
                 self.afford(job(fence, &|job| !job.revoked && *serial > job.last_serial)?.work.task(), amounts)
@@ -204,6 +205,8 @@ impl Mission {
     }
 
     fn start(&mut self, caps: Amounts) {
+        // Whoever set the caps of a running mission may still be running it.
+        let caps = if self.phase == Phase::Running { self.caps.tightened(&caps) } else { caps };
         (self.phase, self.caps, self.hold, self.verdict) = (Phase::Running, caps, None, None);
         self.tasks.iter_mut().filter(|node| matches!(node.state, TaskState::Held(_))).for_each(Node::requeue);
     }

@@ -24,10 +24,10 @@ use std::sync::Arc;
 use globset::{Glob, GlobSet};
 use qed_git::{SnapshotError, Snapshots};
 
-pub use copy::Copy;
+pub use copy::{Copy, Move};
 pub use examined::{Examined, Pinned, Variant};
 pub use pins::{Left, Pins};
-pub use review::{Watch, accept};
+pub use review::{Watch, accept, forget};
 
 #[derive(Clone, Debug)]
 pub struct Site {

@@ -157,7 +157,7 @@ impl Driver<'_> {
     }
 
     async fn tidy(&self, record: Arc<Record>) -> Chore {
-        for trouble in self.journal.publish(&record).await {
+        if let Err(trouble) = self.journal.publish(&record).await {
             let _ = self.journal.say(&record.id, None, &trouble);
         }
         Chore::Tidied
@@ -165,27 +165,17 @@ impl Driver<'_> {
 }
 
 impl Journal {
-    /// Brings the branch up to date, and removes the worktrees of tasks that are done. Returns what a person should know.
-    pub async fn publish(&self, record: &Record) -> Vec<String> {
+    /// Brings the branch up to date, and removes the worktrees of tasks that are done. Returns why any is kept.
+    pub async fn publish(&self, record: &Record) -> Result<Vec<String>, String> {
         let (branch, head) = (record.branch(), &record.mission.head);
-        let advance = async { record.repository()?.advance(&branch, head).await };
-        let advanced = if head.is_empty() { Ok(()) } else { advance.await };
-        let mut troubles =
-            Vec::from_iter(advanced.err().map(|error| format!("cannot move {branch} to {head:.12}: {error}")));
-        // Until the work is on the branch, the worktrees are all that shows it.
-        if troubles.is_empty() {
-            let kept = self
-                .places
-                .tidy(record, |state| matches!(state, TaskState::Done | TaskState::Dropped))
-                .await
-                .unwrap_or_default();
-            let told = kept
-                .iter()
-                .filter(|_| !record.is_open())
-                .map(|(path, reason)| format!("kept {}: {reason}", path.display()));
-            troubles.extend(told);
+        if head.is_empty() {
+            return Ok(Vec::new());
         }
-        troubles
+        let advanced = async { record.repository()?.advance(&branch, head).await };
+        advanced.await.map_err(|error| format!("cannot move {branch} to {head:.12}: {error}"))?;
+        let is_over = |state: &TaskState| matches!(state, TaskState::Done | TaskState::Dropped);
+        let kept = self.places.tidy(record, is_over).await.unwrap_or_default();
+        Ok(kept.iter().map(|(path, reason)| format!("kept {}: {reason}", path.display())).collect())
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use qed_files::remove_tree;
 use qed_git::{Removal, Repository, Worktree};
-use qed_mission::TaskState;
+use qed_mission::{Job, TaskState};
 
 use crate::Record;
 
@@ -26,7 +26,11 @@ impl Places {
         Self(qed_files::real(state_dir))
     }
 
-    /// `place` is the id of a task, or a name with a dot in it for a job that has none.
+    /// Where a job is done: the id of its task, or else a name with a dot in it.
+    pub fn of(job: &Job) -> String {
+        job.work.task().map_or_else(|| format!("{}.{}", job.work.kind(), job.fence), str::to_owned)
+    }
+
     pub fn worktree(&self, mission: &str, place: &str) -> PathBuf {
         self.worktrees(mission).join(place)
     }
@@ -35,9 +39,9 @@ impl Places {
         self.files(mission).join(format!("{place}.jsonl"))
     }
 
-    /// Whoever works in a place, or removes it, holds this file's lock. It is empty until the place is set up.
+    /// Whoever works in a place, or removes it, holds this file's lock.
     pub fn lock(&self, mission: &str, place: &str) -> io::Result<File> {
-        File::options().append(true).create(true).open(self.file(mission, &format!("{place}.lock"))?)
+        File::options().read(true).append(true).create(true).open(self.file(mission, &format!("{place}.lock"))?)
     }
 
     /// Its directory exists.
@@ -74,8 +78,9 @@ impl Places {
                     remove_tree(&directory).map_or_else(|error| Removal::Kept(error.to_string()), |()| Removal::Removed)
                 }
             };
-            if let Removal::Kept(reason) = removal {
-                kept.push((directory, reason));
+            match removal {
+                Removal::Kept(reason) => kept.push((directory, reason)),
+                Removal::Removed => qed_pins::forget(&self.0, &directory)?,
             }
         }
         if !record.is_open() && self.occupied(&record.id).is_empty() {
@@ -90,7 +95,12 @@ impl Places {
     }
 
     pub(crate) fn erase_worktrees(&self, mission: &str) -> io::Result<()> {
+        self.occupied(mission).iter().try_for_each(|(_, directory)| qed_pins::forget(&self.0, directory))?;
         remove_tree(&self.worktrees(mission))
+    }
+
+    pub fn has_worktrees(&self, mission: &str) -> bool {
+        self.worktrees(mission).exists()
     }
 
     fn occupied(&self, mission: &str) -> Vec<(String, PathBuf)> {

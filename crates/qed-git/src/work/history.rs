@@ -1,5 +1,6 @@
 //! Commits, merges and branches, none of which needs files on the disk.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -78,6 +79,17 @@ impl Repository {
             }
             result => result.map(drop),
         }
+    }
+
+    /// The paths that differ between two trees or commits.
+    pub async fn differences(&self, from: &str, to: &str) -> io::Result<BTreeSet<PathBuf>> {
+        Ok(changed(self.git(), from, to).await?.into_iter().collect())
+    }
+
+    /// Whether a branch or tag, here or on a remote, holds the commit.
+    pub async fn has_published(&self, commit: &str) -> io::Result<bool> {
+        let holders = ["for-each-ref", "--count=1", "--contains", commit, "refs/heads", "refs/remotes", "refs/tags"];
+        Ok(!line(self.git().args(holders)).await?.is_empty())
     }
 
     /// A patch that `git apply` takes, whatever the files hold.

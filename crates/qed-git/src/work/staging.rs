@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use qed_exec::Command;
 use serde::{Deserialize, Serialize};
 
-use super::history::changed;
 use super::stage::Stage;
 use super::{Applied, line, require_hashes, run, with_input, with_paths};
 use crate::Repository;
@@ -118,10 +117,6 @@ impl Repository {
 
     async fn index_tree(&self) -> io::Result<String> {
         Stage::of_checkout(self)?.take(&BTreeSet::new()).await
-    }
-
-    async fn differences(&self, from: &str, to: &str) -> io::Result<BTreeSet<PathBuf>> {
-        Ok(changed(self.git(), from, to).await?.into_iter().collect())
     }
 }
 

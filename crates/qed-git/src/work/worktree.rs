@@ -3,6 +3,7 @@
 //! It is no linked `git worktree`, since that shares the user's branches. qed's own files about it lie beside it, out
 //! of the task's reach: a record, and an index of the start commit that each operation works on a copy of.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
@@ -108,6 +109,29 @@ impl Worktree {
     /// The commit that the work is relative to.
     pub fn start(&self) -> &str {
         &self.record.start
+    }
+
+    /// What was copied from the checkout.
+    pub fn carried(&self) -> impl Iterator<Item = &Path> {
+        self.record.carried.iter().map(Path::new)
+    }
+
+    /// Those of the files that the start does not have.
+    pub async fn new_among(&self, mut files: BTreeSet<PathBuf>) -> io::Result<BTreeSet<PathBuf>> {
+        for tracked in paths(&run(self.stage().await?.git().args(["ls-files", "-z"])).await?) {
+            files.remove(&tracked);
+        }
+        Ok(files)
+    }
+
+    /// Puts these files back as the start has them.
+    pub async fn revert(&self, files: &BTreeSet<PathBuf>) -> io::Result<()> {
+        let new = self.new_among(files.clone()).await?;
+        new.iter()
+            .filter(|file| is_file_at(&self.root, file))
+            .try_for_each(|file| fs::remove_file(self.root.join(file)))?;
+        let stage = self.stage().await?;
+        run(super::with_paths(stage.git().args(["checkout-index", "--force"]), files - &new)?).await.map(drop)
     }
 
     /// The files as one commit on the start, or the start itself if they have not changed.

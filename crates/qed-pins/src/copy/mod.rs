@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use self::carry::Carrier;
 pub(crate) use self::carry::is_installed;
-use self::relocate::Move;
+pub use self::relocate::Move;
 use crate::content::Content;
 use crate::{Result, Site, blocking};
 

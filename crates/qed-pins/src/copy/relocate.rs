@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, io};
 
+use super::carry::names_its_place;
 use crate::content::{self, Content};
 
 #[derive(Debug)]
@@ -80,15 +81,45 @@ impl Move {
         for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
             variables.insert(name.into(), cargo_target.clone().into());
         }
-        // An environment that lies elsewhere cannot be mended, so its editable install is outranked.
+        let own = variables.remove(&OsString::from("PYTHONPATH")).or_else(|| env::var_os("PYTHONPATH"));
+        variables.extend(self.python_path(own, cwd, &self.to));
+        variables.into_iter().collect()
+    }
+
+    /// For a worktree that may not be there yet, and may never have what the workspace ignores. `cwd` is in the workspace.
+    pub fn worktree_variables(&self, cwd: &Path) -> Vec<(OsString, OsString)> {
+        let moved = |value: &OsString| self.bytes(value.as_bytes()).map(OsString::from_vec);
+        let path = env::var_os("PATH").and_then(|path| Some(("PATH".into(), [moved(&path)?, path].join(":".as_ref()))));
+        let shared =
+            ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].into_iter().filter(|name| env::var_os(name).is_some());
+        let python = self.python_path(env::var_os("PYTHONPATH").map(|own| moved(&own).unwrap_or(own)), cwd, &self.from);
+        shared.map(|name| (name.into(), self.to.join("target").into())).chain(path).chain(python).collect()
+    }
+
+    /// Mends the scripts and editable installs below a path that was copied as it is.
+    pub fn carried(&self, path: &Path) -> io::Result<()> {
+        let files =
+            walkdir::WalkDir::new(self.to.join(path)).into_iter().flatten().filter(|it| it.file_type().is_file());
+        files
+            .filter(|file| names_its_place(file.path()))
+            .try_for_each(|file| self.in_place(file.path().strip_prefix(&self.to).unwrap_or(path), true))
+    }
+
+    /// An environment that lies elsewhere cannot be mended, so its editable install is outranked. `cwd` is in `root`.
+    fn python_path(&self, own: Option<OsString>, cwd: &Path, root: &Path) -> Option<(OsString, OsString)> {
         let is_project =
             |directory: &&Path| ["pyproject.toml", "setup.py"].iter().any(|it| directory.join(it).exists());
-        if let Some(project) = cwd.ancestors().take_while(|above| above.starts_with(&self.to)).find(is_project) {
-            let sources = Some(project.join("src")).filter(|src| src.is_dir() && !src.join("__init__.py").exists());
-            let own = variables.remove(&OsString::from("PYTHONPATH")).or_else(|| env::var_os("PYTHONPATH"));
-            let all: Vec<_> = own.into_iter().chain([sources.unwrap_or_else(|| project.to_owned()).into()]).collect();
-            variables.insert("PYTHONPATH".into(), all.join(":".as_ref()));
-        }
-        variables.into_iter().collect()
+        let sources =
+            cwd.ancestors().take_while(|above| above.starts_with(root)).find(is_project).and_then(|project| {
+                let sources = Some(project.join("src")).filter(|src| src.is_dir() && !src.join("__init__.py").exists());
+                Some(
+                    self.to
+                        .iter()
+                        .chain(sources.as_deref().unwrap_or(project).strip_prefix(root).ok()?)
+                        .collect::<PathBuf>(),
+                )
+            });
+        let all: Vec<_> = own.into_iter().chain(sources.map(OsString::from)).collect();
+        (!all.is_empty()).then(|| ("PYTHONPATH".into(), all.join(":".as_ref())))
     }
 }

@@ -157,3 +157,8 @@ pub fn accept(state_dir: &Path, workspace: &Path) -> Result<Vec<String>> {
     locked.save()?;
     Ok(accepted)
 }
+
+/// Removes all that is kept about a workspace that is gone for good.
+pub fn forget(state_dir: &Path, workspace: &Path) -> std::io::Result<()> {
+    qed_files::remove_tree(&Desk::of(state_dir, workspace).directory)
+}

@@ -19,7 +19,7 @@ pub use self::lessons::{LESSONS, Lesson, lessons};
 pub(crate) use self::stage::stage;
 use crate::Journal;
 
-const DECISIONS: &str = ".qed/decisions";
+pub const DECISIONS: &str = ".qed/decisions";
 
 /// `shown_hash` is that of the contract which the person has seen.
 pub async fn sign(journal: &Journal, id: &str, shown_hash: &str) -> Result<Report, CommandError> {

@@ -49,6 +49,7 @@ impl Standing {
                     None => format!("qed mission resume {id} --budget {resource}=N"),
                 }
             }
+            (Phase::Held, None) => format!("qed mission run {id}, or qed worker run"),
             (Phase::Draft, _) => format!("qed mission sign {id}"),
             (Phase::Review, _) => format!("read `git diff --cached`, then: qed mission accept {id} (or discard)"),
             (Phase::Done, _) if mission.review.accepted.is_some() => return None,

@@ -5,20 +5,22 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::Parser;
 use qed_agent::{Body, CancellationToken, CommandError, Report, Status, Stop};
 use qed_config::Config;
 use qed_gate::Contract;
 use qed_git::Repository;
 use qed_harness::Models;
 use qed_mission::{Amounts, Event, Job, Mission, Phase, Plan, Resource};
+use qed_pins::Move;
 use qed_roles::Roles;
 use qed_runner::views::{self, Standing};
-use qed_runner::{Driver, Journal, JournalError, Origin, Record, Worker, gates, operator_caps};
+use qed_runner::{Driver, Journal, JournalError, Origin, Places, Record, Worker, gates, operator_caps};
 use serde_json::json;
 
 use super::mission::Part;
 use super::watch;
-use crate::cli::Profile;
+use crate::cli::{Flags, Profile};
 use crate::families::{Call, Exit};
 use crate::{setup, signals};
 
@@ -133,10 +135,14 @@ impl Desk {
     pub async fn run(&self, id: &str, how: &How) -> Exit {
         let record = self.journal.current(id)?;
         if record.mission.phase.has_ended() || matches!(record.mission.phase, Phase::Draft | Phase::Review) {
-            return self.conclude(&record).await;
+            return self.conclude(&record, self.journal.places.has_worktrees(id)).await;
         }
-        let config = setup::config(&self.call.flags, self.call.dirs.clone(), &record.origin.cwd)?;
-        let config = setup::settle_trust(&self.call.flags, config, &self.call.console)?;
+        record.repository().map_err(CommandError::failed)?;
+        let saved =
+            ["qed".to_owned()].into_iter().chain(record.origin.flags.clone()).chain(self.call.profile.other.clone());
+        let flags = Flags::try_parse_from(saved).map_err(CommandError::failed)?;
+        let config = setup::config(&flags, self.call.dirs.clone(), &record.origin.cwd)?;
+        let config = setup::settle_trust(&flags, config, &self.call.console)?;
         let caps = self.caps(&config)?;
         self.start(&record, &caps).await?;
         if how.detach {
@@ -165,7 +171,7 @@ impl Desk {
         };
         let work = watch::beside(self, id, self.work(&worker, &caps, false, &stop));
         tokio::select! { worked = work => worked?, never = pause => never }
-        let code = self.conclude(&*self.journal.get(id)?).await?;
+        let code = self.conclude(&*self.journal.get(id)?, true).await?;
         Ok(if quit.is_cancelled() { Status::Cancelled.exit_code() } else { code })
     }
 
@@ -184,11 +190,15 @@ impl Desk {
         let _badge = self.journal.crew.join(worker).map_err(JournalError::from)?;
         let launch = |record: &Record, job: &Job| {
             let Origin { model_flags, flags, .. } = &record.origin;
+            record.repository()?;
             // A worker's model, and so its key, is only for missions that name none.
             let is_own = worker.mission.is_some() || model_flags.is_empty();
             let command = self.qed()?.args(flags).args(&self.call.profile.other).args(model_flags);
             let command = if is_own { command.args(&self.call.profile.model).args(self.key()) } else { command };
             let command = command.args(["mission", "job", &record.id, &job.fence.to_string()]).cwd(&record.origin.cwd);
+            let to = self.journal.places.worktree(&record.id, &Places::of(job));
+            let command = command
+                .envs(Move { from: record.origin.repository.clone(), to }.worktree_variables(&record.origin.cwd));
             Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
         };
         Ok(Driver { journal: &self.journal, worker, caps, launch: &launch, once }.run(stop).await?)
@@ -220,13 +230,13 @@ impl Desk {
     }
 
     /// The flags of this command line join those that the mission has.
-    async fn start(&self, record: &Record, caps: &Amounts) -> Result<(), CommandError> {
+    pub async fn start(&self, record: &Record, caps: &Amounts) -> Result<(), CommandError> {
         let (Record { id, mission, .. }, profile) = (record, &self.call.profile);
         let mut origin = record.origin.clone();
         origin.flags.retain(|flag| !profile.other.contains(flag));
         origin.flags.extend_from_slice(&profile.other);
         if !profile.model.is_empty() {
-            origin.model_flags.clone_from(&profile.model);
+            origin.model_flags = without_passwords(&profile.model);
         }
         if origin != record.origin {
             self.journal.set_origin(id, &origin)?;
@@ -234,16 +244,34 @@ impl Desk {
         if mission.phase == Phase::Running && mission.obstacle().is_none() && mission.caps == *caps {
             return Ok(());
         }
-        let snapshot = async { record.repository()?.commit_checkout(&format!("Uncommitted work before {id}")).await };
-        let base = if mission.base.is_empty() { snapshot.await } else { Ok(mission.base.clone()) };
+        let base = if mission.base.is_empty() { self.snapshot(record).await } else { Ok(mission.base.clone()) };
         let base =
             base.map_err(|error| CommandError::failed(format!("cannot take a snapshot of the checkout: {error}")))?;
-        self.journal.apply(id, Event::Start { base, caps: caps.clone() })?;
-        self.journal.publish(&*self.journal.get(id)?).await.iter().for_each(|trouble| self.call.console.warn(trouble));
-        Ok(())
+        // Nothing is spent on work that could not be handed over.
+        let head = if mission.head.is_empty() { &base } else { &mission.head };
+        let advanced = async { record.repository()?.advance(&record.branch(), head).await };
+        advanced
+            .await
+            .map_err(|error| CommandError::failed(format!("cannot use the branch {}: {error}", record.branch())))?;
+        Ok(self.journal.apply(id, Event::Start { base, caps: caps.clone() }).map(drop)?)
     }
 
-    async fn detach(&self, id: &str, labels: &[String]) -> Result<(), CommandError> {
+    async fn snapshot(&self, record: &Record) -> io::Result<String> {
+        let (repository, console, plan) = (record.repository()?, &self.call.console, &record.mission.plan);
+        let base = repository.commit_checkout(&format!("Uncommitted work before {}", record.id)).await?;
+        if repository.commit().await.as_ref() != Some(&base) {
+            console.progress(&format!(
+                "Your uncommitted and untracked files are the first commit of {}.",
+                record.branch()
+            ));
+        }
+        if plan.setup.is_none() && repository.root().join(".gitmodules").exists() {
+            console.warn("submodules are empty in a task's worktree, unless the mission's `setup` fills them");
+        }
+        Ok(base)
+    }
+
+    pub async fn detach(&self, id: &str, labels: &[String]) -> Result<(), CommandError> {
         let (record, profile) = (self.journal.get(id)?, &self.call.profile);
         let labels = labels.iter().map(|label| format!("--label={label}"));
         // The saved flags may set caps of their own.
@@ -264,9 +292,11 @@ impl Desk {
     }
 
     /// Says how a mission has come to rest, and returns the exit code for that.
-    async fn conclude(&self, record: &Record) -> Exit {
+    async fn conclude(&self, record: &Record, is_fresh: bool) -> Exit {
         let (console, mission) = (&self.call.console, &record.mission);
-        self.journal.publish(record).await.iter().for_each(|trouble| console.warn(trouble));
+        // A branch that the user has deleted since stays deleted.
+        let published = if is_fresh { self.journal.publish(record).await } else { Ok(Vec::new()) };
+        published.iter().flatten().for_each(|kept| console.warn(kept));
         let (report, color) = (views::show(&self.journal, record), !self.call.flags.io.no_color);
         if mission.phase == Phase::Review && !self.call.flags.io.json {
             self.call.print(&gates::packet(&self.journal, record)?)?;
@@ -278,7 +308,8 @@ impl Desk {
         if let Some(hold) = mission.obstacle().filter(|_| mission.phase == Phase::Held && !io::stdout().is_terminal()) {
             console.tell(&format!("{} is held: {hold}", record.id));
         }
-        Ok(printed.max(mission.status().exit_code()))
+        let unpublished = published.inspect_err(|trouble| console.tell(trouble)).is_err();
+        Ok(printed.max(unpublished.into()).max(mission.status().exit_code()))
     }
 
     fn qed(&self) -> io::Result<qed_exec::Command> {
@@ -311,10 +342,15 @@ pub fn create(
     let origin = Origin {
         repository,
         cwd: config.cwd.clone(),
-        model_flags: profile.model.clone(),
+        model_flags: without_passwords(&profile.model),
         flags: profile.other.clone(),
     };
     Ok(journal.create(&origin, &mission)?)
+}
+
+/// An address with a password in it is passed on like a key, and never saved.
+fn without_passwords(flags: &[String]) -> Vec<String> {
+    flags.iter().filter(|flag| !(flag.starts_with("--base-url=") && flag.contains('@'))).cloned().collect()
 }
 
 pub fn worker(config: &Config, labels: &[String]) -> Worker {

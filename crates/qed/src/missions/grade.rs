@@ -16,8 +16,8 @@ const REVIEWER: &str = "Write for the person who will review this change, and ch
     does and where that differs from the intent, what could go wrong, and anything that undoing it takes besides the files.";
 
 pub async fn run(site: &mut Site) -> Result<Ending, CommandError> {
-    site.set_up().await?;
-    site.config.settings.checks.clear();
+    site.set_up().await?.map_err(CommandError::failed)?;
+    site.bench.config.settings.checks.clear();
     let record = site.record.clone();
     let (plan, mut opinion) = (&record.mission.plan, Opinion::default());
     let request = format!(
@@ -88,7 +88,7 @@ fn read(role: &Role, answer: &str) -> Result<Opinion, String> {
 
 /// With the rights and model of the `reviewer` role.
 fn role(site: &Site, name: &str, instructions: &str, schema: Value) -> Result<Role, CommandError> {
-    let reviewer = Roles::load(&site.config).get("reviewer").map_err(CommandError::failed)?;
+    let reviewer = Roles::load(&site.bench.config).get("reviewer").map_err(CommandError::failed)?;
     let (name, instructions, objects_if) = (name.into(), instructions.into(), Default::default());
     Ok(Role { name, instructions, result_schema: Some(schema), objects_if, limits: LIMITS, ..reviewer })
 }

@@ -1,20 +1,18 @@
 //! The process that does one job of a mission. It dies with its driver, and reports only under its fence.
 
-use std::fs::File;
-use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use qed_agent::{CancellationToken, CommandError, Event, Events, Outcome, Person, Status, Stop};
-use qed_config::Config;
-use qed_git::Worktree;
+use qed_git::Snapshot;
 use qed_llm::{Message, Part, StopReason};
 use qed_mission::{Class, Ending, Fence, Hold, Job, Work};
-use qed_runner::{Governor, Journal, Record, Yield};
+use qed_runner::{Governor, Journal, Places, Record, Yield};
 use qed_secrets::Secrets;
 use qed_session::Session;
 use tokio::sync::mpsc::Receiver;
 
+use super::bench::Bench;
 use super::desk::Desk;
 use super::{attempt, grade, judge, planner};
 use crate::cli::Flags;
@@ -22,21 +20,16 @@ use crate::families::Exit;
 use crate::setup::{self, Extras, Parts, Safety, Wired};
 use crate::signals;
 
-const SETUP_OUTPUT_BYTES: usize = 1500;
-
 /// A job's worktree, and all that work in it needs.
 pub struct Site {
     pub journal: Arc<Journal>,
     pub record: Arc<Record>,
     pub job: Job,
     pub flags: Flags,
-    /// The settings of the user's checkout, for work in the worktree.
-    pub config: Config,
-    pub worktree: Worktree,
+    pub bench: Bench,
     pub governor: Arc<Governor>,
     pub cancel: CancellationToken,
     pub made: Yield,
-    lock: File,
 }
 
 pub async fn run(desk: Desk, id: &str, fence: Fence) -> Exit {
@@ -71,73 +64,60 @@ impl Site {
         job: Job,
         cancel: CancellationToken,
     ) -> Result<Self, CommandError> {
-        let failed = |error| CommandError::failed(format!("cannot make a worktree: {error}"));
         let mut config = call.config()?;
-        let place = job.work.task().map_or_else(|| format!("{}.{}", job.work.kind(), job.fence), str::to_owned);
-        // A job that was given up for dead may take a moment to be so.
-        let lock = journal.places.lock(&record.id, &place).map_err(failed)?;
-        while lock.try_lock().is_err() {
-            cancel
-                .run_until_cancelled(tokio::time::sleep(Duration::from_millis(5)))
-                .await
-                .ok_or_else(Stop::cancelled)?;
+        // The mission's budget has taken over the one, and the gate of a resumed task reads the other's store.
+        (config.settings.max_cost, config.settings.undo.enabled) = (None, true);
+        if record.mission.plan.mode.is_some() {
+            // Each phase adds a commit, and the context is not to grow.
+            config.settings.context.git_commits = 1;
         }
-        let (repository, directory) =
-            (record.repository().map_err(failed)?, journal.places.worktree(&record.id, &place));
-        let worktree = match Worktree::open(&repository, &directory).await {
-            Some(worktree) => worktree,
-            None => {
-                lock.set_len(0).map_err(failed)?;
-                Worktree::create(&repository, &directory, &job.head, &record.mission.plan.carry)
-                    .await
-                    .map_err(failed)?
-            }
-        };
-        let below = record.origin.cwd.strip_prefix(&record.origin.repository).ok();
-        config.cwd = below.into_iter().flatten().fold(worktree.root().to_owned(), |path, name| path.join(name));
-        std::fs::create_dir_all(&config.cwd).map_err(failed)?;
-        // The mission's budget has taken it over.
-        config.settings.max_cost = None;
+        let start = if matches!(job.work, Work::Verify(_)) { &record.mission.base } else { &job.head };
+        let place = Places::of(&job);
+        let bench = cancel.run_until_cancelled(Bench::open(&journal, &record, &place, start, config)).await;
+        let bench = bench
+            .ok_or_else(Stop::cancelled)?
+            .map_err(|error| CommandError::failed(format!("cannot make a worktree: {error}")))?;
         let governor = Arc::new(Governor::new(journal.clone(), &record.id, job.fence, job.work.task()));
-        Ok(Self {
-            journal,
-            record,
-            job,
-            flags: call.flags,
-            config,
-            worktree,
-            governor,
-            cancel,
-            made: Yield::default(),
-            lock,
-        })
+        Ok(Self { journal, record, job, flags: call.flags, bench, governor, cancel, made: Yield::default() })
     }
 
-    /// Runs the mission's `setup`, unless it has already succeeded here.
-    pub async fn set_up(&mut self) -> Result<(), CommandError> {
-        let is_due = |_: &&String| self.lock.metadata().is_ok_and(|file| file.len() == 0);
-        let Some(script) = self.record.mission.plan.setup.as_ref().filter(is_due) else { return Ok(()) };
-        let safety = Safety::new(&self.flags, &self.config)?;
-        self.say(&format!("→ setup  {script}"), &safety.secrets);
-        let command =
-            qed_exec::Command::new("bash").args(["-c", script]).cwd(&self.config.cwd).sandbox(&safety.sandbox);
-        let output = self.cancel.run_until_cancelled(command.output(self.config.settings.check_timeout)).await;
-        let output =
-            output.ok_or_else(Stop::cancelled)?.map_err(|error| CommandError::failed(format!("setup: {error}")))?;
-        if !output.status.success() {
-            let said =
-                safety.secrets.mask(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat())).into_owned();
-            let end = &said[said.ceil_char_boundary(said.len().saturating_sub(SETUP_OUTPUT_BYTES))..];
-            return Err(CommandError::failed(format!("setup failed with {}: {}", output.status, end.trim())));
+    /// Runs the mission's `setup`, unless it has already succeeded here. The inner error is its own failure.
+    pub async fn set_up(&mut self) -> Result<Result<(), String>, CommandError> {
+        let Some(script) = self.record.mission.plan.setup.as_ref().filter(|_| !self.bench.is_set_up()) else {
+            return Ok(Ok(()));
+        };
+        self.log().say("→ setup");
+        self.bench.set_up(&self.record, script, &self.flags, &self.cancel).await
+    }
+
+    /// The worktree as it was before any work. With furnishings, that is found by making another.
+    pub async fn baseline(&self) -> Result<Snapshot, CommandError> {
+        let (plan, start, config) = (&self.record.mission.plan, self.bench.worktree.start(), &self.bench.config);
+        if plan.setup.is_none() && plan.carry.is_empty() {
+            return Safety::new(&self.flags, config)?.snapshots.of_commit(start).await.map_err(CommandError::failed);
         }
-        self.lock.write_all(b"\n").map_err(CommandError::failed)
+        let place = format!("baseline.{}", self.job.fence);
+        let mut spare = Bench::open(&self.journal, &self.record, &place, start, config.clone())
+            .await
+            .map_err(CommandError::failed)?;
+        if let Some(script) = &plan.setup {
+            // If it fails there, it failed before the work too.
+            let _ = spare.set_up(&self.record, script, &self.flags, &self.cancel).await?;
+        }
+        let snapshot = Safety::new(&self.flags, &spare.config)?.snapshots.take().await.map_err(CommandError::failed)?;
+        spare.worktree.discard().await.map(|()| snapshot).map_err(CommandError::failed)
+    }
+
+    pub fn log(&self) -> Log {
+        let task = self.job.work.task().map(str::to_owned);
+        Log { journal: self.journal.clone(), mission: self.record.id.clone(), task, cwd: self.bench.config.cwd.clone() }
     }
 
     /// A task has the same one in every attempt. Any other job has one for each `agent`.
     pub fn session(&self, agent: &str) -> Result<Session, CommandError> {
         let name = self.job.work.task().map_or_else(|| format!("{agent}.{}", self.job.fence), str::to_owned);
         let path = self.journal.places.session(&self.record.id, &name);
-        Ok(if path.exists() { Session::open(path) } else { Session::create_at(path, &self.config.cwd) }?)
+        Ok(if path.exists() { Session::open(path) } else { Session::create_at(path, &self.bench.config.cwd) }?)
     }
 
     /// Runs an agent. If that was cut short, also says how the job has to end.
@@ -155,7 +135,7 @@ impl Site {
             background: true,
             ..extras
         };
-        let ((events, mut received), config) = (Events::channel(), self.config.clone());
+        let ((events, mut received), config) = (Events::channel(), self.bench.config.clone());
         let parts = Parts {
             config,
             session,
@@ -166,9 +146,9 @@ impl Site {
             earlier: None,
         };
         let Wired { harness, secrets, warnings, .. } = &setup::wire(&self.flags, parts)?;
-        warnings.iter().for_each(|warning| self.say(&format!("! {warning}"), secrets));
+        warnings.iter().for_each(|warning| self.log().say(&format!("! {}", secrets.mask(warning))));
         let outcome =
-            self.logged(&mut received, secrets, harness.prompt(vec![Part::text(prompt)], &self.cancel)).await?;
+            self.log().of(&mut received, secrets, harness.prompt(vec![Part::text(prompt)], &self.cancel)).await?;
 
         let mut session = harness.conversation.session();
         let model = session.model().map(|(provider, id)| format!("{provider}/{id}"));
@@ -204,14 +184,27 @@ impl Site {
         };
         Ok((outcome, ending))
     }
+}
 
-    /// Puts the events of `work` in the mission's log.
-    pub async fn logged<T>(&self, events: &mut Receiver<Event>, secrets: &Secrets, work: impl Future<Output = T>) -> T {
-        let note = |event: Event| match event {
-            Event::ToolExecutionEnd { is_error: false, .. } => {}
-            Event::CheckStart { check, .. } => self.say(&format!("→ check  {check}"), secrets),
-            Event::Notice { message } => self.say(&message, secrets),
-            event => qed_tui::progress_line(&event, &self.config.cwd).iter().for_each(|line| self.say(line, secrets)),
+/// A job's part of the mission's log.
+pub struct Log {
+    journal: Arc<Journal>,
+    mission: String,
+    task: Option<String>,
+    cwd: PathBuf,
+}
+
+impl Log {
+    /// Takes down the events of `work`.
+    pub async fn of<T>(&self, events: &mut Receiver<Event>, secrets: &Secrets, work: impl Future<Output = T>) -> T {
+        let note = |event: Event| {
+            let line = match event {
+                Event::ToolExecutionEnd { is_error: false, .. } => None,
+                Event::CheckStart { check, .. } => Some(format!("→ check  {check}")),
+                Event::Notice { message } => Some(message),
+                event => qed_tui::progress_line(&event, &self.cwd),
+            };
+            line.iter().for_each(|line| self.say(&secrets.mask(line)));
         };
         let mut work = std::pin::pin!(work);
         loop {
@@ -225,8 +218,8 @@ impl Site {
         }
     }
 
-    fn say(&self, text: &str, secrets: &Secrets) {
+    fn say(&self, text: &str) {
         // The work matters more than the log of it.
-        let _ = self.journal.say(&self.record.id, self.job.work.task(), &secrets.mask(text));
+        let _ = self.journal.say(&self.mission, self.task.as_deref(), text);
     }
 }

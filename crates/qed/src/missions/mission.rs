@@ -24,6 +24,8 @@ enum Verb {
     Run {
         id: String,
         #[command(flatten)]
+        budget: Budget,
+        #[command(flatten)]
         how: How,
     },
     /// Go on with a mission that was held, failed or cancelled
@@ -114,6 +116,10 @@ pub struct Part {
 }
 
 async fn run(call: Call) -> Exit {
+    let gate = &call.flags.gate;
+    if [&gate.check, &gate.hidden_check, &gate.scope, &gate.unpin].iter().any(|given| !given.is_empty()) {
+        return Err(CommandError::Usage("a mission's checks, scope and unpin go in its file".into()));
+    }
     let (verb, desk) = (call.subcommand()?, Desk::open(call)?);
     let journal = &*desk.journal;
     let report = match verb {
@@ -121,7 +127,13 @@ async fn run(call: Call) -> Exit {
             let id = desk.create(desk.read(&file, &desk.call.cwd)?, Mission::new)?;
             Report::text(&id, json!({"id": id}))
         }
-        Verb::Run { id, how } => return desk.run(&journal.find(&id)?, &how).await,
+        Verb::Run { id, budget, how } => {
+            let (id, budget) = (journal.find(&id)?, budget.amounts()?);
+            if !budget.is_empty() {
+                journal.apply(&id, Event::Raise { task: None, budget })?;
+            }
+            return desk.run(&id, &how).await;
+        }
         Verb::Resume { id, budget, task, how } => {
             let id = journal.find(&id)?;
             if journal.current(&id)?.mission.phase != Phase::Done {
@@ -153,7 +165,7 @@ async fn run(call: Call) -> Exit {
         Verb::Logs { part, follow } => {
             return watch::logs(&desk, &desk.part(&part)?.id, part.task.as_deref(), follow).await;
         }
-        Verb::Diff(part) => results::diff(journal, &*desk.part(&part)?, part.task.as_deref()).await?,
+        Verb::Diff(part) => results::diff(&desk, &*desk.part(&part)?, part.task.as_deref()).await?,
         Verb::Apply { id, force } => results::apply(&*desk.record(Some(&id))?, force).await?,
         Verb::Recover { id } => desk.recover(id.as_deref()).await?,
         Verb::Prune { id, older_than, force } => results::prune(journal, id.as_deref(), older_than, force).await?,

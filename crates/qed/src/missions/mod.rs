@@ -1,6 +1,7 @@
 //! Missions, and the families of subcommands that make, run and show them.
 
 mod attempt;
+mod bench;
 mod command;
 mod desk;
 mod grade;
@@ -14,6 +15,8 @@ mod watch;
 mod workers;
 
 pub use self::command::{COMMANDS, MissionCommand};
+pub use self::desk::{Budget, Desk, vet};
 pub use self::mission::MISSION;
 pub use self::presets::{CAVECREW, ORCHESTRATOR};
+pub use self::watch::FRAME;
 pub use self::workers::{GOVERNANCE, ROUTE, WORKER};

@@ -23,8 +23,8 @@ pub struct Planner {
 }
 
 pub async fn run(site: &mut Site, because: Option<&str>) -> Result<Ending, CommandError> {
-    site.config.settings.checks.clear();
-    let planner = Planner::new(&site.config, &site.record.mission)?;
+    site.bench.config.settings.checks.clear();
+    let planner = Planner::new(&site.bench.config, &site.record.mission)?;
     let (outcome, cut_short) =
         site.converse(site.session("planner")?, planner.extras(), planner.request(because)).await?;
     Ok(cut_short
@@ -66,16 +66,16 @@ impl Planner {
             return Err(format!("a task has no `{key}`; its keys are {}", KEYS.join(", ")));
         }
         let tasks: Vec<Task> = qed_runner::from_value(proposed, "tasks")?;
+        self.admit(&tasks).map(|()| tasks)
+    }
+
+    pub fn admit(&self, tasks: &[Task]) -> Result<(), String> {
         // A task's scope takes the place of the mission's, which the user has set.
         let scope = &self.mission.plan.scope;
         if let Some(wider) = tasks.iter().flat_map(|task| &task.scope).find(|glob| !qed_mission::is_within(glob, scope))
         {
             return Err(format!("`{wider}` is not within the mission's scope, {}", scope.join(", ")));
         }
-        self.admit(&tasks).map(|()| tasks)
-    }
-
-    pub fn admit(&self, tasks: &[Task]) -> Result<(), String> {
         let earlier: Vec<_> = self.mission.tasks.iter().map(|node| node.task.id.as_str()).collect();
         check_proposal(tasks, &earlier, |task| writes(task, &self.roles))
     }

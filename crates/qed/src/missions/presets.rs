@@ -110,12 +110,19 @@ impl Proposal {
     }
 }
 
-/// A list of tasks, or an object that has one, as `preview` prints.
+/// A list of tasks, or an object that has one.
 fn proposed(given: &str) -> Result<Vec<Task>, String> {
     let mut value: Value = match given.trim_start().starts_with(['[', '{']) {
         true => serde_json::from_str(given).map_err(|error| format!("--proposal: {error}"))?,
         false => qed_runner::read_value(Path::new(given))?,
     };
+    if let Some(key) =
+        value.as_object().into_iter().flat_map(|it| it.keys()).find(|key| !matches!(key.as_str(), "tasks" | "goal"))
+    {
+        return Err(format!(
+            "a proposal has only `tasks`, and no `{key}`; a whole mission file is for `qed mission create`"
+        ));
+    }
     qed_runner::from_value(value.get_mut("tasks").map(Value::take).unwrap_or(value), "--proposal")
 }
 

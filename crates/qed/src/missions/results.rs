@@ -23,7 +23,15 @@ pub fn show(desk: &Desk, id: Option<&str>) -> Result<Report, CommandError> {
 }
 
 /// For a task that is not done, what its worktree holds.
-pub async fn diff(journal: &Journal, record: &Record, task: Option<&str>) -> Result<Report, CommandError> {
+pub async fn diff(desk: &Desk, record: &Record, task: Option<&str>) -> Result<Report, CommandError> {
+    let journal = &desk.journal;
+    let has_worktree = |id: &&str| journal.places.worktree(&record.id, id).exists();
+    let unfinished = record.mission.tasks.iter().filter(|node| node.commit.is_none()).map(|node| node.task.id.as_str());
+    for id in unfinished.filter(has_worktree).filter(|_| task.is_none()) {
+        desk.call
+            .console
+            .warn(&format!("the work of `{id}` is not on the branch; see `qed mission diff {} {id}`", record.id));
+    }
     let patch = async {
         let (repository, mission) = (record.repository()?, &record.mission);
         let (from, to) = match task.map(|id| (id, mission.task(id).and_then(|node| node.commit.clone()))) {
@@ -54,6 +62,11 @@ pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError>
             reason,
         }
         .into());
+    }
+    if mission.base == mission.head && mission.phase != Phase::Done {
+        return Err(CommandError::failed(format!(
+            "no task's work is on the branch; `qed mission diff {id} TASK` has each as a patch"
+        )));
     }
     let applied = async {
         if mission.base == mission.head {
@@ -94,7 +107,7 @@ pub async fn prune(journal: &Journal, id: Option<&str>, days: u32, force: bool) 
             continue;
         }
         let kept = match listed {
-            Ok(record) if record.is_open() => Some("it is running; cancel it first".into()),
+            Ok(record) if record.is_open() => Some("it has not ended; cancel it first".into()),
             _ if force => None,
             Err((_, fault)) => Some(format!("it is corrupt ({fault}); --force removes it")),
             Ok(record) if record.mission.phase == Phase::Review => {
@@ -119,6 +132,16 @@ pub async fn prune(journal: &Journal, id: Option<&str>, days: u32, force: bool) 
 
 /// Removes the worktrees whose work is on the branch, and says what else there is.
 async fn unsaved(journal: &Journal, record: &Record) -> Option<String> {
+    let (branch, mission) = (record.branch(), &record.mission);
+    let is_held = async {
+        std::io::Result::Ok(mission.base == mission.head || record.repository()?.has_published(&mission.head).await?)
+    };
+    if is_held.await.is_ok_and(|is_held| !is_held) {
+        return Some(format!(
+            "its result, {:.12}, is not on {branch} or any other branch; --force removes it",
+            mission.head
+        ));
+    }
     match journal.places.tidy(record, |_| true).await {
         Ok(kept) => kept
             .iter()

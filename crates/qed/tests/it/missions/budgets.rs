@@ -146,3 +146,14 @@ fn an_outage_holds_the_task_and_fails_nothing() {
     world.server.script_with(obey);
     world.run(&["mission", "run", &id]).ok().stdout_has("verified");
 }
+
+#[test]
+fn a_cap_given_once_as_a_flag_goes_on_holding() {
+    let world = restless();
+    let id = create(&world, three(json!({})));
+    world.run(&["mission", "run", &id, "--set", "governance.turns=3"]).exits(1);
+    world.run(&["mission", "run", &id]).exits(1);
+    assert_eq!(world.server.requests().len(), 3);
+    world.run(&["mission", "run", &id, "--max-cost", "1"]).exits(1);
+    assert_eq!(view(&world, "show", &id)["budget"]["usd"], 1.0);
+}

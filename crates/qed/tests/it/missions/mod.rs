@@ -2,6 +2,8 @@
 
 mod budgets;
 mod crashes;
+mod furnishing;
+mod gates;
 mod planning;
 mod results;
 mod running;

@@ -50,3 +50,17 @@ fn prune_keeps_work_that_is_on_no_branch_and_says_why() {
     world.run(&["mission", "prune", &failed, "--force"]).ok();
     assert!(!world.exists(format!("~/.qed/worktrees/{failed}")));
 }
+
+#[test]
+fn a_result_that_no_branch_holds_is_neither_begun_nor_pruned() {
+    let world = obedient();
+    let done = finished(&world, "touch new.bin");
+    world.sh(&format!("git branch -qD qed/{done} && git branch qed"));
+    world.run(&["mission", "prune"]).ok().stdout_has("or any other branch");
+    let requests = world.server.requests().len();
+    world
+        .run(&["mission", "run", &create(&world, json!({"goal": "Next"}))])
+        .exits(1)
+        .stderr_has("cannot use the branch");
+    assert_eq!(world.server.requests().len(), requests);
+}
