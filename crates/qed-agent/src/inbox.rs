@@ -17,6 +17,7 @@ pub struct Timing {
 }
 
 /// Steering changes the work in hand. A follow-up waits until that work is done.
+#[derive(Clone)]
 pub struct Inbox {
     timing: Timing,
     queues: watch::Sender<Queues>,
@@ -26,6 +27,22 @@ pub struct Inbox {
 struct Queues {
     steering: VecDeque<Vec<Part>>,
     follow_ups: VecDeque<Vec<Part>>,
+    is_ringing: bool,
+}
+
+/// For a hook that keeps steering of its own, which it says before a request. Ringing counts as steering that waits.
+pub struct Bell(watch::Sender<Queues>);
+
+impl Bell {
+    pub fn set(&self, rings: bool) {
+        self.0.send_if_modified(|queues| std::mem::replace(&mut queues.is_ringing, rings) != rings);
+    }
+}
+
+impl Queues {
+    fn has_steering(&self) -> bool {
+        self.is_ringing || !self.steering.is_empty()
+    }
 }
 
 impl Queues {
@@ -47,9 +64,13 @@ impl Inbox {
         self.queues.send_modify(|queues| queues.follow_ups.push_back(message));
     }
 
+    pub fn bell(&self) -> Bell {
+        Bell(self.queues.clone())
+    }
+
     /// Takes back everything that was not delivered.
     pub fn clear(&self) -> Vec<Vec<Part>> {
-        let Queues { steering, follow_ups } = self.queues.send_replace(Queues::default());
+        let Queues { steering, follow_ups, .. } = self.queues.send_replace(Queues::default());
         steering.into_iter().chain(follow_ups).collect()
     }
 
@@ -92,7 +113,7 @@ impl Inbox {
     }
 
     pub(crate) fn has_steering(&self) -> bool {
-        !self.queues.borrow().steering.is_empty()
+        self.queues.borrow().has_steering()
     }
 
     pub(crate) fn interrupts(&self) -> bool {
@@ -110,7 +131,7 @@ impl Inbox {
 
     /// Returns once a message waits that is to cut short the work in hand.
     pub async fn interruption(&self) {
-        let interrupts = |queues: &Queues| self.timing.steering_interrupts && !queues.steering.is_empty();
+        let interrupts = |queues: &Queues| self.timing.steering_interrupts && queues.has_steering();
         // The channel cannot close while `self` holds its sender.
         let _ = self.queues.subscribe().wait_for(interrupts).await;
     }

@@ -26,7 +26,7 @@ pub use conversation::Conversation;
 pub use effect::{Claim, Effect, Execution};
 pub use event::*;
 pub use hook::{Admission, Hook};
-pub use inbox::{Inbox, Timing};
+pub use inbox::{Bell, Inbox, Timing};
 pub use outcome::*;
 pub use person::*;
 pub use relay::{Relay, Relayed};

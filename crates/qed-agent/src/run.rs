@@ -13,6 +13,8 @@ pub struct Run<'a> {
     pub cancel: CancellationToken,
     /// A question on the side, which is not held to the conversation's goal.
     pub is_aside: bool,
+    /// Its prompt is the answer to any question that was left open, which is not asked again.
+    pub is_answer: bool,
     stop: OnceLock<Stop>,
     state: Mutex<State>,
 }
@@ -24,16 +26,18 @@ struct State {
     usage: Usage,
     recorded: Vec<Arc<Message>>,
     unannounced: Vec<Arc<Message>>,
+    is_concluded: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn new(conversation: &'a Conversation, llm: Llm, thinking: Thinking, cancel: &CancellationToken) -> Self {
         let (usage, recorded, unannounced) = Default::default();
-        let state = State { llm, thinking, turns: 0, usage, recorded, unannounced };
+        let state = State { llm, thinking, turns: 0, usage, recorded, unannounced, is_concluded: false };
         Self {
             conversation,
             cancel: cancel.child_token(),
             is_aside: false,
+            is_answer: false,
             stop: OnceLock::new(),
             state: Mutex::new(state),
         }
@@ -76,6 +80,15 @@ impl<'a> Run<'a> {
         let message = self.record(message)?;
         self.state.lock().unannounced.push(message);
         Ok(())
+    }
+
+    /// Takes this turn for the last, though it made calls: their results are the answer.
+    pub fn conclude(&self) {
+        self.state.lock().is_concluded = true;
+    }
+
+    pub(crate) fn take_conclusion(&self) -> bool {
+        std::mem::take(&mut self.state.lock().is_concluded)
     }
 
     /// Lets running calls finish, and starts nothing more. The first reason given is the one reported.

@@ -23,6 +23,7 @@ pub enum Agent {
     Codex,
     Jcode,
     Jarv,
+    Pif,
 }
 
 impl Agent {
@@ -34,7 +35,7 @@ impl Agent {
     /// The arguments that come before the prompt of a run without a person.
     fn one_shot(self) -> &'static [&'static str] {
         match self {
-            Self::Qed | Self::Pi => &["-p"],
+            Self::Qed | Self::Pi | Self::Pif => &["-p"],
             Self::Codex => &["exec"],
             Self::Jcode => &["--no-update", "run"],
             Self::Jarv => &["--new", "--non-interactive", "--output-format", "text"],
@@ -47,7 +48,7 @@ impl Agent {
 
     pub fn shell_call(self, command: &str) -> Reply {
         match self {
-            Self::Qed | Self::Pi => Reply::bash(command),
+            Self::Qed | Self::Pi | Self::Pif => Reply::bash(command),
             Self::Codex => Reply::tool("exec_command", json!({"cmd": command, "login": false})),
             Self::Jcode => Reply::tool("bash", json!({"command": command, "intent": "measure"})),
             Self::Jarv => Reply::tool("run_command", json!({"command": command})),
@@ -90,7 +91,7 @@ impl Contestant {
             world.server.lenient();
         }
         match agent {
-            Agent::Qed | Agent::Pi => {
+            Agent::Qed | Agent::Pi | Agent::Pif => {
                 world.model(json!({"contextWindow": CONTEXT_WINDOW})).settings(json!({"retry": null}));
             }
             Agent::Codex => {

@@ -2,6 +2,7 @@
 //! measured is the agent alone.
 
 mod agent;
+mod fleet;
 mod history;
 mod isolation;
 mod mcp;
@@ -48,6 +49,9 @@ struct Options {
     /// jarv's launcher
     #[arg(long, value_name = "PATH")]
     jarv: Option<PathBuf>,
+    /// pi-fleet's launcher, which needs Node 22 and pi on PATH
+    #[arg(long, value_name = "PATH", conflicts_with = "no_isolation")]
+    pif: Option<PathBuf>,
     /// Runs for each figure, after one to warm up
     #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
@@ -81,6 +85,7 @@ impl Options {
             Agent::Codex => self.codex.clone(),
             Agent::Jcode => self.jcode.clone(),
             Agent::Jarv => self.jarv.clone(),
+            Agent::Pif => self.pif.clone(),
         }
     }
 }

@@ -9,7 +9,7 @@ use qed_testkit::{Gate, Reply, Value, json};
 
 use crate::agent::{Agent, Contestant, LAST_WORD, Lap};
 use crate::history::{self, EXCHANGES_PER_MEGABYTE};
-use crate::{mcp, memory, rpc, screen, table};
+use crate::{fleet, mcp, memory, rpc, screen, table};
 
 const SESSION: &str = "../session.jsonl";
 
@@ -56,12 +56,22 @@ pub enum Row {
     Keystroke,
     /// Processor time of an interactive session in three seconds of doing nothing
     Idle,
+    /// From launch to exit, for making a background agent (qed and pi-fleet)
+    FleetCreate,
+    /// From the launch of a send to an idle agent until the model has the message (qed and pi-fleet)
+    FleetSend,
+    /// All processes of a background agent while a reply streams (qed and pi-fleet)
+    FleetMemory,
+    /// All processes of ten background agents that have each answered once (qed and pi-fleet)
+    FleetIdle,
+    /// From launch to exit, for a list of 1,000 idle agents (qed)
+    FleetList,
 }
 
 impl Row {
     pub fn unit(self) -> &'static str {
         match self {
-            Self::Flood | Self::Subagents | Self::Memory | Self::Memory10 => "MB",
+            Self::Flood | Self::Subagents | Self::Memory | Self::Memory10 | Self::FleetMemory | Self::FleetIdle => "MB",
             Self::Prompt => "KB",
             Self::Rpc => "µs",
             Self::Snapshot => "% of git status",
@@ -76,7 +86,11 @@ impl Row {
             }
             Self::FirstInputMcp => agent.has_pi_formats(),
             Self::Snapshot | Self::Gate | Self::Subagents => agent == Agent::Qed,
-            _ => true,
+            Self::FleetCreate | Self::FleetSend | Self::FleetMemory | Self::FleetIdle => {
+                matches!(agent, Agent::Qed | Agent::Pif)
+            }
+            Self::FleetList => agent == Agent::Qed,
+            _ => agent != Agent::Pif,
         }
     }
 
@@ -139,6 +153,11 @@ impl Row {
                 contestant.world.write(SESSION, history::session(&contestant.world.project, 2500, usize::MAX));
                 screen::keystroke(contestant, SESSION).map(in_milliseconds)
             }
+            Self::FleetCreate => fleet::create(contestant).map(in_milliseconds),
+            Self::FleetSend => fleet::send(contestant).map(in_milliseconds),
+            Self::FleetMemory => fleet::working_memory(contestant),
+            Self::FleetIdle => fleet::idle_memory(contestant),
+            Self::FleetList => fleet::list(contestant).map(in_milliseconds),
             Self::Idle => screen::idle(contestant).map(in_milliseconds),
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::display::*;
-use crate::{CommandSafety, SandboxLevel, keys, values};
+use crate::{CommandSafety, PackageEntry, SandboxLevel, keys, values};
 
 const MIB: u64 = 1 << 20;
 
@@ -42,6 +42,8 @@ sections! {
         thinking_budgets: ThinkingBudgets = ThinkingBudgets::default(),
         /// The model that each class of role uses.
         model_classes: BTreeMap<String, String> = BTreeMap::new(),
+        /// By role.
+        role_limits: BTreeMap<String, RoleLimits> = BTreeMap::new(),
         enabled_models: Vec<String> = Vec::new(),
         #[serde(deserialize_with = "values::any_case")]
         transport: Transport = Transport::Auto,
@@ -70,8 +72,10 @@ sections! {
         default_tools: Option<Vec<String>> = None,
         /// Off for every agent and feature, unless `--tools` names them.
         disabled_tools: Vec<String> = Vec::new(),
-        /// Only pi's `-builtin:NAME` and `+builtin:NAME` count.
+        /// Paths and patterns, and pi's `-builtin:NAME` and `+builtin:NAME`.
         extensions: Vec<String> = Vec::new(),
+        #[serde(with = "values::seconds")]
+        extension_timeout: Duration = Duration::from_secs(120),
         codemode: CodemodeSettings = CodemodeSettings::default(),
         #[serde(with = "values::seconds")]
         command_timeout: Duration = Duration::from_secs(120),
@@ -96,6 +100,10 @@ sections! {
         skills: Vec<String> = Vec::new(),
         prompts: Vec<String> = Vec::new(),
         enable_skill_commands: bool = true,
+        /// As written; [`Config::packages`](crate::Config::packages) resolves them.
+        packages: Vec<PackageEntry> = Vec::new(),
+        /// A program and its first arguments.
+        npm_command: Vec<String> = Vec::new(),
 
         http_proxy: Option<String> = None,
         #[serde(deserialize_with = "values::milliseconds_or_disabled")]
@@ -223,6 +231,12 @@ sections! {
         writable: Vec<String> = Vec::new(),
         readable: Vec<String> = Vec::new(),
         hidden: Vec<String> = Vec::new(),
+    }
+
+    RoleLimits {
+        max_turns: Option<NonZeroU32> = None,
+        max_tool_calls: Option<NonZeroU32> = None,
+        max_seconds: Option<NonZeroU32> = None,
     }
 
     Subagents {

@@ -17,7 +17,7 @@ use crate::facts::Facts;
 use crate::limits::{RepeatLimit, TurnLimit};
 use crate::models::{self, Handover, InUse, Pick};
 use crate::settle::{self, Recovery};
-use crate::{Commands, ModelFlags, Models, PromptFlags, aside, system_prompt};
+use crate::{Commands, ModelFlags, Models, Overseer, PromptFlags, aside, system_prompt};
 
 /// The further tools that a session's state calls for, such as those of a goal.
 pub type ToolsOnDemand = Box<dyn Fn(&mut Session) -> Vec<Arc<dyn Tool>> + Send + Sync>;
@@ -68,6 +68,7 @@ pub struct Harness {
     pub(crate) model_flags: ModelFlags,
     pub(crate) in_use: Mutex<InUse>,
     pub(crate) handover: Arc<Handover>,
+    pub(crate) overseer: Option<Arc<dyn Overseer>>,
 }
 
 impl Harness {
@@ -124,6 +125,7 @@ impl Harness {
             model_flags: model,
             in_use: Mutex::default(),
             handover,
+            overseer: None,
         }
     }
 
@@ -132,10 +134,33 @@ impl Harness {
         self.agent.sources.extend(sources);
     }
 
+    pub fn oversee(&mut self, overseer: Arc<dyn Overseer>) {
+        let _ = self.compactor.overseer.set(overseer.clone());
+        self.overseer = Some(overseer);
+    }
+
     /// Works on a prompt until nothing is left to do. Fails only if no run could start, for want of a model.
     /// With no `content`, it goes on from an open question.
     pub async fn prompt(&self, content: Vec<Part>, cancel: &CancellationToken) -> Result<Outcome, CommandError> {
+        match &self.overseer {
+            Some(overseer) => overseer.prompt(self, content, cancel).await,
+            None => self.plain_prompt(content, cancel).await,
+        }
+    }
+
+    pub async fn plain_prompt(&self, content: Vec<Part>, cancel: &CancellationToken) -> Result<Outcome, CommandError> {
         Ok(self.carry_out(self.start_run(cancel).await?, content).await)
+    }
+
+    /// Like [`prompt`](Self::prompt), from someone who cannot be asked: it answers any question that is open.
+    pub async fn prompt_from_afar(
+        &self,
+        content: Vec<Part>,
+        cancel: &CancellationToken,
+    ) -> Result<Outcome, CommandError> {
+        let mut run = self.start_run(cancel).await?;
+        run.is_answer = true;
+        Ok(self.carry_out(run, content).await)
     }
 
     pub(crate) async fn carry_out(&self, run: Run<'_>, content: Vec<Part>) -> Outcome {
@@ -163,6 +188,18 @@ impl Harness {
     }
 
     pub async fn command(
+        &self,
+        name: &str,
+        arguments: &Arguments,
+        cancel: &CancellationToken,
+    ) -> Result<Report, CommandError> {
+        match &self.overseer {
+            Some(overseer) => overseer.command(self, name, arguments, cancel).await,
+            None => self.plain_command(name, arguments, cancel).await,
+        }
+    }
+
+    pub async fn plain_command(
         &self,
         name: &str,
         arguments: &Arguments,
@@ -210,18 +247,24 @@ impl Harness {
 
     /// The model in use, which is chosen on first need: most commands have none.
     pub async fn model(&self) -> Result<(Llm, Thinking), CommandError> {
+        if let Some(overseer) = &self.overseer {
+            overseer.arrive().await?;
+        }
         self.in_use.lock().await.current(self).await
     }
 
     pub fn models(&self) -> Result<Models<'_>, CommandError> {
-        Ok(Models::load(&self.config)?.serving(&self.model_flags, self.conversation.events.clone()))
+        let providers = self.overseer.as_ref().map(|overseer| overseer.providers()).unwrap_or_default();
+        Ok(Models::load(&self.config)?
+            .with_providers(providers)
+            .serving(&self.model_flags, self.conversation.events.clone()))
     }
 
-    pub(crate) fn opening(&self) -> SystemMessage {
+    pub fn opening(&self) -> SystemMessage {
         system_prompt::build(&self.prompt_flags, &self.resources, &self.agent.tools, &self.config.cwd)
     }
 
-    pub(crate) async fn reconnect(&self) {
+    pub async fn reconnect(&self) {
         self.in_use.lock().await.connected = None;
     }
 
@@ -235,7 +278,7 @@ impl Harness {
     }
 
     async fn answer(&self, run: &Run<'_>, content: Vec<Part>) -> Result<AssistantMessage, Stop> {
-        if self.has_open_question() {
+        if self.has_open_question() && !run.is_answer {
             self.agent.reopen(run).await?;
         }
         let mut agent = self.agent.clone();

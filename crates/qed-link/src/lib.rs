@@ -29,6 +29,8 @@ pub enum Order {
         text: String,
         follows_up: bool,
     },
+    /// Another screen has taken over the link. It gets `Loaded` and `Session` afresh.
+    Join,
     /// Cancels the work in hand, and returns what was waiting.
     Interrupt,
     /// Returns what is waiting.

@@ -14,6 +14,13 @@ pub enum Task {
         attached: Vec<Part>,
         meanwhile: Meanwhile,
     },
+    /// A prompt or a slash command from an agent's inbox, which the session is to show that it has had. Its answer is
+    /// an error only if the fault is not the message's own, so that it can be tried again.
+    Deliver {
+        agent: String,
+        message: i64,
+        text: String,
+    },
     /// Its report's data is the message that the session keeps.
     Shell {
         command: String,
@@ -29,7 +36,7 @@ impl Task {
     /// What `Update::Started` will say of it.
     pub fn line(&self) -> String {
         match self {
-            Self::Say { text, .. } => text.clone(),
+            Self::Say { text, .. } | Self::Deliver { text, .. } => text.clone(),
             Self::Shell { command, .. } => format!("!{command}"),
             Self::Command { name, .. } => format!("/{name}"),
         }

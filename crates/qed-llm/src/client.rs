@@ -64,6 +64,7 @@ pub struct Llm {
     pub(crate) options: Arc<Options>,
     pub(crate) waits: Arc<Mutex<Waits>>,
     pub tier: Option<Tier>,
+    pub interceptor: Option<Arc<dyn crate::Interceptor>>,
     purpose: Option<&'static str>,
 }
 
@@ -76,8 +77,16 @@ impl Llm {
             options: Arc::new(options),
             waits: Arc::default(),
             tier: None,
+            interceptor: None,
             purpose: None,
         }
+    }
+
+    /// Whether its key, or a header that it was given, is made of this text.
+    pub fn holds_credential(&self, text: &str) -> bool {
+        let Credentials { key, headers, .. } = &*self.credentials;
+        let is_in = |value: &String| value == text || (text.len() >= 8 && value.contains(text));
+        !text.is_empty() && key.iter().chain(headers.iter().map(|(_, value)| value)).any(is_in)
     }
 
     pub fn model(&self) -> &Model {
@@ -144,7 +153,9 @@ impl Llm {
 
     /// A proxy could not reach such a model. A gateway on loopback is left to `NO_PROXY`, like any other server.
     pub(crate) fn is_on_this_machine(&self) -> bool {
-        self.model.local && self.model.base_url.parse().is_ok_and(|url| http::is_loopback(&url))
+        // An extension's provider is served by the extension host, in pi's own format.
+        let is_direct = self.model.local || self.model.api == crate::Api::PiMessages;
+        is_direct && self.model.base_url.parse().is_ok_and(|url| http::is_loopback(&url))
     }
 
     fn thinking_budget(&self, level: Thinking) -> u64 {

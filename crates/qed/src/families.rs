@@ -22,12 +22,14 @@ pub struct Family {
 }
 
 pub static FAMILIES: &[Family] = &[
+    crate::fleet::FAMILY,
     missions::MISSION,
     missions::ORCHESTRATOR,
     missions::CAVECREW,
     missions::WORKER,
     missions::ROUTE,
     missions::GOVERNANCE,
+    crate::spec::FAMILY,
     crate::inference::FAMILY,
     crate::roles::AGENTS,
     crate::roles::SKILLS,

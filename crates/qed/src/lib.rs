@@ -25,6 +25,7 @@ mod app;
 mod auth;
 mod cli;
 mod families;
+pub mod fleet;
 mod front;
 mod host;
 mod inference;
@@ -40,6 +41,7 @@ mod session;
 mod setup;
 mod share;
 mod signals;
+mod spec;
 mod update;
 
 use std::process::ExitCode;
@@ -61,13 +63,14 @@ pub use serde_json::{Value, json};
 
 pub use self::sdk::{Builder, Control, Error, FnTool, Session, Work, tool};
 
-/// Lets sessions read PDFs and run codemode scripts. Call it first thing in `main`.
+/// Lets sessions read PDFs and run codemode scripts, and a [`fleet`] wake its agents. Call it first thing in `main`.
 ///
 /// That work is done in a child process, which is this same program. In such a child, this does the work and exits.
 /// In a program that never calls it, the model gets an error in place of the PDF or the script's result.
 pub fn serve_helpers() {
     qed_pdf::serve_if_asked();
     qed_codemode::serve_if_asked();
+    fleet::serve_if_asked();
 }
 
 /// A provider may have voided the old token, so a new one must reach the disk before the process ends.
@@ -90,13 +93,18 @@ pub fn main() -> ExitCode {
             std::env::set_var(name, value);
         }
     }
+    ExitCode::from(to_the_end(app::run(invocation)))
+}
+
+/// Does the one piece of work that a process is for, and cleans up after it.
+fn to_the_end<T>(work: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the system refused the descriptors that an event loop needs");
-    let code = runtime.block_on(app::run(invocation));
+    let done = runtime.block_on(work);
     runtime.block_on(renewals_saved());
     qed_exec::stop_background();
     // Dropping the tasks kills the processes that they own. A search still running on another thread is not waited for.
     runtime.shutdown_background();
     qed_exec::stop_background();
-    ExitCode::from(code)
+    done
 }

@@ -141,8 +141,8 @@ impl App {
             }
             (true, ExitOutput::ResumeHint) => Vec::new(),
         };
-        if self.desk.status.session_file.as_ref().is_some_and(|file| file.exists()) {
-            let command = format!("qed resume {}", self.desk.status.session_id);
+        if self.way_back.is_some() || self.desk.status.session_file.as_ref().is_some_and(|file| file.exists()) {
+            let command = self.way_back.take().unwrap_or_else(|| format!("qed resume {}", self.desk.status.session_id));
             rows.extend([Line::default(), Line::new("To go on: ", DIM).with(&command, PLAIN)]);
         }
         let bytes = Inline::default().draw(&rows, Panel::default(), &self.desk.look, self.desk.themes.current());

@@ -36,10 +36,13 @@ pub struct Start {
     pub saves: bool,
     /// A line to run as if it had been typed.
     pub opening: Option<String>,
+    /// The command that leads back to the conversation, if not `qed resume`.
+    pub way_back: Option<String>,
 }
 
 struct App {
     terminal: Terminal,
+    way_back: Option<String>,
     link: ScreenEnd,
     desk: Desk,
     screen: Screen,
@@ -66,7 +69,7 @@ pub async fn run(start: Start, link: ScreenEnd) -> io::Result<()> {
 }
 
 impl App {
-    fn new(Start { dirs, loaded, saves, opening }: Start, link: ScreenEnd) -> io::Result<Self> {
+    fn new(Start { dirs, loaded, saves, opening, way_back }: Start, link: ScreenEnd) -> io::Result<Self> {
         let screen = Screen::new(&loaded.settings);
         let terminal = Terminal::open(screen.mode())?;
         let desk = Desk {
@@ -84,6 +87,7 @@ impl App {
         };
         let mut app = Self {
             terminal,
+            way_back,
             link,
             desk,
             screen,

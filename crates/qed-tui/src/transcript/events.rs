@@ -20,7 +20,7 @@ use crate::notice::{self, notice};
 impl Transcript {
     /// Shows the line that the host has begun work on.
     pub fn start(&mut self, line: &str) {
-        self.is_prompt_shown = true;
+        self.is_prompt_shown = !line.is_empty();
         if !line.starts_with('!') && !line.is_empty() {
             self.push(Content::Prompt(vec![Part::text(line)]));
         }

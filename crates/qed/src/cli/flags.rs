@@ -12,10 +12,12 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed resume ID [WORDS]...              go on with a session, in its own directory
        qed verify [REV|A..B|RECEIPT]         run the checks on work that is done, with no model
        qed init [--yes]                      find this project's checks, and save them
+       qed spec WORDS...|status|review|...   sign a spec, and review its result once
        qed mission create|run|show|apply|...  run a large job in worktrees, within a budget
        qed orchestrator|cavecrew ...         have a mission planned
        qed worker|route|governance ...       take missions' tasks; see what waits and what is spent
        qed agents|skills ...                 show and check roles and skills
+       qed fleet create|send|attach|...      keep named agents at work in the background
        qed jobs [stop ID|--all]              list or stop what agents have running
        qed inference status|queue            show who has or awaits a local model
        qed auth login|logout|list|check      sign in to providers
@@ -43,6 +45,9 @@ pub const LONG_SHORTS: [(&str, &str); 8] = [
 #[command(name = "qed", version, about, override_usage = USAGE, after_help = EXIT_CODES)]
 #[command(disable_version_flag = true, args_override_self = true, allow_negative_numbers = true)]
 pub struct Flags {
+    /// What they were read from, for a [`Profile`](super::Profile).
+    #[arg(skip)]
+    pub matches: Option<std::sync::Arc<clap::ArgMatches>>,
     #[arg(hide = true)]
     pub words: Vec<String>,
     #[arg(hide = true, last = true)]

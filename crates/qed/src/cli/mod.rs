@@ -86,7 +86,9 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
         command_flags.extend(own.filter_map(|flag| flag.into_string().ok()));
     }
 
-    let mut flags = Flags::try_parse_from(&arguments)?;
+    let matches = Flags::command().try_get_matches_from(&arguments)?;
+    let mut flags: Flags = clap::FromArgMatches::from_arg_matches(&matches)?;
+    flags.matches = Some(matches.into());
     if flags.model.has_stray_key() {
         return Err(usage("--api-key needs --model or --base-url, to say whose key it is".into()));
     }
@@ -95,6 +97,18 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     let is_sentence = before_words.any(|argument| argument == "-p" || argument == "--print");
     let action = action(&mut flags, is_sentence, commands, command_flags)?;
     Ok(Invocation { flags, action })
+}
+
+/// Flags that are given to an agent, and not to this process.
+pub fn agent_flags(words: &[String]) -> Result<(Flags, Profile), String> {
+    let mut arguments: Vec<_> = ["qed".into()].into_iter().chain(words.iter().map(OsString::from)).collect();
+    lengthen(&mut arguments);
+    let parse = |matches| Ok((clap::FromArgMatches::from_arg_matches(&matches)?, Profile::of(&matches)));
+    Flags::command()
+        .disable_help_flag(true)
+        .try_get_matches_from(arguments)
+        .and_then(parse)
+        .map_err(|error| error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned())
 }
 
 fn lengthen(arguments: &mut [OsString]) {

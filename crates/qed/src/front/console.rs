@@ -3,12 +3,13 @@
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
-use qed_agent::{Body, CommandError, Outcome, Report, Verdict};
+use qed_agent::{Body, CommandError, Outcome, Report, Status, Verdict};
 use qed_draw::{Look, harmless};
 pub use qed_term::write_all;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::protocol;
+use super::view::Pending;
 use crate::cli::{Flags, Mode, OutputFormat};
 
 const EXIT_USAGE: u8 = 2;
@@ -122,6 +123,52 @@ impl Console {
             }
         };
         self.print(&text)
+    }
+
+    pub fn is_for_programs(&self) -> bool {
+        self.format != Format::Text
+    }
+
+    /// Prints how a run that was not watched has ended, and returns the exit code.
+    pub fn outcome(&self, outcome: &Outcome, session_id: Option<&str>, color: bool) -> u8 {
+        let mut pending = Pending::default();
+        self.conclusion(outcome, session_id, color, false, &mut pending);
+        let printed = self.print(&String::from_utf8_lossy(&pending.stdout));
+        let _ = write_all(io::stderr().as_fd(), &pending.stderr);
+        printed.max(outcome.status.exit_code())
+    }
+
+    /// With `is_shown`, the answer is on the terminal already.
+    pub(super) fn conclusion(
+        &self,
+        outcome: &Outcome,
+        session_id: Option<&str>,
+        color: bool,
+        is_shown: bool,
+        pending: &mut Pending,
+    ) {
+        let on_terminal = io::stdout().is_terminal();
+        let out = &mut pending.stdout;
+        match self.format {
+            Format::Result | Format::Steps => protocol::result(outcome, session_id, outcome.status.exit_code(), out),
+            Format::Events => {}
+            Format::Text if outcome.text.trim().is_empty() || is_shown => {}
+            Format::Text => {
+                let text = if on_terminal { harmless(&outcome.text) } else { outcome.text.as_str().into() };
+                out.extend(text.as_bytes());
+                out.extend((!text.ends_with('\n')).then_some(b'\n'));
+            }
+        }
+        let receipt = outcome.receipt.as_ref().filter(|_| self.format == Format::Text && !self.quiet);
+        let shown = receipt.and_then(|receipt| match &receipt.body {
+            Body::Text(text) => {
+                Some(qed_tui::receipt(text, outcome.verdict, look(io::stderr().as_fd(), color).as_ref()))
+            }
+            _ => None,
+        });
+        // A receipt has said why it is not verified.
+        let error = outcome.error.as_deref().filter(|_| shown.is_none() || outcome.status != Status::Unverified);
+        pending.stderr.extend(shown.into_iter().chain(error.map(diagnostic)).flat_map(String::into_bytes));
     }
 
     fn print(&self, text: &str) -> u8 {

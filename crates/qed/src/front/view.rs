@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
-use qed_agent::{Body, Event, Outcome, Status};
+use qed_agent::{Event, Outcome};
 use qed_config::Config;
 use qed_draw::{Look, harmless};
 use qed_tui::{Live, LiveOptions, progress_line};
@@ -125,30 +125,8 @@ impl View {
     }
 
     pub fn outcome(&mut self, outcome: &Outcome, session_id: &str) {
-        let on_terminal = io::stdout().is_terminal();
-        let out = &mut self.pending.stdout;
-        match self.console.format {
-            Format::Result | Format::Steps => {
-                protocol::result(outcome, Some(session_id), outcome.status.exit_code(), out)
-            }
-            Format::Events => {}
-            Format::Text if outcome.text.trim().is_empty() || (on_terminal && self.progress == Progress::Live) => {}
-            Format::Text => {
-                let text = if on_terminal { harmless(&outcome.text) } else { outcome.text.as_str().into() };
-                out.extend(text.as_bytes());
-                out.extend((!text.ends_with('\n')).then_some(b'\n'));
-            }
-        }
-        let receipt = outcome.receipt.as_ref().filter(|_| self.console.format == Format::Text && !self.console.quiet);
-        let shown = receipt.and_then(|receipt| match &receipt.body {
-            Body::Text(text) => {
-                Some(qed_tui::receipt(text, outcome.verdict, look(io::stderr().as_fd(), self.color).as_ref()))
-            }
-            _ => None,
-        });
-        // A receipt has said why it is not verified.
-        let error = outcome.error.as_deref().filter(|_| shown.is_none() || outcome.status != Status::Unverified);
-        self.pending.stderr.extend(shown.into_iter().chain(error.map(diagnostic)).flat_map(String::into_bytes));
+        let is_shown = io::stdout().is_terminal() && self.progress == Progress::Live;
+        self.console.conclusion(outcome, Some(session_id), self.color, is_shown, &mut self.pending);
     }
 
     fn live(&mut self) -> Option<&mut Live> {

@@ -1,6 +1,6 @@
 //! What a line from the screen, or a program's task, stands for, and doing it.
 
-use qed_agent::{Arguments, CancellationToken, CommandError, CommandSpec, Needs, Report};
+use qed_agent::{Arguments, CancellationToken, CommandError, CommandSpec, Needs, Outcome, Report, Stop};
 use qed_harness::Harness;
 use qed_link::Task;
 use qed_llm::Part;
@@ -29,6 +29,36 @@ pub async fn message(harness: &Harness, text: &str, attached: Vec<Part>) -> Resu
     prompt::checked(harness, parts).await
 }
 
+async fn deliver(
+    harness: &Harness,
+    agent: &str,
+    id: i64,
+    text: &str,
+    cancel: &CancellationToken,
+) -> Result<Report, CommandError> {
+    let ending = match command(text, harness) {
+        Some(spec) => {
+            qed_fleet::mark(&mut harness.conversation.session(), agent, id, None)?;
+            harness.command(spec.name, &Arguments::parse(&spec, text), cancel).await
+        }
+        None => {
+            cancel.run_until_cancelled(harness.model()).await.transpose()?;
+            match message(harness, text, Vec::new()).await {
+                Ok(words) => {
+                    qed_fleet::mark(&mut harness.conversation.session(), agent, id, Some(&words))?;
+                    harness.prompt_from_afar(words, cancel).await.map(Report::from)
+                }
+                Err(fault) => Err(fault),
+            }
+        }
+    };
+    Ok(ending.unwrap_or_else(|fault| {
+        let mut outcome = Outcome::default();
+        outcome.stop(if let CommandError::Stopped(stop) = fault { stop } else { Stop::error(fault) });
+        outcome.into()
+    }))
+}
+
 /// The message that the session keeps of it, and where all of its output is, if that was cut.
 fn last_command(harness: &Harness) -> Value {
     let mut ran = json!(harness.conversation.session().context().last().map(|item| &item.message));
@@ -54,7 +84,7 @@ impl Job {
             Self::Line(line) => line.len(),
             Self::Prompt(parts) => qed_agent::Inbox::size_of(parts),
             Self::Task(Task::Say { text, attached, .. }) => text.len() + qed_agent::Inbox::size_of(attached),
-            Self::Task(Task::Shell { command, .. }) => command.len(),
+            Self::Task(Task::Shell { command: text, .. } | Task::Deliver { text, .. }) => text.len(),
             Self::Task(Task::Command { arguments, .. }) => arguments.words.iter().map(String::len).sum(),
         }
     }
@@ -63,7 +93,7 @@ impl Job {
         match self {
             Self::Line(line) => !line.starts_with('!') && command(line, harness).is_none(),
             Self::Prompt(_) => true,
-            Self::Task(Task::Say { text, .. }) => command(text, harness).is_none(),
+            Self::Task(Task::Say { text, .. } | Task::Deliver { text, .. }) => command(text, harness).is_none(),
             Self::Task(_) => false,
         }
     }
@@ -79,6 +109,9 @@ impl Job {
             },
             Self::Prompt(parts) => return Ok(harness.prompt(parts, &cancel).await?.into()),
             Self::Task(Task::Say { text, attached, .. }) => (text, attached),
+            Self::Task(Task::Deliver { agent, message, text }) => {
+                return deliver(harness, &agent, message, &text, &cancel).await;
+            }
             Self::Task(Task::Shell { command, unseen }) => {
                 harness.shell(&command, unseen, &cancel).await?;
                 return Ok(Report::text("", last_command(harness)));

@@ -1,6 +1,9 @@
 //! A host and a screen in this process. The screen has a thread of its own, so that no work delays a key.
 
-use qed_agent::{CommandError, Status};
+use std::io;
+use std::thread::JoinHandle;
+
+use qed_agent::{CancellationToken, CommandError, Status};
 use qed_config::Config;
 use qed_link::{ScreenEnd, Update};
 use qed_session::Session;
@@ -26,18 +29,25 @@ pub async fn on_this_terminal(
         loaded: state::loaded(flags, &config, None),
         saves: !flags.session.incognito,
         opening: flags.session.resume.then(|| "/resume".into()),
+        way_back: None,
     };
     let (screen_end, host_end) = qed_link::pair();
-    let screen = std::thread::Builder::new().name("screen".into()).spawn(|| show(start, screen_end));
-    let screen = screen.map_err(CommandError::failed)?;
+    let screen = on_own_thread(start, screen_end)?;
 
     let mut host = Host::new(flags, host_end, signalled.child_token(), Audience::Screen, on_session);
     let held = host.open_with(config, session, input).await;
     drop(host);
+    held.and(parted(screen, &signalled).await)
+}
+
+pub fn on_own_thread(start: Start, link: ScreenEnd) -> Result<JoinHandle<io::Result<()>>, CommandError> {
+    std::thread::Builder::new().name("screen".into()).spawn(|| show(start, link)).map_err(CommandError::failed)
+}
+
+/// Waits for the screen to give the terminal back, and returns the exit code.
+pub async fn parted(screen: JoinHandle<io::Result<()>>, signalled: &CancellationToken) -> Result<u8, CommandError> {
     // The screen may be stuck on a terminal that takes no output, and a signal must still end qed.
-    let shown = tokio::task::spawn_blocking(|| screen.join()).await;
-    held?;
-    match shown {
+    match tokio::task::spawn_blocking(|| screen.join()).await {
         _ if signalled.is_cancelled() => Ok(Status::Cancelled.exit_code()),
         Ok(Ok(Ok(()))) => Ok(0),
         Ok(Ok(Err(error))) => Err(CommandError::failed(format!("the terminal is gone: {error}"))),
@@ -45,7 +55,7 @@ pub async fn on_this_terminal(
     }
 }
 
-fn show(start: Start, link: ScreenEnd) -> std::io::Result<()> {
+fn show(start: Start, link: ScreenEnd) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let shown = runtime.block_on(qed_tui::run(start, link));
     runtime.shutdown_background();

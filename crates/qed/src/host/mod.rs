@@ -19,7 +19,7 @@ use qed_session::Session;
 use tokio::sync::mpsc::Receiver;
 
 use self::lines::Job;
-pub use self::local::on_this_terminal;
+pub use self::local::{on_own_thread, on_this_terminal, parted};
 pub use self::program::for_program;
 use self::questions::Open;
 pub use self::state::ends_in_receipt;

@@ -115,6 +115,13 @@ impl Host<'_> {
             Order::Send { text, .. } if text.trim().is_empty() => {}
             Order::Send { text, .. } if turn.work.is_none() => self.waiting.push_back((None, Job::Line(text))),
             Order::Send { text, follows_up } => self.send_meanwhile(text, follows_up, turn).await,
+            Order::Join => {
+                self.catch_up(turn).await;
+                (self.audience, turn.is_status_stale) = (Audience::Screen, true);
+                self.introduce(turn.wired).await;
+                self.tell_waiting().await;
+                self.tell(Update::Event(harness.conversation.inbox.update())).await;
+            }
             Order::Interrupt => turn.work.iter().for_each(|work| work.cancel.cancel()),
             Order::TakeBack => self.give_back(None, turn).await,
             Order::Answer { id, answer } => self.open.answer(id, answer),

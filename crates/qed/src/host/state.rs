@@ -29,6 +29,13 @@ impl Host<'_> {
         }
     }
 
+    /// For a screen that comes late.
+    pub(super) async fn introduce(&mut self, wired: &Wired) {
+        self.tell(Update::Loaded(Box::new(loaded(self.flags, &wired.harness.config, Some(wired))))).await;
+        let update = self.session_update(&wired.harness.conversation.session());
+        self.tell(update).await;
+    }
+
     pub(super) async fn show_session(&mut self, session: &Session) {
         let update = self.session_update(session);
         self.tell(update).await;

@@ -2,6 +2,7 @@
 
 mod builder;
 mod closures;
+pub mod fleet;
 mod work;
 
 use std::io;

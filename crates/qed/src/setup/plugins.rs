@@ -16,10 +16,12 @@ use super::reaper::Reaper;
 use super::{Safety, checks, registry};
 use crate::cli::Flags;
 
-pub const COMMANDS: [&[CommandSpec]; 12] = [
+pub const COMMANDS: [&[CommandSpec]; 14] = [
     qed_goal::COMMANDS,
     qed_gate::COMMANDS,
+    crate::spec::COMMANDS,
     crate::missions::COMMANDS,
+    crate::fleet::COMMANDS,
     qed_undo::COMMANDS,
     qed_guard::COMMANDS,
     qed_vault::COMMANDS,
@@ -46,7 +48,7 @@ pub fn plugins(
     safety: &Safety,
     accounts: &Arc<Accounts>,
     vault: &Arc<Vault>,
-    since: Option<String>,
+    past: qed_gate::Past,
 ) -> Result<Plugins, CommandError> {
     let (state, secrets) = (&config.dirs.state, &safety.secrets);
     let project = safety.workspace.as_ref().unwrap_or(&config.cwd);
@@ -62,7 +64,7 @@ pub fn plugins(
         Arc::new(CacheWatch::new(config.settings.notices.cache_misses)),
         Arc::new(Masking(secrets.clone())),
         goals.clone(),
-        Arc::new(Gate::new(checks::court(config, safety), asked, standing).since(since)),
+        Arc::new(Gate::new(checks::court(config, safety), asked, standing).after(past)),
         undo.clone(),
         Arc::new(safety.guard(config, grants.clone(), Some(accounts.clone()))),
         Arc::new(Reaper::new(registry(state, secrets.clone()))),
@@ -74,6 +76,7 @@ pub fn plugins(
     commands.add(goals.clone());
     commands.add(Arc::new(GateCommands { state_dir: state.clone(), workspace: project.clone() }));
     commands.add(Arc::new(crate::missions::MissionCommand { state_dir: state.clone() }));
+    commands.add(Arc::new(crate::fleet::FleetCommand { state_dir: state.clone() }));
     commands.add(undo);
     commands.add(Arc::new(grants));
     commands.add(vault.clone());

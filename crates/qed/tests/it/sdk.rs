@@ -16,7 +16,7 @@ use crate::world;
 
 /// Runs `program` in a process of its own, which is this test again, since a session reads the environment. The
 /// program must print nothing and change no variable.
-fn embed(arrange: impl FnOnce(&World), program: impl Future<Output = ()> + Send + 'static) -> World {
+pub fn embed(arrange: impl FnOnce(&World), program: impl Future<Output = ()> + Send + 'static) -> World {
     const RAN_TO_THE_END: i32 = 42;
     if env::var_os("QED_TEST_EMBEDDED").is_some() {
         let variables: Vec<_> = env::vars_os().collect();
