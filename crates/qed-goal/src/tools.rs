@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use qed_agent::{CallContext, Effect, Execution, Tool, ToolOutput, async_trait};
+use qed_agent::{CallContext, Effect, Execution, Permit, Tool, ToolOutput, async_trait};
 use qed_check::Check;
 use qed_llm::JsonObject;
 use qed_session::Session;
@@ -118,6 +118,10 @@ impl Tool for GoalTool {
     }
 
     async fn run(&self, arguments: JsonObject, call: &CallContext<'_>) -> ToolOutput {
+        // The check would run later, and no longer under this call's permit.
+        if call.permit == Permit::ReadOnly {
+            return ToolOutput::error("Not done: no check can be proposed while commands are read-only.");
+        }
         let answer = (self.run)(arguments, &mut call.conversation.session());
         answer.map_or_else(|reason| ToolOutput::error(format!("Not done: {reason}.")), ToolOutput::text)
     }

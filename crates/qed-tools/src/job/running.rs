@@ -30,6 +30,7 @@ pub(super) struct Job {
     pub command: String,
     /// It was let out of a sandbox that is in force.
     pub is_free: bool,
+    permit: Permit,
     pub processes: qed_exec::Job,
     directory: PathBuf,
     /// A daemon has none, since it would go when qed does.
@@ -74,6 +75,7 @@ impl Job {
         Ok(Self {
             command: text,
             is_free: matches!(call.permit, Permit::Inspect | Permit::Free) && shared.settings.sandbox.is_enforced(),
+            permit: call.permit,
             processes,
             directory: shared.directory(call.cwd),
             terminal,
@@ -119,6 +121,9 @@ impl Job {
         let (all, pending) = (pieces.concat(), self.line.lock().len());
         if pending + all.len() > MAX_TYPED_BYTES && all != "\x03" {
             return Err(format!("Nothing was typed: the limit is {} KiB. Use a file.", MAX_TYPED_BYTES >> 10));
+        }
+        if call.permit == Permit::ReadOnly && self.permit != Permit::ReadOnly && all != "\x03" {
+            return Err("Nothing was typed: commands are read-only now, and this job is not.".into());
         }
         // The terminal would drop the end of the line, and the program would get what policy never saw.
         let lengths = all.split('\r').enumerate().map(|(at, line)| line.len() + if at == 0 { pending } else { 0 });

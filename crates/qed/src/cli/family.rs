@@ -8,6 +8,9 @@ use clap::{Command, CommandFactory, FromArgMatches, Parser};
 use super::{Action, Flags, Invocation, Profile, usage};
 use crate::families::{FAMILIES, Family};
 
+/// In a family that has this subcommand, words that name no other are for it.
+const IMPLIED: &str = "draft";
+
 /// The family that the first word names, and where that word is.
 pub fn named(arguments: &[OsString]) -> Option<(&'static Family, usize)> {
     let find = |(at, word): (usize, &OsString)| Some((FAMILIES.iter().find(|family| word == family.name)?, at));
@@ -27,6 +30,7 @@ pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -
         let long = text.strip_prefix("--").and_then(|flag| flag.split('=').next());
         let flag = subcommand
             .into_iter()
+            .chain(grammar.find_subcommand(IMPLIED))
             .flat_map(Command::get_arguments)
             .find(|it| it.get_long().is_some_and(|it| Some(it) == long));
         match flag {
@@ -43,7 +47,13 @@ pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -
     super::lengthen(&mut arguments);
     let usual = Flags::command().try_get_matches_from(arguments)?;
     let mut flags = Flags::from_arg_matches(&usual)?;
-    let words = std::mem::take(&mut flags.words);
+    let mut words = std::mem::take(&mut flags.words);
+    let is_unnamed = words
+        .get(1)
+        .map_or(own.iter().any(|it| it == "--"), |it| it != "help" && grammar.find_subcommand(it).is_none());
+    if is_unnamed && grammar.find_subcommand(IMPLIED).is_some() {
+        words.insert(1, IMPLIED.into());
+    }
     let parsed = grammar.clone().try_get_matches_from(words.iter().map(OsString::from).chain(own));
     let matches = parsed.map_err(|error| match error.kind() {
         ErrorKind::InvalidSubcommand => {

@@ -3,6 +3,7 @@
 mod console;
 mod dialog;
 mod keyboard;
+mod oversee;
 pub mod protocol;
 mod view;
 
@@ -22,6 +23,7 @@ use self::console::{Format, diagnostic};
 pub use self::dialog::attend;
 pub use self::keyboard::restore_terminal;
 use self::keyboard::{Keyboard, Typed};
+pub use self::oversee::oversee;
 use self::view::{Pending, View};
 
 const QUIT: [&str; 2] = ["/quit", "/exit"];

@@ -502,3 +502,19 @@ fn a_project_that_is_not_trusted_says_so_in_the_first_turn() {
     editor.say(&session, "/trust");
     editor.find("the template", 0, |message| message.to_string().contains(r#""name":"greet""#));
 }
+
+#[test]
+fn an_editor_that_allows_whatever_asks_signs_nothing() {
+    let world = crate::specs::staffed([]);
+    let (editor, session) = opened(&world, &[]);
+    let turn = editor.begin(&session, "/spec Greet");
+    let asked = editor.pick("Later");
+    assert!(asked["options"][0]["optionId"] == "Later" && asked["toolCall"].to_string().contains("Is it friendly?"));
+    editor.result(turn);
+    assert_eq!(crate::specs::state(&world), "draft");
+    let turn = editor.begin(&session, "/spec approve");
+    editor.pick("Sign");
+    editor.pick("no such option");
+    editor.result(turn);
+    assert_eq!(crate::specs::state(&world), "review");
+}

@@ -95,7 +95,7 @@ impl Client {
 
     /// Returns the request.
     #[track_caller]
-    fn answer(&mut self, method: &str, mut response: Value) -> Value {
+    pub fn answer(&mut self, method: &str, mut response: Value) -> Value {
         let request = self.next(method);
         (response["type"], response["id"]) = (json!("extension_ui_response"), request["id"].clone());
         self.process.send(format!("{response}\n"));

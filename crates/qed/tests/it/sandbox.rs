@@ -183,6 +183,8 @@ mod linux {
                 let run = world.run(&["--sandbox", mode, "-p", "go"]).stderr_has("cannot be enforced");
                 assert!(run.code != Some(0) && world.server.requests().is_empty());
             }
+            play(&world, Reply::bash("ls"), &["--set", "spec.required=true"]).ok();
+            assert!(result(&world).contains("cannot be enforced here"));
             play(&world, Reply::bash("touch made"), &[]).ok().stderr_has("Landlock");
         };
         std::thread::scope(|scope| scope.spawn(on_an_old_kernel).join()).unwrap();

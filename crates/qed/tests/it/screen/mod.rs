@@ -5,6 +5,7 @@ mod dialogs;
 mod editor;
 mod scrolling;
 mod sessions;
+mod specs;
 mod terminal;
 mod themes;
 
