@@ -56,7 +56,7 @@ pub enum Event {
         fence: Fence,
         ending: Ending,
     },
-    /// More tasks for a mission that is running and has no gate. They must have passed [`check_tasks`](crate::check_tasks).
+    /// More tasks for a mission that is running, and has no gate or planner. They must have passed [`check_tasks`](crate::check_tasks).
     Add {
         tasks: Vec<crate::Task>,
     },
@@ -163,7 +163,9 @@ impl Mission {
             Event::Raise { task: Some(id), .. } if self.task(id).is_none() => Err(Refusal::NoTask(id.clone())),
             Event::Raise { .. } | Event::Reopen => in_phase(self.phase != Phase::Done),
             Event::Pause => in_phase(self.phase == Phase::Running),
-            Event::Add { .. } => in_phase(self.phase == Phase::Running && self.contract.is_none()),
+            Event::Add { .. } => {
+                in_phase(self.phase == Phase::Running && self.contract.is_none() && !self.is_orchestrated)
+            }
             Event::Claim { fence, .. } => job(fence, &|job| job.owner.is_none()).map(drop),
             Event::Reserve { fence, serial, amounts } => {
                 self.afford(job(fence, &|job| !job.revoked && *serial > job.last_serial)?.work.task(), amounts)
