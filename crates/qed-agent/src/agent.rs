@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qed_llm::{AssistantMessage, Failure, Message, Part, Reply, Request, ToolCall};
+use qed_llm::{AssistantMessage, Failure, Message, Reply, Request, ToolCall};
 
 use crate::{Conversation, Event, Hook, Run, Stop, Tool, ToolSource};
 
@@ -40,8 +40,9 @@ impl Agent {
         loop {
             let reply = self.turn(run).await?;
             run.proceed()?;
-            let Some(reply) = reply.as_assistant().filter(|reply| is_last_word(reply)) else { continue };
-            if inbox.has_steering() || deliver(run, inbox.take_follow_ups()).await? {
+            let is_done = |reply: &&AssistantMessage| run.take_conclusion() || is_last_word(reply);
+            let Some(reply) = reply.as_assistant().filter(is_done) else { continue };
+            if inbox.has_steering() || self.deliver(run, true).await? {
                 continue;
             }
             for hook in &self.hooks {
@@ -50,7 +51,7 @@ impl Agent {
                 }
             }
             // A slow hook leaves time for more messages to arrive.
-            if !(run.awaits_answer() || inbox.has_steering() || deliver(run, inbox.take_follow_ups()).await?) {
+            if !(run.awaits_answer() || inbox.has_steering() || self.deliver(run, true).await?) {
                 return Ok(reply.clone());
             }
         }
@@ -92,12 +93,19 @@ impl Agent {
             hook.before_request(run).await?;
         }
         run.proceed()?;
-        deliver(run, run.conversation.inbox.take_steering()).await?;
+        self.deliver(run, false).await?;
 
         run.emit(Event::TurnStart).await;
         announce(run, &run.take_unannounced()).await;
-        let (reply, failure) = stream(run, request(run)).await;
+        let mut messages = run.conversation.session().messages();
+        for hook in &self.hooks {
+            hook.edit_request(run, &mut messages).await?;
+        }
+        let (mut reply, failure) = stream(run, request(run, messages)).await;
         run.spend(reply.usage);
+        for hook in &self.hooks {
+            hook.edit_reply(run, &mut reply).await;
+        }
         if failure.is_none() {
             run.count_turns(1);
         }
@@ -114,8 +122,30 @@ impl Agent {
             }
         }
         announce(run, &tool_results).await;
+        for hook in &self.hooks {
+            hook.after_turn(run, &message, &tool_results).await;
+        }
         run.emit(Event::TurnEnd { message: message.clone(), tool_results }).await;
         failure.map_or(Ok(message), |failure| Err(Interruption::Failed(failure)))
+    }
+
+    /// Says the steering or the follow-ups that are due, and returns whether there was anything to say.
+    async fn deliver(&self, run: &Run<'_>, follows_up: bool) -> Result<bool, Stop> {
+        let inbox = &run.conversation.inbox;
+        let mut messages = if follows_up { inbox.take_follow_ups() } else { inbox.take_steering() };
+        if messages.is_empty() {
+            return Ok(false);
+        }
+        for message in &mut messages {
+            for hook in &self.hooks {
+                hook.edit_queued(run, message, follows_up).await?;
+            }
+        }
+        messages.retain(|message| !message.is_empty());
+        let has_said = !messages.is_empty();
+        messages.into_iter().try_for_each(|content| run.say(Message::user(content)))?;
+        run.emit(inbox.update()).await;
+        Ok(has_said)
     }
 }
 
@@ -124,13 +154,13 @@ fn is_last_word(reply: &AssistantMessage) -> bool {
     reply.is_complete() && reply.calls().next().is_none()
 }
 
-fn request(run: &Run<'_>) -> Reply {
+fn request(run: &Run<'_>, messages: Vec<Arc<Message>>) -> Reply {
     let llm = run.llm();
     let filled = run.conversation.context_tokens();
     let room = llm.model().context_window.saturating_sub(filled + filled / 20);
     let session = run.conversation.session();
     llm.reply(Request {
-        messages: &session.messages(),
+        messages: &messages,
         thinking: run.thinking(),
         session_id: session.id(),
         max_tokens: Some(room.max(MIN_REPLY_TOKENS)),
@@ -152,16 +182,6 @@ async fn stream(run: &Run<'_>, mut reply: Reply) -> (AssistantMessage, Option<Fa
             run.emit(Event::MessageUpdate { usage: reply.message().usage, delta }).await;
         }
     }
-}
-
-/// Returns whether there was anything to deliver.
-async fn deliver(run: &Run<'_>, messages: Vec<Vec<Part>>) -> Result<bool, Stop> {
-    if messages.is_empty() {
-        return Ok(false);
-    }
-    messages.into_iter().try_for_each(|content| run.say(Message::user(content)))?;
-    run.emit(run.conversation.inbox.update()).await;
-    Ok(true)
 }
 
 async fn announce(run: &Run<'_>, messages: &[Arc<Message>]) {

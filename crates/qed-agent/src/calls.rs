@@ -1,5 +1,6 @@
 //! Runs the calls of one reply: independent ones together, the rest in the order given.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -137,7 +138,8 @@ impl Agent {
                 parent_tool_call_id: parent(),
             });
         };
-        let (mut output, duration_ms) = match self.admit(run, planned).await {
+        let mut edited = Cow::Borrowed(call);
+        let (mut output, duration_ms) = match self.admit(run, planned, &mut edited).await {
             Ok(admission) => {
                 let started = Instant::now();
                 let relay = planned.caller.is_none().then(|| Relay::new(self, run, call));
@@ -151,7 +153,7 @@ impl Agent {
         let own_parts = output.content.len();
         output.explain(&planned.repairs, &call.arguments);
         for hook in &self.hooks {
-            hook.after_call(run, call, &mut output).await;
+            hook.after_call(run, &edited, &mut output).await;
         }
 
         let (tool_call_id, tool_name, is_error) = (call.id.clone(), call.name.clone(), output.is_error);
@@ -172,7 +174,12 @@ impl Agent {
         Answered { output, own_parts, has_run: duration_ms.is_some() }
     }
 
-    async fn admit<'a>(&self, run: &Run<'_>, planned: &'a Planned<'_>) -> Result<Admission<'a>, String> {
+    async fn admit<'a>(
+        &self,
+        run: &Run<'_>,
+        planned: &'a Planned<'_>,
+        call: &'a mut Cow<'_, ToolCall>,
+    ) -> Result<Admission<'a>, String> {
         let is_wanted = || if planned.cancel.is_cancelled() { Err(Stop::cancelled()) } else { Ok(()) };
         let proceed = || run.proceed().and(is_wanted()).map_err(|stop| format!("Not run: {stop}."));
         proceed()?;
@@ -180,9 +187,12 @@ impl Agent {
             return Err("Not run: the user sent a new message first.".into());
         }
         let tool = planned.tool.clone()?;
+        for hook in &self.hooks {
+            hook.edit_call(run, call).await?;
+        }
         // Asked afresh, because an earlier call may have changed where a path leads.
-        let effect = tool.effect(&planned.call.arguments, &run.conversation.cwd);
-        let mut admission = Admission { call: &planned.call, tool, effect, permit: Permit::Confined };
+        let effect = tool.effect(&call.arguments, &run.conversation.cwd);
+        let mut admission = Admission { call, tool, effect, permit: Permit::Confined };
         for hook in &self.hooks {
             hook.before_call(run, &mut admission).await?;
         }
@@ -211,6 +221,7 @@ async fn execute(
         variables.extend(session.path().map(|path| ("PI_SESSION_FILE", path.display().to_string())));
     }
     let context = CallContext {
+        id: &call.id,
         conversation: run.conversation,
         cwd: &run.conversation.cwd,
         cancel: planned.cancel,

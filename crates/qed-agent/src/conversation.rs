@@ -9,12 +9,14 @@ use qed_session::{Session, SessionError};
 
 use crate::{Events, Inbox, Person};
 
+/// A clone is another handle on the same conversation.
+#[derive(Clone)]
 pub struct Conversation {
     pub cwd: PathBuf,
     pub events: Events,
     pub inbox: Inbox,
     pub person: Person,
-    session: Mutex<Session>,
+    session: Arc<Mutex<Session>>,
 }
 
 impl Conversation {
@@ -22,7 +24,7 @@ impl Conversation {
     pub const TOLD: &str = "now_";
 
     pub fn new(cwd: PathBuf, session: Session, events: Events, inbox: Inbox, person: Person) -> Self {
-        Self { cwd, events, inbox, person, session: Mutex::new(session) }
+        Self { cwd, events, inbox, person, session: Arc::new(Mutex::new(session)) }
     }
 
     pub fn session(&self) -> MutexGuard<'_, Session> {

@@ -1,7 +1,8 @@
 //! The one stream of events, of which every front end is a view. Names and fields are those of pi's JSON mode.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
+use async_trait::async_trait;
 use qed_llm::{ContextCache, Delta, JsonObject, Message, Thinking, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -122,6 +123,11 @@ pub enum Event {
     Notice {
         message: String,
     },
+    /// What an extension asks of the front end, named as in pi's RPC mode.
+    Extension {
+        method: String,
+        params: Value,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -168,20 +174,36 @@ pub struct CompactionResult {
     pub details: Value,
 }
 
+/// Sees each event before the front end does.
+#[async_trait]
+pub trait Watcher: Send + Sync {
+    async fn watch(&self, event: &Event);
+
+    /// For an event that nothing may wait on.
+    fn glimpse(&self, event: &Event);
+}
+
 /// The sending end of the stream. It is bounded, so a slow front end slows the run and costs no memory.
 #[derive(Clone, Debug)]
-pub struct Events(mpsc::Sender<Event>);
+pub struct Events(mpsc::Sender<Event>, Option<Weak<dyn Watcher>>);
 
 impl Events {
     const CAPACITY: usize = 64;
 
     pub fn channel() -> (Self, mpsc::Receiver<Event>) {
         let (sender, receiver) = mpsc::channel(Self::CAPACITY);
-        (Self(sender), receiver)
+        (Self(sender, None), receiver)
+    }
+
+    pub fn watched_by(&self, watcher: Option<Weak<dyn Watcher>>) -> Self {
+        Self(self.0.clone(), watcher)
     }
 
     /// Does nothing once the receiver is gone: a run needs no audience.
     pub async fn emit(&self, event: Event) {
+        if let Some(watcher) = self.1.as_ref().and_then(Weak::upgrade) {
+            watcher.watch(&event).await;
+        }
         let _ = self.0.send(event).await;
     }
 
@@ -191,6 +213,7 @@ impl Events {
 
     /// For an event that a later one replaces: dropped if the front end is behind.
     pub fn offer(&self, event: Event) {
+        self.1.iter().filter_map(Weak::upgrade).for_each(|watcher| watcher.glimpse(&event));
         let _ = self.0.try_send(event);
     }
 }

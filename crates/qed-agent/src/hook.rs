@@ -1,7 +1,10 @@
 //! How policy gets into the loop.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use qed_llm::{AssistantMessage, ToolCall};
+use qed_llm::{AssistantMessage, Message, Part, ToolCall};
 
 use crate::{Effect, Outcome, Permit, Run, Stop, Tool, ToolOutput};
 
@@ -49,6 +52,27 @@ pub trait Hook: Send + Sync {
     async fn before_request(&self, _run: &Run<'_>) -> Result<(), Stop> {
         Ok(())
     }
+
+    /// A message that waited in the inbox is about to be saved. One that is left empty is dropped.
+    async fn edit_queued(&self, _run: &Run<'_>, _message: &mut Vec<Part>, _follows_up: bool) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// Changes what one request holds, and not the session.
+    async fn edit_request(&self, _run: &Run<'_>, _messages: &mut Vec<Arc<Message>>) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// A reply has ended, and is about to be saved.
+    async fn edit_reply(&self, _run: &Run<'_>, _reply: &mut AssistantMessage) {}
+
+    /// Before any `before_call`, so that policy judges the call as it will run. An error refuses it.
+    async fn edit_call(&self, _run: &Run<'_>, _call: &mut Cow<'_, ToolCall>) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// A reply and the results of its calls are saved.
+    async fn after_turn(&self, _run: &Run<'_>, _reply: &Arc<Message>, _results: &[Arc<Message>]) {}
 
     /// A reply is saved, whether whole, cut or failed, and none of its calls has started.
     async fn after_reply(&self, _run: &Run<'_>, _reply: &AssistantMessage) {}

@@ -1,7 +1,9 @@
 //! Questions to a person. They are plain data, so the front end that asks them can be anywhere.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
@@ -108,6 +110,11 @@ pub enum Answer {
     Chosen(Vec<Selection>),
 }
 
+impl Choice {
+    /// The id of a choice between `Yes` and `No`, whose question has a title for its first line.
+    pub const CONFIRM: &str = "extension-confirm";
+}
+
 impl Answer {
     /// The one option of a single choice.
     pub fn label(label: &str) -> Self {
@@ -142,13 +149,14 @@ pub struct Person {
     questions: Option<mpsc::Sender<Asked>>,
     /// Each open question holds a weak reference.
     open: Arc<()>,
+    waited: Arc<Mutex<Duration>>,
 }
 
 impl Person {
     /// The front end takes the questions from the receiver, one at a time.
     pub fn channel() -> (Self, mpsc::Receiver<Asked>) {
         let (sender, receiver) = mpsc::channel(1);
-        (Self { questions: Some(sender), open: Arc::default() }, receiver)
+        (Self { questions: Some(sender), ..Self::default() }, receiver)
     }
 
     pub fn is_present(&self) -> bool {
@@ -157,6 +165,11 @@ impl Person {
 
     pub fn is_being_asked(&self) -> bool {
         Arc::weak_count(&self.open) > 0
+    }
+
+    /// How long answers have taken, in all.
+    pub fn waited(&self) -> Duration {
+        *self.waited.lock()
     }
 
     pub async fn approve(&self, approval: Approval) -> Option<Decision> {
@@ -207,8 +220,10 @@ impl Person {
 
     pub async fn ask(&self, question: Question) -> Option<Answer> {
         let (reply, answer) = oneshot::channel();
-        let _open = Arc::downgrade(&self.open);
+        let (_open, since) = (Arc::downgrade(&self.open), Instant::now());
         self.questions.as_ref()?.send(Asked { question, reply }).await.ok()?;
-        answer.await.ok()
+        let answer = answer.await.ok();
+        *self.waited.lock() += since.elapsed();
+        answer
     }
 }

@@ -67,6 +67,7 @@ pub enum Permit {
 
 /// What a running call knows of the conversation.
 pub struct CallContext<'a> {
+    pub id: &'a str,
     pub conversation: &'a Conversation,
     pub cwd: &'a Path,
     pub cancel: &'a CancellationToken,

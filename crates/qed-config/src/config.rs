@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::dirs::{project_dir, project_shared_skills};
 use crate::layer::{self, Layer, Source};
-use crate::{ConfigError, Dirs, Settings, Trust, keys, safety, trust};
+use crate::{ConfigError, Dirs, Package, Settings, Trust, keys, safety, trust};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -16,6 +16,8 @@ pub struct Config {
     pub settings: Settings,
     pub trust: Trust,
     pub warnings: Vec<String>,
+    /// Those that `-e` names.
+    pub named_packages: Vec<Package>,
     /// From the weakest to the strongest.
     pub(crate) layers: Vec<Layer>,
     /// The project's `.agents/skills` directories, whether or not it is trusted.
@@ -36,6 +38,15 @@ pub struct Setting {
 pub enum Scope {
     Global,
     Project,
+}
+
+impl From<Scope> for Source {
+    fn from(scope: Scope) -> Self {
+        match scope {
+            Scope::Global => Self::Global,
+            Scope::Project => Self::Project,
+        }
+    }
 }
 
 impl Scope {
@@ -76,7 +87,16 @@ impl Config {
         let text = |path: Option<PathBuf>| path?.into_os_string().into_string().ok().filter(|text| !text.is_empty());
         settings.session_dir = text(settings.session_dir).map(|path| qed_files::resolve(cwd, &path));
         settings.shell_path = text(settings.shell_path).map(|path| qed_files::expand_home(&path));
-        Ok(Self { dirs, cwd: cwd.to_owned(), settings, trust, warnings, layers, shared_skills })
+        Ok(Self {
+            dirs,
+            cwd: cwd.to_owned(),
+            settings,
+            trust,
+            warnings,
+            named_packages: Vec::new(),
+            layers,
+            shared_skills,
+        })
     }
 
     /// Records whether this directory and those under it are trusted, for the next [`Config::load`].
@@ -91,6 +111,11 @@ impl Config {
             [self.dirs.agent.clone()].into_iter().chain(project).map(|it| it.join(name)).collect();
         folders.dedup();
         folders
+    }
+
+    /// The entry files of the extensions among `named`, and if `discover` in the usual places, with warnings.
+    pub fn extension_files(&self, named: &[PathBuf], discover: bool) -> (Vec<PathBuf>, Vec<String>) {
+        crate::resources::extension_files(self, named, discover)
     }
 
     /// The theme files among `named`, and if `discover` also in the usual places.

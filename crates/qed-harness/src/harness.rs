@@ -1,6 +1,7 @@
 //! Puts a conversation together, and takes one prompt or command at a time through it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use qed_agent::{
     Agent, Arguments, Body, CancellationToken, CommandError, Conversation, Event, Events, Hook, Inbox, Outcome, Person,
@@ -68,6 +69,8 @@ pub struct Harness {
     pub(crate) model_flags: ModelFlags,
     pub(crate) in_use: Mutex<InUse>,
     pub(crate) handover: Arc<Handover>,
+    /// Of the prompt that is on its way through the overseer.
+    is_from_afar: AtomicBool,
     pub(crate) overseer: Option<Arc<dyn Overseer>>,
 }
 
@@ -125,6 +128,7 @@ impl Harness {
             model_flags: model,
             in_use: Mutex::default(),
             handover,
+            is_from_afar: AtomicBool::new(false),
             overseer: None,
         }
     }
@@ -149,7 +153,9 @@ impl Harness {
     }
 
     pub async fn plain_prompt(&self, content: Vec<Part>, cancel: &CancellationToken) -> Result<Outcome, CommandError> {
-        Ok(self.carry_out(self.start_run(cancel).await?, content).await)
+        let mut run = self.start_run(cancel).await?;
+        run.is_answer = self.is_from_afar.swap(false, Ordering::Relaxed);
+        Ok(self.carry_out(run, content).await)
     }
 
     /// Like [`prompt`](Self::prompt), from someone who cannot be asked: it answers any question that is open.
@@ -158,9 +164,10 @@ impl Harness {
         content: Vec<Part>,
         cancel: &CancellationToken,
     ) -> Result<Outcome, CommandError> {
-        let mut run = self.start_run(cancel).await?;
-        run.is_answer = true;
-        Ok(self.carry_out(run, content).await)
+        self.is_from_afar.store(true, Ordering::Relaxed);
+        let outcome = self.prompt(content, cancel).await;
+        self.is_from_afar.store(false, Ordering::Relaxed);
+        outcome
     }
 
     pub(crate) async fn carry_out(&self, run: Run<'_>, content: Vec<Part>) -> Outcome {
@@ -248,7 +255,7 @@ impl Harness {
     /// The model in use, which is chosen on first need: most commands have none.
     pub async fn model(&self) -> Result<(Llm, Thinking), CommandError> {
         if let Some(overseer) = &self.overseer {
-            overseer.arrive().await?;
+            overseer.arrive().await;
         }
         self.in_use.lock().await.current(self).await
     }

@@ -93,7 +93,7 @@ pub fn judge(reply: &AssistantMessage) -> Result<(), Stop> {
     if reply.stop_reason == StopReason::Length {
         return Err(Stop::limit("the answer was cut off at the model's output limit"));
     }
-    if reply.text().trim().is_empty() {
+    if reply.text().trim().is_empty() && reply.calls().next().is_none() {
         return Err(Stop::error("the model gave an empty answer"));
     }
     Ok(())

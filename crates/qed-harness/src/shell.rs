@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use qed_agent::{CallContext, CancellationToken, CommandError, Event, Outcome, Permit};
+use qed_agent::{CallContext, CancellationToken, CommandError, Event, Outcome, Permit, Tool};
 use qed_llm::{BashExecution, JsonObject, Message, Part, now_ms};
 
 use crate::Harness;
@@ -16,6 +16,20 @@ impl Harness {
     /// The model sees the command and its output with the next prompt, unless it is to stay `unseen`.
     pub async fn shell(
         &self,
+        command: &str,
+        unseen: bool,
+        cancel: &CancellationToken,
+    ) -> Result<Outcome, CommandError> {
+        match &self.overseer {
+            Some(overseer) => overseer.shell(self, command, unseen, cancel).await,
+            None => self.plain_shell(None, command, unseen, cancel).await,
+        }
+    }
+
+    /// `stand_in` takes the place of the `bash` tool.
+    pub async fn plain_shell(
+        &self,
+        stand_in: Option<&dyn Tool>,
         command: &str,
         unseen: bool,
         cancel: &CancellationToken,
@@ -44,6 +58,7 @@ impl Harness {
             });
         };
         let context = CallContext {
+            id: NAME,
             conversation,
             cwd: &conversation.cwd,
             cancel,
@@ -59,7 +74,7 @@ impl Harness {
         let started = Instant::now();
         let arguments =
             JsonObject::from_iter([("command".into(), command.into()), ("timeout".into(), f64::MAX.into())]);
-        let result = self.shell.run(arguments, &context).await;
+        let result = stand_in.unwrap_or(&*self.shell).run(arguments, &context).await;
 
         let output = Part::join(&result.content);
         let failed_with =

@@ -52,6 +52,8 @@ pub enum Order {
         id: u64,
         task: Task,
     },
+    /// For the extensions' components: a key, a size, or what to draw.
+    Extension(serde_json::Value),
     /// Cancels one task, whether it waits or is at work.
     Cancel(u64),
     /// Ends in one `Update::Replied`.

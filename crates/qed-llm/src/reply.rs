@@ -110,7 +110,10 @@ impl Reply {
 
     async fn send(&mut self, request: Result<RequestBuilder, Failure>) -> Result<State, Failure> {
         let (client, request) = request?.build_split();
-        let request = request.map_err(|error| self.llm.http.failure(&error, true))?;
+        let mut request = request.map_err(|error| self.llm.http.failure(&error, true))?;
+        if let Some(interceptor) = &self.llm.interceptor {
+            Box::pin(crate::intercept::request(&**interceptor, &mut request)).await?;
+        }
         self.turn = self.llm.turn().await;
         let Some(authority) = self.llm.credentials.authority.clone() else {
             return self.dispatch(&client, request).await;
@@ -152,6 +155,9 @@ impl Reply {
         }
         let sent = unless_idle(limit, client.execute(request)).await?;
         draft.is_under_way = sent.as_ref().is_ok_and(|response| response.status().is_success());
+        if let (Some(interceptor), Ok(response)) = (&llm.interceptor, &sent) {
+            Box::pin(crate::intercept::response(&**interceptor, response)).await;
+        }
         Ok(State::Streaming(Box::new(accepted(llm, sent, draft).await?)))
     }
 
@@ -179,6 +185,7 @@ impl Reply {
         let mut arrived = Some(unless_idle(self.idle_limit(), exchange.next()).await.flatten());
         while let Some(event) = arrived {
             let event = event.inspect_err(|_| self.llm.http.sockets().note_failure())?;
+            self.llm.interceptor.iter().for_each(|interceptor| interceptor.event(&event));
             self.wire.decode(&event, &mut self.draft).inspect_err(|_| self.draft.is_under_way = false)?;
             self.draft.check_size()?;
             if self.draft.is_over() {
@@ -192,11 +199,14 @@ impl Reply {
     }
 
     fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        let Self { splitter, framing, wire, draft, .. } = self;
+        let Self { splitter, framing, wire, draft, llm, .. } = self;
         let mut handle = |Event { data, is_error }: Event<'_>| match data {
             _ if draft.is_over() => Ok(()),
             _ if is_error => Err(rejection::in_stream(data)),
-            _ => wire.decode(data, draft).and_then(|()| draft.check_size()),
+            _ => {
+                llm.interceptor.iter().for_each(|interceptor| interceptor.event(data));
+                wire.decode(data, draft).and_then(|()| draft.check_size())
+            }
         };
         match framing {
             Some(framing) => framing.feed(bytes, &mut handle),

@@ -23,12 +23,7 @@ pub struct Shaper {
 
 impl Shaper {
     /// Content blocks for the model, and `whole` for a script.
-    pub(crate) async fn output(
-        self: &Arc<Self>,
-        blocks: Vec<Value>,
-        whole: Value,
-        call: &CallContext<'_>,
-    ) -> ToolOutput {
+    pub async fn output(self: &Arc<Self>, blocks: Vec<Value>, whole: Value, call: &CallContext<'_>) -> ToolOutput {
         let (shaper, sees_images) = (self.clone(), call.model_sees_images);
         let room = call.relay.map(|_| call.max_result_bytes);
         let shaped = tokio::task::spawn_blocking(move || shaper.parts(&blocks, room, sees_images)).await;

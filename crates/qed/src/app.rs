@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use qed_agent::{Arguments, CommandError, CommandSpec, Events, Needs, Person};
+use qed_agent::{Arguments, CommandError, CommandSpec, Events, Needs, Person, Stop};
 use qed_config::{Config, Dirs};
 use qed_harness::{Commands, Harness, Models};
 use qed_secrets::{Secrets, Sources};
@@ -13,7 +13,8 @@ use crate::families::{Call, Exit};
 use crate::front::{Console, Front};
 use crate::prompt::{self, Input};
 use crate::session::{self, Chosen};
-use crate::{acp, auth, host, jobs, mcp, proof, rpc, setup, signals, update};
+use crate::setup::Wired;
+use crate::{acp, auth, host, jobs, mcp, packages, proof, rpc, setup, signals};
 
 struct App {
     flags: Flags,
@@ -43,7 +44,6 @@ pub async fn run(Invocation { flags, action }: Invocation) -> u8 {
             }
             Action::Jobs { words, all } => app.jobs(&words, all),
             Action::Auth(arguments) => Ok(auth::run(&arguments, &app.flags, app.dirs, &console).await),
-            Action::UpdateModels => Ok(console.report(&update::models(&app.config()?).await?, true)),
             Action::Verify { what } => {
                 let config = setup::settle_trust(&app.flags, app.config()?, &console)?;
                 proof::verify(&app.flags, &config, what.as_deref(), &console).await
@@ -86,23 +86,31 @@ impl App {
             let config = self.moved(config, &chosen.cwd)?;
             return host::on_this_terminal(&self.flags, config, chosen.session, input, &bind).await;
         }
-        let (harness, mut front, secrets) =
-            self.open(config, chosen, style == Style::Ask, style == Style::Ask || attended)?;
-        let bind = || binds.then(|| self.bind(&terminals, &harness));
-        let mut messages = input.into_messages(&harness, &secrets)?;
+        let (mut wired, mut front) =
+            self.open(config, chosen, style == Style::Ask, style == Style::Ask || attended).await?;
+        front.start(&mut wired, &self.flags).await?;
+        let bind = || binds.then(|| self.bind(&terminals, &wired.harness)).unwrap_or_default();
+        let code = self.converse(&wired, &mut front, input, converses, bind).await;
+        front.close(&wired).await;
+        code
+    }
+
+    /// Sends `input`, and then whatever the person types if `converses`.
+    async fn converse(&self, wired: &Wired, front: &mut Front, input: Input, converses: bool, bind: impl Fn()) -> Exit {
+        let Wired { harness, secrets, .. } = wired;
+        let mut messages = input.into_messages(harness, secrets)?;
         if messages.is_empty() && harness.has_open_question() {
             messages.push(Vec::new());
         }
-        front.begin(&harness).await?;
+        front.begin(harness).await?;
         bind();
 
         let mut code = 0;
         if !messages.is_empty() {
-            code = front.converse(&harness, messages).await?;
+            code = front.converse(harness, messages).await?;
         }
         while converses && let Some(line) = front.read_prompt().await {
-            code =
-                self.answer_line(&harness, &mut front, &line).await.unwrap_or_else(|error| self.console.fail(&error));
+            code = self.answer_line(harness, front, &line).await.unwrap_or_else(|error| self.console.fail(&error));
             bind();
         }
         Ok(code)
@@ -129,20 +137,23 @@ impl App {
         let terminals = Terminals::new(&self.dirs.state);
         let chosen = session::choose(&self.flags, &config, spec.needs, Some(&terminals), Some(&self.console))?;
         let (id, is_new) = (chosen.session.id().to_owned(), !chosen.session.path().is_some_and(Path::exists));
-        let (harness, mut front, secrets) = self.open(config, chosen, true, self.console.is_attended())?;
+        let (wired, mut front) = self.open(config, chosen, true, self.console.is_attended()).await?;
+        let Wired { harness, secrets, .. } = &wired;
         if spec.takes_prompt() {
             let input = Input::gather(&self.flags, arguments.words, &harness.config, &self.console)?;
-            let parts = input.into_messages(&harness, &secrets)?.concat();
+            let parts = input.into_messages(harness, secrets)?.concat();
             let texts = parts.iter().map(|part| part.as_text().map(str::to_owned)).collect::<Option<_>>();
             arguments.words = texts.ok_or_else(|| CommandError::Usage(format!("/{} takes no images", spec.name)))?;
         }
-        let code = front.command(&harness, spec.name, &arguments).await?;
+        let code = front.command(harness, spec.name, &arguments).await;
+        front.close(&wired).await;
+        let code = code?;
         if spec.switches_model() && code == 0 && !(arguments.words.is_empty() && arguments.flags.is_empty()) {
             // The next qed in this terminal has only the file to go by.
             harness.conversation.session().materialize()?;
         }
         if harness.conversation.session().id() != id || (is_new && spec.needs == Needs::Writing) {
-            self.bind(&terminals, &harness);
+            self.bind(&terminals, harness);
         }
         Ok(code)
     }
@@ -184,14 +195,16 @@ impl App {
         if cwd == config.cwd { Ok(config) } else { setup::config(&self.flags, config.dirs, cwd) }
     }
 
-    fn open(
+    async fn open(
         &self,
         config: Config,
         Chosen { session, cwd }: Chosen,
         keep_shell_state: bool,
         show_progress: bool,
-    ) -> Result<(Harness, Front, Secrets), CommandError> {
+    ) -> Result<(Wired, Front), CommandError> {
         let config = setup::settle_trust(&self.flags, self.moved(config, &cwd)?, &self.console)?;
+        let quit = signals::cancellation().map_err(CommandError::failed)?;
+        quit.run_until_cancelled(packages::provide(&config, &self.console)).await.ok_or_else(Stop::cancelled)?;
         let (events, received) = Events::channel();
         let (person, questions) = Person::channel();
         let person = if self.console.has_person() { person } else { Person::default() };
@@ -204,11 +217,10 @@ impl App {
             extras: Default::default(),
             earlier: None,
         };
-        let setup::Wired { harness, secrets, warnings, .. } = setup::wire(&self.flags, parts)?;
-        warnings.iter().for_each(|warning| self.console.warn(warning));
-        let quit = signals::cancellation().map_err(CommandError::failed)?;
-        let front = Front::new(self.console, &harness.config, show_progress, (received, questions), quit);
-        Ok((harness, front, secrets))
+        let mut wired = setup::wire(&self.flags, parts)?;
+        wired.warnings.drain(..).for_each(|warning| self.console.warn(&warning));
+        let front = Front::new(self.console, &wired.harness.config, show_progress, (received, questions), quit);
+        Ok((wired, front))
     }
 
     /// Makes the harness's session the one that `qed ask` goes on with in this terminal.

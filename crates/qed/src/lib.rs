@@ -32,6 +32,7 @@ mod inference;
 mod jobs;
 mod mcp;
 mod missions;
+mod packages;
 mod prompt;
 mod proof;
 mod roles;
@@ -84,7 +85,10 @@ pub fn main() -> ExitCode {
     serve_helpers();
     let invocation = match cli::parse(std::env::args_os(), &setup::command_specs()) {
         Ok(invocation) => invocation,
-        Err(error) => return cli::refuse(&error),
+        Err(error) => match cli::parse_with_foreign(std::env::args_os().collect(), &setup::command_specs()) {
+            Some(invocation) if setup::has_extensions(&invocation.flags) => invocation,
+            _ => return cli::refuse(&error),
+        },
     };
     for (name, value) in invocation.flags.variables() {
         #[expect(unsafe_code, reason = "every child, whoever starts it, should see what the flags say")]

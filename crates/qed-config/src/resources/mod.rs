@@ -2,7 +2,9 @@
 
 mod arguments;
 mod document;
+mod entries;
 mod instructions;
+mod packages;
 mod places;
 mod skills;
 mod templates;
@@ -14,6 +16,7 @@ use std::sync::OnceLock;
 
 pub use document::{Document, read_markdown};
 pub use instructions::Instructions;
+pub use places::{Kind as ResourceKind, Resource};
 pub use skills::Skill;
 pub use templates::Template;
 
@@ -87,6 +90,12 @@ pub(crate) fn theme_files(config: &Config, named: &[PathBuf], discover: bool) ->
     let files = places::files(&places::list(config, Kind::Themes, named, discover, warnings), warnings);
     let named = named.iter().map(|path| qed_files::resolve(&config.cwd, &path.to_string_lossy()));
     files.into_iter().chain(named.filter(|path| !path.exists())).collect()
+}
+
+pub(crate) fn extension_files(config: &Config, named: &[PathBuf], discover: bool) -> (Vec<PathBuf>, Vec<String>) {
+    let mut warnings = Warnings::default();
+    let files = places::files(&places::list(config, Kind::Extensions, named, discover, &mut warnings), &mut warnings);
+    (files, warnings.0)
 }
 
 /// The item whose name `command` starts with, and the text after it. Names may hold spaces, so the longest wins.

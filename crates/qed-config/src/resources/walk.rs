@@ -27,6 +27,8 @@ pub enum Layout {
     NestedTemplates,
     /// JSON files anywhere.
     Themes,
+    /// Entry files.
+    Extensions,
 }
 
 /// Recognises a file or directory that was met before under another name.
@@ -49,6 +51,9 @@ pub(super) fn find(root: &Path, layout: Layout, warnings: &mut Warnings) -> Vec<
     let Ok(metadata) = fs::metadata(root) else { return Vec::new() };
     if !metadata.is_dir() {
         return vec![root.to_owned()];
+    }
+    if layout == Layout::Extensions {
+        return super::entries::find(root);
     }
     let mut walk = Walk { layout, seen: Seen::default(), ignores: Vec::new(), found: Vec::new(), warnings };
     walk.visit(root);
@@ -87,7 +92,7 @@ impl Walk<'_> {
         let (holds_skills, takes_loose_files) = match self.layout {
             Layout::Skills => (true, is_top),
             Layout::SharedSkills => (true, !is_top),
-            Layout::Templates | Layout::NestedTemplates | Layout::Themes => (false, true),
+            Layout::Templates | Layout::NestedTemplates | Layout::Themes | Layout::Extensions => (false, true),
         };
         match entries.iter().find(|path| holds_skills && is_skill_file(path) && !self.is_ignored(path, false)) {
             Some(skill) => self.found.push(skill.clone()),

@@ -108,12 +108,12 @@ fn built_in() -> Vec<(&'static str, &'static str, &'static str, Needs, Handler)>
 }
 
 #[derive(Clone)]
-pub struct Commands(Vec<(CommandSpec, Handler)>);
+pub struct Commands(Vec<(CommandSpec, Handler)>, Option<Arc<dyn Command>>);
 
 impl Default for Commands {
     fn default() -> Self {
         let entry = |(name, usage, summary, needs, handler)| (CommandSpec { name, usage, summary, needs }, handler);
-        Self(built_in().into_iter().map(entry).collect())
+        Self(built_in().into_iter().map(entry).collect(), None)
     }
 }
 
@@ -123,7 +123,14 @@ impl Commands {
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &CommandSpec> {
-        self.0.iter().map(|(spec, _)| spec)
+        let late = self.1.as_ref().map_or(&[][..], |command| command.specs());
+        let is_left = move |spec: &&CommandSpec| late.iter().all(|late| late.name != spec.name);
+        self.0.iter().map(|(spec, _)| spec).filter(is_left).chain(late)
+    }
+
+    /// For one whose specs change as it goes. They take the place of any others with their names.
+    pub fn add_late(&mut self, command: Arc<dyn Command>) {
+        self.1 = Some(command);
     }
 
     /// The command that a word such as `/help` names.
@@ -146,10 +153,13 @@ impl Commands {
         arguments: &Arguments,
         cancel: &CancellationToken,
     ) -> Answer {
+        let call = Call { harness, arguments, cancel };
+        if let Some(late) = self.1.as_ref().filter(|late| late.specs().iter().any(|spec| spec.name == name)) {
+            return late.run(name, &call, arguments).await;
+        }
         let Some((spec, handler)) = self.0.iter().find(|(spec, _)| spec.name == name) else {
             return Err(CommandError::Usage(format!("there is no command /{name}; /help lists them")));
         };
-        let call = Call { harness, arguments, cancel };
         let answer = match handler {
             _ if spec.usage.is_empty() && !arguments.words.is_empty() => Err(CommandError::Arguments),
             Handler::Quick(run) => run(call),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use qed_agent::{CommandError, Event, Report};
-use qed_session::{EntryKind, SessionError, Sessions, headline};
+use qed_session::{EntryKind, SessionError, Sessions, SubagentFolders, headline};
 use serde_json::json;
 
 use super::sessions::start_afresh;
@@ -34,7 +34,13 @@ pub async fn rename(Call { harness, arguments, .. }: Call<'_>) -> Answer {
 
 pub fn archive(call @ Call { harness, arguments, .. }: Call<'_>) -> Answer {
     if !arguments.words.is_empty() {
-        return shelve(call, Sessions::find, Sessions::archive, "Archived. `/restore ID` brings it back");
+        return shelve(
+            call,
+            Sessions::find,
+            Sessions::archive,
+            |_, _| Ok(()),
+            "Archived. `/restore ID` brings it back",
+        );
     }
     harness.require_idle()?;
     let (id, path) = {
@@ -49,7 +55,13 @@ pub fn archive(call @ Call { harness, arguments, .. }: Call<'_>) -> Answer {
 }
 
 pub fn delete(call: Call<'_>) -> Answer {
-    shelve(call, Sessions::find, Sessions::delete, "Deleted. For 30 days, `/restore ID` brings it back")
+    shelve(
+        call,
+        Sessions::find,
+        Sessions::delete,
+        SubagentFolders::delete,
+        "Deleted. For 30 days, `/restore ID` brings it back",
+    )
 }
 
 pub fn restore(call: Call<'_>) -> Answer {
@@ -57,13 +69,14 @@ pub fn restore(call: Call<'_>) -> Answer {
         Err(SessionError::NotFound(_)) => sessions.find_deleted(id, cwd),
         found => found,
     };
-    shelve(call, find, Sessions::restore, "Restored")
+    shelve(call, find, Sessions::restore, SubagentFolders::restore, "Restored")
 }
 
 fn shelve(
     Call { harness, arguments, .. }: Call<'_>,
     find: fn(&Sessions, &str, &Path) -> Result<PathBuf, SessionError>,
     relocate: fn(&Sessions, &Path) -> Result<PathBuf, SessionError>,
+    take_along: fn(&SubagentFolders, &Path) -> Result<(), SessionError>,
     text: &str,
 ) -> Answer {
     let [id] = arguments.words.as_slice() else { return Err(CommandError::Arguments) };
@@ -73,6 +86,7 @@ fn shelve(
     }
     let _held = harness.sessions.hold(&path).map_err(refusal)?;
     let path = relocate(&harness.sessions, &path)?;
+    take_along(&SubagentFolders::new(&harness.config.dirs.state), &path)?;
     let data = json!({"path": path.to_string_lossy(), "archived": harness.sessions.is_archived(&path)});
     Ok(Report::text(text.replace("ID", id), data))
 }

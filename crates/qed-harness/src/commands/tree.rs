@@ -87,6 +87,11 @@ pub async fn fork(Call { harness, arguments, .. }: Call<'_>) -> Answer {
         [wanted] => &nodes[locate(&nodes, wanted)?],
         _ => return Err(CommandError::Arguments),
     };
+    // A program can have the entry kept, whatever it is.
+    if arguments.has("--at") {
+        let id = copy(harness, prompt.id.clone()).await?;
+        return Ok(Report::text(format!("Forked to session {id}"), json!({"id": id})));
+    }
     if prompt.kind != NodeKind::Prompt {
         return Err(CommandError::Usage("that entry is not a prompt; /fork lists them".into()));
     }

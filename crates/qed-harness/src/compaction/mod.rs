@@ -6,8 +6,8 @@ mod cut;
 mod governor;
 mod summary;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use qed_agent::{CompactionReason, CompactionResult, Event, Hook, Run, Status, Stop, async_trait};
 use qed_config::{CompactionSettings, RetrySettings, Settings};
@@ -17,6 +17,7 @@ use qed_session::{Compaction, ContextItem, EntryKind, Store};
 use self::checkpoint::Checkpoint;
 use self::cut::Budget;
 pub use self::summary::Summarizer;
+use crate::{Cut, Overseer};
 
 pub struct Compactor {
     settings: CompactionSettings,
@@ -25,12 +26,20 @@ pub struct Compactor {
     store: Store,
     /// A compaction near the limit has failed in this run. Only an overflow tries another.
     gave_up: AtomicBool,
+    pub overseer: OnceLock<Arc<dyn Overseer>>,
 }
 
 impl Compactor {
     pub fn new(settings: &Settings, store: Store) -> Self {
         let (governs, retry) = (settings.governor.enabled, settings.retry.clone());
-        Self { settings: settings.compaction.clone(), governs, retry, store, gave_up: AtomicBool::new(false) }
+        Self {
+            settings: settings.compaction.clone(),
+            governs,
+            retry,
+            store,
+            gave_up: AtomicBool::new(false),
+            overseer: OnceLock::new(),
+        }
     }
 
     /// After the provider refused a request as too long, and perhaps named the size of its `window`.
@@ -63,7 +72,7 @@ impl Compactor {
         let Some(cut) = cut::choose(&context, &self.budget(run)) else { return Ok(None) };
 
         run.emit(Event::CompactionStart { reason }).await;
-        let result = self.replace(run, &context, cut, focus).await.map_err(|stop| match stop.status {
+        let result = self.replace(run, &context, cut, reason, focus).await.map_err(|stop| match stop.status {
             Status::Error => Stop::error(format!("compaction failed, and the history is unchanged: {stop}")),
             _ => stop,
         });
@@ -84,11 +93,38 @@ impl Compactor {
         run: &Run<'_>,
         context: &[ContextItem],
         cut: usize,
+        reason: CompactionReason,
         focus: &str,
     ) -> Result<CompactionResult, Stop> {
         let tokens_before = run.conversation.context_tokens();
+        let (old, first_kept_entry_id) = (&context[..cut], context.get(cut).map(|item| item.entry_id.as_str()));
+        let given = match self.overseer.get() {
+            Some(overseer) => overseer.compact(run, Cut { old, first_kept_entry_id, reason, focus }).await?,
+            None => None,
+        };
+        let made = match given {
+            Some(given) => given,
+            None => Compaction {
+                first_kept_entry_id: first_kept_entry_id.map(str::to_owned),
+                ..self.summarize(run, old, focus).await?
+            },
+        };
+        let system_message = Some(SystemMessage::replay(context.iter().map(|item| &*item.message)));
+        let entry = EntryKind::Compaction(Compaction { tokens_before, system_message, ..made.clone() });
+        let own_id = run.conversation.session().append(entry)?;
+        Ok(CompactionResult {
+            summary: made.summary,
+            first_kept_entry_id: made.first_kept_entry_id.unwrap_or(own_id),
+            tokens_before,
+            estimated_tokens_after: run.conversation.context_tokens(),
+            usage: made.usage.unwrap_or_default(),
+            details: made.details.unwrap_or_default(),
+        })
+    }
+
+    async fn summarize(&self, run: &Run<'_>, old: &[ContextItem], focus: &str) -> Result<Compaction, Stop> {
         let unswapped = |item| governor::unswapped(&run.conversation.session(), item);
-        let old: Vec<_> = context[..cut].iter().map(unswapped).collect();
+        let old: Vec<_> = old.iter().map(unswapped).collect();
         let old: Vec<&Message> = old.iter().map(Arc::as_ref).collect();
         let previous = run.conversation.session().last_compaction().cloned();
 
@@ -97,25 +133,8 @@ impl Compactor {
         let checkpoint = Checkpoint::extend(previous.and_then(|previous| previous.details), &old, &self.store)
             .map_err(|error| Stop::error(format!("cannot store the summarised results: {error}")))?;
         let summary = checkpoint.append_to(written, self.budget(run).limit / 8);
-        let details = serde_json::to_value(checkpoint).map_err(Stop::error)?;
-
-        let first_kept_entry_id = context.get(cut).map(|item| item.entry_id.clone());
-        let own_id = run.conversation.session().append(EntryKind::Compaction(Compaction {
-            summary: summary.clone(),
-            first_kept_entry_id: first_kept_entry_id.clone(),
-            tokens_before,
-            system_message: Some(SystemMessage::replay(context.iter().map(|item| &*item.message))),
-            usage: Some(usage),
-            details: Some(details.clone()),
-        }))?;
-        Ok(CompactionResult {
-            summary,
-            first_kept_entry_id: first_kept_entry_id.unwrap_or(own_id),
-            tokens_before,
-            estimated_tokens_after: run.conversation.context_tokens(),
-            usage,
-            details,
-        })
+        let details = Some(serde_json::to_value(checkpoint).map_err(Stop::error)?);
+        Ok(Compaction { summary, usage: Some(usage), details, ..Compaction::default() })
     }
 
     fn budget(&self, run: &Run<'_>) -> Budget {

@@ -57,6 +57,10 @@ impl<'a> Models<'a> {
         })
     }
 
+    pub fn with_providers(self, providers: qed_llm::JsonObject) -> Self {
+        Self { registry: self.registry.with_providers(providers), ..self }
+    }
+
     pub fn metered(self, meter: Option<Arc<dyn Meter>>) -> Self {
         Self { meter, ..self }
     }
@@ -125,7 +129,7 @@ impl<'a> Models<'a> {
         self.registry.accounts().iter().any(|account| account.provider == provider)
     }
 
-    pub(crate) fn scoped(&self, patterns: &[String]) -> Vec<Choice> {
+    pub fn scoped(&self, patterns: &[String]) -> Vec<Choice> {
         self.registry.scoped(patterns)
     }
 

@@ -132,6 +132,17 @@ impl Config {
 }
 
 impl ProviderConfig {
+    pub fn amend(&mut self, newer: Self) {
+        self.base_url = newer.base_url.or(self.base_url.take());
+        self.api = newer.api.or(self.api.take());
+        self.api_key = newer.api_key.or(self.api_key.take());
+        self.auth_header |= newer.auth_header;
+        self.headers.extend(newer.headers);
+        if !newer.models.is_empty() {
+            self.models = newer.models;
+        }
+    }
+
     pub fn chat_models(&self) -> impl DoubleEndedIterator<Item = &ModelConfig> {
         self.models.iter().filter(|model| model.kind == Kind::Chat)
     }

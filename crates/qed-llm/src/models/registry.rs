@@ -67,6 +67,18 @@ impl Registry {
         Self { catalogue: Catalogue::new(state_dir.join("models"), offline), ..self }
     }
 
+    /// Adds providers as `models.json` would have them. One that it has already is changed in the fields given.
+    #[must_use]
+    pub fn with_providers(mut self, providers: crate::JsonObject) -> Self {
+        for (id, given) in providers {
+            match qed_files::from_value(given, format!("the provider `{id}`")) {
+                Ok(parsed) => self.config.providers.entry(id).or_default().amend(parsed.value),
+                Err(error) => self.warnings.push(error.to_string()),
+            }
+        }
+        self
+    }
+
     /// What was passed over while loading.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

@@ -18,12 +18,13 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed worker|route|governance ...       take missions' tasks; see what waits and what is spent
        qed agents|skills ...                 show and check roles and skills
        qed fleet create|send|attach|...      keep named agents at work in the background
+       qed install|remove|list|config ...    manage packages of extensions, skills, prompts and themes
        qed jobs [stop ID|--all]              list or stop what agents have running
        qed inference status|queue            show who has or awaits a local model
        qed auth login|logout|list|check      sign in to providers
        qed mcp add|remove|list|login|logout  manage MCP servers
        qed usage [session|day|week|month|all]   show what was spent
-       qed update --models                   refresh prices and limits
+       qed update [SOURCE|--models]          update packages, or refresh prices and limits
        qed [-c] /COMMAND [ARGUMENTS]...      run a slash command; /help lists them";
 
 const EXIT_CODES: &str =
@@ -45,9 +46,12 @@ pub const LONG_SHORTS: [(&str, &str); 8] = [
 #[command(name = "qed", version, about, override_usage = USAGE, after_help = EXIT_CODES)]
 #[command(disable_version_flag = true, args_override_self = true, allow_negative_numbers = true)]
 pub struct Flags {
-    /// What they were read from, for a [`Profile`](super::Profile).
+    /// The `qed` program's own command line, if they come from that.
     #[arg(skip)]
     pub matches: Option<std::sync::Arc<clap::ArgMatches>>,
+    /// Those that qed does not know, with their values.
+    #[arg(skip)]
+    pub extension_flags: Vec<(String, Option<String>)>,
     #[arg(hide = true)]
     pub words: Vec<String>,
     #[arg(hide = true, last = true)]
@@ -229,16 +233,19 @@ pub struct ToolFlags {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub exclude_tools: Vec<String>,
     /// Start from no tools (-nt)
-    #[arg(long, alias = "no-builtin-tools")]
+    #[arg(long, default_value_if("no_builtin_tools", "true", "true"))]
     pub no_tools: bool,
+    /// Start from no tools but those of extensions (-nbt)
+    #[arg(long)]
+    pub no_builtin_tools: bool,
     /// Start no MCP servers
     #[arg(long)]
     pub no_mcp: bool,
-    /// Turn off MCP, codemode and tool search, but for those that -e names (-ne)
+    /// Turn off extensions, MCP, codemode and tool search, but for those that -e names (-ne)
     #[arg(long)]
-    no_extensions: bool,
-    /// Turn one on: builtin:mcp, builtin:codemode or builtin:tool-search
-    #[arg(short, long, value_name = "NAME", value_parser = builtin)]
+    pub no_extensions: bool,
+    /// Load an extension: a path, or builtin:mcp, builtin:codemode or builtin:tool-search
+    #[arg(short, long, value_name = "PATH", value_parser = extension)]
     extension: Vec<String>,
     /// What needs a yes [default: risky]
     #[arg(long, value_name = "LEVEL", value_parser = ["risky", "all", "none"])]
@@ -315,10 +322,14 @@ fn path(text: &str) -> std::io::Result<PathBuf> {
     Ok(qed_files::resolve(&std::env::current_dir()?, text))
 }
 
-fn builtin(text: &str) -> Result<String, String> {
+/// A built-in one's name, or else an absolute path.
+fn extension(text: &str) -> Result<String, String> {
     const BUILTINS: [&str; 4] = ["mcp", "codemode", "tool-search", "llama.cpp"];
-    let name = text.strip_prefix("builtin:").filter(|name| BUILTINS.contains(name));
-    name.map(str::to_owned).ok_or_else(|| format!("the only extensions are builtin:{}", BUILTINS.join(", builtin:")))
+    match text.strip_prefix("builtin:") {
+        Some(name) if BUILTINS.contains(&name) => Ok(name.to_owned()),
+        Some(_) => Err(format!("the built-in extensions are builtin:{}", BUILTINS.join(", builtin:"))),
+        None => Ok(path(text).map_err(|error| error.to_string())?.to_string_lossy().into()),
+    }
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
@@ -339,6 +350,10 @@ impl SessionFlags {
 }
 
 impl ToolFlags {
+    pub fn extension_paths(&self) -> Vec<PathBuf> {
+        self.extension.iter().map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+    }
+
     /// What the flags say of pi's extension `builtin:NAME`. If nothing, the settings decide.
     pub fn wants_builtin(&self, name: &str) -> Option<bool> {
         match self.extension.iter().any(|named| named == name) {

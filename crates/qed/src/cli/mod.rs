@@ -2,6 +2,7 @@
 
 mod family;
 mod flags;
+mod foreign;
 mod hidden;
 mod profile;
 mod sentence;
@@ -14,17 +15,14 @@ use clap::{ArgMatches, CommandFactory, Parser};
 use qed_agent::{Arguments, CommandSpec, Needs};
 
 pub use self::flags::{Flags, Mode, OutputFormat};
+pub use self::foreign::parse_with_foreign;
 pub use self::hidden::{Hidden, erase_from_command_line};
 pub use self::profile::Profile;
 use crate::families::Family;
 
-/// pi would act on these, so a script that uses one must not have it sent to a model as a prompt.
-const PI_SUBCOMMANDS: [&str; 6] = ["install", "remove", "uninstall", "update", "list", "config"];
-
 /// The subcommands that have flags of their own.
-const SUBCOMMANDS: [CommandSpec; 4] = [
+const SUBCOMMANDS: [CommandSpec; 3] = [
     crate::auth::SPEC,
-    CommandSpec { name: "update", usage: "[--models]", summary: "", needs: Needs::Nothing },
     CommandSpec { name: "jobs", usage: "[--all]", summary: "", needs: Needs::Nothing },
     CommandSpec { name: "init", usage: "[--yes]", summary: "", needs: Needs::Nothing },
 ];
@@ -43,7 +41,6 @@ pub enum Action {
     Mcp(Vec<OsString>),
     Family { family: &'static Family, matches: ArgMatches, profile: Profile },
     Auth(Arguments),
-    UpdateModels,
     Verify { what: Option<String> },
     Init { yes: bool },
     ListModels { search: Option<String> },
@@ -75,12 +72,11 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     lengthen(&mut arguments[..end]);
     let spec_of = |word| SUBCOMMANDS.iter().find(|spec| spec.name == word).or(CommandSpec::find(commands, word));
     let named = arguments[..end].iter().enumerate().find_map(|(at, word)| Some((at, *spec_of(word.to_str()?)?)));
-    // As words of a prompt, these two leave `--models` and `--api-key` their usual meaning.
+    // As a word of a prompt, `auth` leaves `--api-key` its usual meaning.
     let is_first_word = |at: usize| {
         at == 1 || Flags::try_parse_from(&arguments[..=at]).is_ok_and(|flags| flags.words.len() == 1 && !flags.io.print)
     };
-    let has_own_flags =
-        |(at, spec): &(usize, CommandSpec)| !matches!(spec.name, "update" | "auth") || is_first_word(*at);
+    let has_own_flags = |(at, spec): &(usize, CommandSpec)| spec.name != "auth" || is_first_word(*at);
     if let Some((_, spec)) = named.filter(has_own_flags) {
         let own = arguments.extract_if(..end, |argument| argument.to_str().is_some_and(|word| spec.takes_flag(word)));
         command_flags.extend(own.filter_map(|flag| flag.into_string().ok()));
@@ -161,7 +157,6 @@ fn action(
         }
         "jobs" => return Ok(Action::Jobs { words: words.split_off(1), all: !command_flags.is_empty() }),
         "auth" => return Ok(Action::Auth(Arguments { words: words.split_off(1), flags: command_flags })),
-        "update" if words.len() == 1 && !command_flags.is_empty() => return Ok(Action::UpdateModels),
         "usage" if words.len() <= 2 => {
             words[0].insert(0, '/');
             Style::Plain
@@ -176,12 +171,6 @@ fn action(
             flags.session.resume = id.is_none();
             flags.session.session = id;
             Style::Resume
-        }
-        word if PI_SUBCOMMANDS.contains(&word) => {
-            let sentence = words.join(" ");
-            return Err(usage(format!(
-                "`{word}` is not a command of qed's. To send it as a prompt: qed ask {sentence}"
-            )));
         }
         _ => Style::Plain,
     };

@@ -25,6 +25,8 @@ pub use self::keyboard::restore_terminal;
 use self::keyboard::{Keyboard, Typed};
 pub use self::oversee::oversee;
 use self::view::{Pending, View};
+use crate::cli::Flags;
+use crate::setup::Wired;
 
 const QUIT: [&str; 2] = ["/quit", "/exit"];
 const FRAME: Duration = Duration::from_millis(100);
@@ -39,6 +41,8 @@ pub struct Front {
     /// Fires on a signal, or when standard output can take no more.
     quit: CancellationToken,
     output_error: Option<io::Error>,
+    /// Events from before the protocol was opened.
+    held: Vec<Event>,
 }
 
 impl Front {
@@ -60,6 +64,42 @@ impl Front {
             keyboard: listens.then(Keyboard::open).flatten(),
             quit,
             output_error: None,
+            held: Vec::new(),
+        }
+    }
+
+    /// Starts the extensions, if there are any.
+    pub async fn start(&mut self, wired: &mut Wired, flags: &Flags) -> Result<(), CommandError> {
+        if wired.extensions.is_none() {
+            return Ok(());
+        }
+        let (console, mut held) = (self.console, Vec::new());
+        let mut take = |event| match event {
+            Event::Warning { message } => console.warn(&message),
+            event => held.push(event),
+        };
+        let started = {
+            let mut starting = std::pin::pin!(self.quit.run_until_cancelled(wired.start(flags)));
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(event) = self.events.recv() => take(event),
+                    started = &mut starting => break started,
+                }
+            }
+        };
+        wired.warnings.drain(..).for_each(|warning| console.warn(&warning));
+        self.held = held;
+        if !matches!(started, Some(Ok(()))) {
+            self.held.drain(..).for_each(|event| self.view.event(&event));
+            self.flush().await;
+        }
+        started.ok_or_else(Stop::cancelled)?
+    }
+
+    pub async fn close(&mut self, wired: &Wired) {
+        if wired.extensions.is_some() {
+            self.watch(&wired.harness, &self.quit.clone(), wired.close("quit")).await;
         }
     }
 
@@ -77,6 +117,7 @@ impl Front {
             }
             Format::Text | Format::Result => {}
         }
+        self.held.drain(..).for_each(|event| self.view.event(&event));
         Ok(())
     }
 

@@ -64,6 +64,11 @@ impl View {
     }
 
     pub fn event(&mut self, event: &Event) {
+        if let Event::Extension { params, .. } = event {
+            // What an extension prints stays off standard output, as in pi.
+            self.clear_live_area();
+            return self.pending.stderr.extend(params["text"].as_str().unwrap_or_default().bytes());
+        }
         match self.console.format {
             Format::Events if !matches!(event, Event::Warning { .. } | Event::Notice { .. }) => {
                 protocol::line(event, &mut self.pending.stdout)

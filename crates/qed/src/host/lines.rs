@@ -13,6 +13,8 @@ pub enum Job {
     /// One that is put together already.
     Prompt(Vec<Part>),
     Task(Task),
+    /// What extensions have asked for while nothing was at work.
+    Errands(std::sync::Arc<qed_ext::Extensions>),
 }
 
 pub fn command(line: &str, harness: &Harness) -> Option<CommandSpec> {
@@ -76,12 +78,14 @@ impl Job {
             Self::Line(line) => line.clone(),
             Self::Prompt(parts) => Part::join(parts),
             Self::Task(task) => task.line(),
+            Self::Errands(_) => String::new(),
         }
     }
 
     pub fn size(&self) -> usize {
         match self {
             Self::Line(line) => line.len(),
+            Self::Errands(_) => 0,
             Self::Prompt(parts) => qed_agent::Inbox::size_of(parts),
             Self::Task(Task::Say { text, attached, .. }) => text.len() + qed_agent::Inbox::size_of(attached),
             Self::Task(Task::Shell { command: text, .. } | Task::Deliver { text, .. }) => text.len(),
@@ -94,7 +98,7 @@ impl Job {
             Self::Line(line) => !line.starts_with('!') && command(line, harness).is_none(),
             Self::Prompt(_) => true,
             Self::Task(Task::Say { text, .. } | Task::Deliver { text, .. }) => command(text, harness).is_none(),
-            Self::Task(_) => false,
+            Self::Task(_) | Self::Errands(_) => false,
         }
     }
 
@@ -107,6 +111,7 @@ impl Job {
                 }
                 None => (line, Vec::new()),
             },
+            Self::Errands(extensions) => return Ok(extensions.run_errands(harness, &cancel).await),
             Self::Prompt(parts) => return Ok(harness.prompt(parts, &cancel).await?.into()),
             Self::Task(Task::Say { text, attached, .. }) => (text, attached),
             Self::Task(Task::Deliver { agent, message, text }) => {

@@ -22,6 +22,7 @@ use self::lines::Job;
 pub use self::local::{on_own_thread, on_this_terminal, parted};
 pub use self::program::for_program;
 use self::questions::Open;
+pub use self::replies::Listed;
 pub use self::state::ends_in_receipt;
 use crate::cli::Flags;
 use crate::setup::{self, Extras, Parts, Wired};
@@ -52,6 +53,8 @@ struct Host<'a> {
     shown: Option<(String, Option<String>)>,
     /// The session that was just shown ends in a verdict.
     owes_receipt: bool,
+    /// Those of the harness in hand.
+    extensions: Option<std::sync::Arc<qed_ext::Extensions>>,
     /// Called whenever the session may be another.
     on_session: &'a dyn Fn(&Session),
 }
@@ -79,6 +82,7 @@ impl<'a> Host<'a> {
             waiting,
             shown,
             owes_receipt,
+            extensions: None,
             on_session,
         }
     }
@@ -87,7 +91,11 @@ impl<'a> Host<'a> {
     async fn hold(&mut self, mut wired: Wired) {
         loop {
             self.greet(&mut wired).await;
-            let Some((config, reload)) = self.serve(&wired).await else { return };
+            self.start_extensions(&mut wired).await;
+            let Some((config, reload)) = self.serve(&wired).await else { return self.close(&wired, "quit").await };
+            if reload == Reload::Everything || config.cwd != wired.harness.config.cwd {
+                self.close(&wired, "reload").await;
+            }
             // A new harness would look for its model and key again, which a change of theme is not worth.
             if reload == Reload::Settings && config.settings.runs_like(&wired.harness.config.settings) {
                 wired.harness.config = config;
@@ -98,6 +106,36 @@ impl<'a> Host<'a> {
                 Err(error) => wired.warnings.push(format!("nothing was reloaded: {error}")),
             }
         }
+    }
+
+    /// What is typed meanwhile waits, since a guard that came late would be passed.
+    async fn start_extensions(&mut self, wired: &mut Wired) {
+        self.extensions.clone_from(&wired.extensions);
+        if wired.extensions.is_some() {
+            let flags = self.flags;
+            let fault = self.attending(wired.start(flags)).await.and_then(Result::err);
+            wired.warnings.extend(fault.map(|fault| fault.to_string()));
+            self.greet(wired).await;
+        }
+    }
+
+    /// Also once qed is to quit.
+    async fn close(&mut self, wired: &Wired, reason: &str) {
+        let mut closing = std::pin::pin!(wired.close(reason));
+        loop {
+            tokio::select! {
+                biased;
+                Some(event) = self.events.1.recv(), if wired.extensions.is_some() => self.tell(Update::Event(event)).await,
+                () = &mut closing => break,
+            }
+        }
+        if wired.extensions.is_some() && self.audience == Audience::Screen {
+            self.tell(Update::Event(Event::Extension { method: "reset".into(), params: Default::default() })).await;
+        }
+    }
+
+    fn tell_extensions(&self, message: serde_json::Value) {
+        self.extensions.iter().for_each(|extensions| extensions.tell(message.clone()));
     }
 
     async fn wire(
@@ -111,13 +149,12 @@ impl<'a> Host<'a> {
             (Trust::Undecided, _) => self.warn(UNTRUSTED.into()).await,
             _ => {}
         }
+        self.quit.run_until_cancelled(qed_packages::provide(&config, async |message| self.warn(message).await)).await;
         let is_unattended = self.audience != Audience::Screen && self.flags.io.non_interactive;
         let (events, person) =
             (self.events.0.clone(), if is_unattended { Person::default() } else { self.questions.0.clone() });
-        setup::wire(
-            self.flags,
-            Parts { config, session, keep_shell_state: false, events, person, extras: self.extras.clone(), earlier },
-        )
+        let extras = Extras { has_screen: self.audience == Audience::Screen, ..self.extras.clone() };
+        setup::wire(self.flags, Parts { config, session, keep_shell_state: false, events, person, extras, earlier })
     }
 
     async fn rewire(&mut self, config: Config, earlier: &Wired) -> Result<Wired, CommandError> {

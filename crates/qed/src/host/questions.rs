@@ -59,6 +59,7 @@ impl Host<'_> {
                 order = self.link.orders.recv() => {
                     match order {
                         Some(Order::Answer { id, answer }) => self.open.answer(id, answer),
+                        Some(Order::Extension(message)) if self.extensions.is_some() => self.tell_extensions(message),
                         Some(order) => self.early.push_back(order),
                         None => self.quit.cancel(),
                     }

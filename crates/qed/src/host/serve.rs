@@ -77,6 +77,7 @@ impl Host<'_> {
                 self.obey(order, &mut turn).await;
                 continue;
             }
+            let idle_extensions = wired.extensions.as_ref().filter(|_| turn.work.is_none() && newer.is_none());
             tokio::select! {
                 biased;
                 order = self.link.orders.recv(), if !self.quit.is_cancelled() => match order {
@@ -104,6 +105,10 @@ impl Host<'_> {
                     turn.status = None;
                     self.tell(status).await;
                 }
+                Some(has_errands) = OptionFuture::from(idle_extensions.map(|it| it.called())) => match has_errands {
+                    true => self.waiting.extend(idle_extensions.map(|it| (None, Job::Errands(it.clone())))),
+                    false => self.quit.cancel(),
+                },
                 () = self.quit.cancelled(), if turn.work.is_none() => {}
             }
         }
@@ -122,6 +127,7 @@ impl Host<'_> {
                 self.tell_waiting().await;
                 self.tell(Update::Event(harness.conversation.inbox.update())).await;
             }
+            Order::Extension(message) => self.tell_extensions(message),
             Order::Interrupt => turn.work.iter().for_each(|work| work.cancel.cancel()),
             Order::TakeBack => self.give_back(None, turn).await,
             Order::Answer { id, answer } => self.open.answer(id, answer),

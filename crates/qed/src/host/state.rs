@@ -84,7 +84,8 @@ pub fn place(session: &Session) -> (String, Option<String>) {
 }
 
 pub fn loaded(flags: &Flags, config: &Config, wired: Option<&Wired>) -> Loaded {
-    let themes = config.theme_files(&flags.screen.theme, !flags.screen.no_themes);
+    let themes = config
+        .theme_files(&[&flags.screen.theme[..], wired.map_or(&[], |it| &it.themes)].concat(), !flags.screen.no_themes);
     let loaded = Loaded { cwd: config.cwd.clone(), settings: config.settings.clone(), themes, ..Loaded::default() };
     let Some(Wired { harness, tools, sandbox, .. }) = wired else { return loaded };
     let sandbox = match sandbox.mode() {

@@ -111,6 +111,10 @@ fn answer(id: u64, answer: Option<Answer>, desk: &Desk) {
 
 impl Open {
     fn understand(&mut self, response: &Value) -> Option<Progress> {
+        let confirmed = response["confirmed"].as_bool().map(|yes| if yes { "Yes" } else { "No" });
+        if let (Question::Choose(choices), Some(label)) = (&self.question, confirmed) {
+            return (choices.first()?.id == Choice::CONFIRM).then(|| Progress::Done(Answer::label(label)));
+        }
         let value = response["value"].as_str();
         Some(Progress::Done(match &self.question {
             Question::Approve(approval) => Answer::Decided(match value? {
@@ -163,6 +167,10 @@ fn approve(approval: &Approval) -> Value {
 }
 
 fn choose(choice: &Choice, wants_other: bool) -> (&'static str, Value) {
+    if choice.id == Choice::CONFIRM {
+        let (title, message) = choice.question.split_once('\n').unwrap_or_default();
+        return ("confirm", json!({"title": harmless(title), "message": harmless(message)}));
+    }
     if wants_other || choice.options.is_empty() {
         return ("input", json!({"title": harmless(&choice.question), "choice": choice}));
     }

@@ -24,6 +24,12 @@ impl Desk {
             Update::Finished(Ok(Report { body: Body::Ran(outcome), .. })) => {
                 self.accept_prompt();
                 self.write(&protocol::outcome(&outcome));
+                // A run that an extension started by itself is no task's.
+                if self.tasks.borrow().iter().all(|task| !task.is_at_work) {
+                    self.write(&Event::AgentSettled {
+                        aborted: std::mem::take(&mut self.seen.borrow_mut().was_aborted),
+                    });
+                }
             }
             Update::Answered { id, reported } => self.answered(id, reported),
             Update::Replied { id, json } => self.replied(id, json),
@@ -44,6 +50,12 @@ impl Desk {
         match &event {
             Event::Warning { message } => return self.notify("warning", message),
             Event::Notice { message } => return self.notify("info", message),
+            Event::Extension { method, params } if method == "output" => {
+                let text = params["text"].as_str().unwrap_or_default();
+                return drop(crate::front::write_all(std::os::fd::AsFd::as_fd(&std::io::stderr()), text.as_bytes()));
+            }
+            Event::Extension { method, .. } if method == "reset" => return,
+            Event::Extension { method, params } => return drop(self.show(method, params.clone())),
             // It comes when the task has ended, so that it follows the result, and a prompt may follow it.
             Event::AgentSettled { aborted } => return seen.was_aborted = *aborted,
             Event::QueueUpdate { steering, follow_up } => {
@@ -84,7 +96,10 @@ impl Desk {
             (None, Err(error)) => self.notify("error", &error),
             (None, Ok(Report { body: Body::Ran(_), .. })) => {}
             (_, Ok(Report { body, data: report })) => {
-                self.show("notify", json!({"message": words(body), "notifyType": "info", "report": report}));
+                let message = words(body);
+                if !(message.is_empty() && report.is_null()) {
+                    self.show("notify", json!({"message": message, "notifyType": "info", "report": report}));
+                }
                 if let Some(sender) = &sender {
                     self.reply(sender, data(json!({"disposition": "handled", "report": report})));
                 }

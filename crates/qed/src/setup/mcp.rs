@@ -27,14 +27,17 @@ pub fn hub(
     };
     let mut context = Context::new(config, secrets.clone());
     context.keeps_catalogs = !flags.session.incognito;
-    let shaper = Shaper {
+    Arc::new(Hub::new(configured, config, context, shaper(config, secrets, store), earlier))
+}
+
+pub fn shaper(Config { settings, .. }: &Config, secrets: &Secrets, store: &Store) -> Shaper {
+    Shaper {
         store: store.clone(),
         secrets: secrets.clone(),
         head_chars: settings.tool_output.head_chars,
         tail_chars: settings.tool_output.tail_chars,
         resize_images: settings.images.auto_resize,
-    };
-    Arc::new(Hub::new(configured, config, context, shaper, earlier))
+    }
 }
 
 pub fn plug_in(plugins: &mut Plugins, hub: &Arc<Hub>, flags: &Flags) {

@@ -1,6 +1,7 @@
 //! Wires flags, settings and plug-ins into a harness.
 
 mod checks;
+mod extensions;
 mod mcp;
 mod plugins;
 mod reaper;
@@ -29,6 +30,7 @@ use qed_vault::Vault;
 use serde_json::{Map, Value};
 
 pub use self::checks::{contracts, court};
+pub use self::extensions::has_extensions;
 use self::plugins::Plugins;
 pub use self::safety::{Safety, registry};
 use self::subagents::{Estate, Family};
@@ -74,8 +76,9 @@ pub struct Extras {
     pub hooks: Vec<Arc<dyn Hook>>,
     /// A mission's budget. It ends up as `Accounts::purse`, so whatever shares the accounts is bound by it.
     pub governor: Option<Arc<dyn Purse>>,
-    /// The commit that the gate judges the work from, if the files have moved on from it.
-    pub since: Option<String>,
+    pub past: qed_gate::Past,
+    /// Those of another conversation, whose limit on cost then covers both.
+    pub accounts: Option<Arc<Accounts>>,
     /// Text, where a flag may name a file.
     pub prompt: PromptFlags,
     /// By name, as under `mcpServers` in `mcp.json`.
@@ -88,6 +91,8 @@ pub struct Extras {
     pub result_check: Option<ResultCheck>,
     /// Gives way to interactive work at a local server.
     pub background: bool,
+    /// Extensions can draw.
+    pub has_screen: bool,
 }
 
 pub struct Parts<'a> {
@@ -109,6 +114,9 @@ pub struct Wired {
     pub accounts: Arc<Accounts>,
     vault: Arc<Vault>,
     mcp: Arc<qed_mcp::Hub>,
+    pub extensions: Option<Arc<qed_ext::Extensions>>,
+    /// Theme files that extensions have brought.
+    pub themes: Vec<std::path::PathBuf>,
     /// Every tool, and whether the model is offered it.
     pub tools: Vec<(String, bool)>,
     pub warnings: Vec<String>,
@@ -129,7 +137,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         let (secrets, workspace) = (safety.secrets.clone(), safety.workspace.clone());
         Arc::new(Vault::new(secrets, &config.dirs.state, workspace, qed_config::is_offline()))
     });
-    let accounts = (earlier.map(|earlier| earlier.accounts.clone())).unwrap_or_else(|| {
+    let accounts = (earlier.map(|earlier| earlier.accounts.clone()).or(extras.accounts)).unwrap_or_else(|| {
         Arc::new(
             Accounts::new(Ledger::new(&config.dirs.state, !flags.session.incognito))
                 .drawing_on(extras.governor.clone()),
@@ -153,6 +161,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         shell_path: settings.shell_path.clone(),
         command_prefix: settings.shell_command_prefix.clone(),
         shell_state: keep_shell_state.then(ShellState::default),
+        variables: Vec::new(),
         resize_images: settings.images.auto_resize,
         sandbox: safety.sandbox.clone(),
         secrets: safety.secrets.clone(),
@@ -161,22 +170,33 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let subagents = Subagents::default();
     let mut tools = qed_tools::builtin(tool_settings.clone());
     tools.push(subagents.spawn_tool());
-    let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault, extras.since.clone())?;
+    let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault, extras.past.clone())?;
     let servers = in_same_project.map(|earlier| &*earlier.mcp);
     let mcp = mcp::hub(flags, &config, &safety.secrets, &store, &extras.mcp_servers, servers);
     warnings.extend_from_slice(mcp.problems());
     mcp::plug_in(&mut plugins, &mcp, flags);
+    let specs = Arc::new(crate::spec::Specs::new(flags, &config, &safety, &accounts));
+    plugins.commands.add(specs.clone());
+    // A mission's agents work in worktrees, and a read-only role cannot write at all.
+    let is_gated = extras.governor.is_none() && !role.is_some_and(|role| role.read_only);
+    let unsigned = specs.gate.clone().filter(|_| is_gated).map(|gate| gate as Arc<dyn Hook>);
+    plugins.hooks.splice(..0, unsigned.iter().flat_map(|gate| [specs.clone(), gate.clone()]));
     let Plugins { tools: more_tools, on_demand, mut sources, mut hooks, commands } = plugins;
     let rights = role.map(|role| role::rights(role, &safety.sandbox));
     let role_hooks = role::hooks(role.zip(rights.as_ref()), extras.result_check);
-    let policy = [&role_hooks[..], &[accounts.clone() as _], &extras.hooks].concat();
+    let mut policy = [&role_hooks[..], &[accounts.clone() as _], &extras.hooks, unsigned.as_slice()].concat();
     hooks.splice(..0, role_hooks);
     hooks.extend(extras.hooks);
+    let extensions = extensions::find(flags, &config, extras.has_screen, earlier, &mut warnings)?;
+    if let Some(extensions) = &extensions {
+        extensions::plug_in(extensions, &safety.secrets, &mut hooks, &mut policy, &mut sources);
+    }
     tools.extend(more_tools);
     let gateways = sources::gateways(&config, store.clone());
     tools.extend(gateways.tools().into_iter().filter(|tool| sources::is_built_in(tool.name(), flags, &config)));
     let shell = tools.iter().find(|tool| tool.name() == "bash").cloned().expect("bash is built in");
-    let mut selected = tools::selected(tools.clone(), flags, &config, person.is_present(), &mut warnings)?;
+    let mut selected =
+        tools::selected(tools.clone(), flags, &config, person.is_present(), extensions.is_some(), &mut warnings)?;
     if let Some(rights) = rights {
         role::narrow(&mut selected, &tools, &rights, flags, &config);
         sources.extend((!sources.is_empty()).then_some(rights as _));
@@ -188,7 +208,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     }
     let mut sources = sources::complete(sources, gateways, &selected, flags, &config);
     let is_selected = |name| selected.iter().any(|tool| tool.name() == name);
-    let tools = tools.iter().map(|tool| (tool.name().to_owned(), is_selected(tool.name()))).collect();
+    let switches = tools.iter().map(|tool| (tool.name().to_owned(), is_selected(tool.name()))).collect();
     let flagged = Wanted {
         provider: model.provider.clone(),
         model: model.model.clone(),
@@ -245,9 +265,13 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         subagents::install(subagents, estate, &mut setup, &mut sources);
     }
     let Safety { secrets, sandbox, .. } = safety;
-    let mut harness = Harness::new(setup, events, person);
+    let mut harness = Harness::new(setup, extensions::watching(&events, extensions.as_ref()), person);
     harness.draw_on(sources);
-    Ok(Wired { harness, secrets, sandbox, accounts, vault, mcp, tools, warnings })
+    let themes = Vec::new();
+    let mut wired =
+        Wired { harness, secrets, sandbox, accounts, vault, mcp, extensions, themes, tools: switches, warnings };
+    extensions::attach(&mut wired, flags, tools);
+    Ok(wired)
 }
 
 fn resource_flags(flags: &Flags) -> ResourceFlags {

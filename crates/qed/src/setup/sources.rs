@@ -80,7 +80,9 @@ impl ToolSource for Selection {
             banned.iter().any(|it| it == name) || listed.as_ref().is_some_and(|all| all.iter().all(|it| it != name))
         };
         declined.extend(GATEWAYS.into_iter().filter(|name| is_off(name) || self.declined.contains(name)));
-        for offer in offers.iter_mut().filter(|offer| offer.namespace.is_some()) {
+        for offer in
+            offers.iter_mut().filter(|offer| offer.namespace.as_ref().is_some_and(|it| it != qed_ext::NAMESPACE))
+        {
             if is_off(offer.tool.name()) {
                 offer.exposure = Exposure::Hidden;
             } else if self.is_behind_gateways && offer.exposure == Exposure::Direct {

@@ -11,6 +11,7 @@ use qed_git::{Repository, Snapshots};
 use qed_guard::{Grants, Masking};
 use qed_harness::{Commands, Harness, ModelFlags, PromptFlags, Setup};
 use qed_llm::{Llm, Thinking, ToolCall};
+use qed_pins::Move;
 use qed_roles::Role;
 use qed_spawn::{Allowance, Birth, Nursery, SPAWN, Subagents, Terms};
 use qed_tools::ToolSettings;
@@ -170,7 +171,13 @@ impl Estate {
         own.settings.shell_state = None;
         if let Some(root) = worktree {
             own.settings.sandbox = moved(&self.settings.sandbox, root)?;
-            own.snapshots = Arc::new(Snapshots::temporary(Some(root.to_owned()), settings.undo.max_bytes));
+            // What it deletes is deleted from the parent's files too, so it may rely on snapshots only as they do.
+            let undoable = settings.undo.enabled.then(|| root.to_owned());
+            own.snapshots = Arc::new(Snapshots::temporary(undoable, settings.undo.max_bytes));
+            // qed's own variables point into the project, however many copies lie between.
+            let (from, below) = (self.family.project.clone(), own.config.cwd.strip_prefix(root));
+            let cwd: PathBuf = from.iter().chain(below.unwrap_or(Path::new(""))).collect();
+            own.settings.variables = Move { from, to: root.to_owned() }.worktree_variables(&cwd);
         } else if role.is_some_and(|role| role.read_only) {
             let sandbox = &self.settings.sandbox;
             let wanted = || SandboxSettings { mode: SandboxMode::ReadOnly, ..sandbox.settings().clone() };
@@ -218,6 +225,13 @@ struct Inherited(Vec<Arc<dyn Hook>>);
 
 #[async_trait]
 impl Hook for Inherited {
+    async fn edit_call(&self, run: &Run<'_>, call: &mut std::borrow::Cow<'_, ToolCall>) -> Result<(), String> {
+        for hook in &self.0 {
+            hook.edit_call(run, call).await?;
+        }
+        Ok(())
+    }
+
     async fn before_call(&self, run: &Run<'_>, admission: &mut Admission<'_>) -> Result<(), String> {
         for hook in &self.0 {
             hook.before_call(run, admission).await?;

@@ -16,6 +16,7 @@ pub fn selected(
     flags: &Flags,
     config: &Config,
     has_person: bool,
+    has_extensions: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Arc<dyn Tool>>, CommandError> {
     let available: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
@@ -30,7 +31,7 @@ pub fn selected(
     if let Some(list) = &flags.tools.tools {
         let selection = select_tools(&available, &names, &canonical(list));
         // A script written for pi may name an extension's tool, but a slip could leave a tool on that should be off.
-        for unknown in selection.unknown.iter().filter(|name| !is_namespaced(name)) {
+        for unknown in selection.unknown.iter().filter(|name| !is_namespaced(name) && !has_extensions) {
             let complaint = format!("there is no tool `{unknown}`; the tools are {}", available.join(", "));
             match qed_files::nearest(unknown, available.iter().copied()) {
                 Some(_) => return Err(CommandError::Usage(complaint)),
@@ -81,6 +82,11 @@ impl Bans {
             excluded: canonical(&flags.tools.exclude_tools),
             disabled: canonical(&config.settings.disabled_tools),
         }
+    }
+
+    /// Without the ban of everything.
+    pub fn of_names(self) -> Self {
+        Self { bans_all: false, ..self }
     }
 
     pub fn among(&self, names: &[&str]) -> Vec<String> {

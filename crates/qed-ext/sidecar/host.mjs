@@ -1,0 +1,158 @@
+// Loads the extensions, tells qed what they have registered, and answers qed's requests.
+
+import { fileURLToPath } from "node:url";
+import { bind, handedOver } from "./actions.mjs";
+import { beginRun, dispatch, endRun, subscriptions } from "./events.mjs";
+import { call, explain, listen, notify, serve, warnOnce } from "./link.mjs";
+import { modelRegistry } from "./models.mjs";
+import { importExtension, machinery } from "./pi.mjs";
+import * as providers from "./providers.mjs";
+import { sessionManager } from "./session.mjs";
+import { describeTools, runTool } from "./tools.mjs";
+import { plainUI } from "./ui.mjs";
+
+/** @typedef {import("@earendil-works/pi-coding-agent").Extension} Extension */
+/** @typedef {{ files: string[], cwd: string, mode: any, flags: [string, string | null][] }} Launch */
+
+const PENDING_TOOLS_MS = 10_000;
+const pi = await machinery();
+
+/** @type {{ launch: Launch, hasUI: boolean, reserved: string[] }} */
+let given;
+/** @type {Extension[]} */
+let extensions = [];
+/** @type {import("@earendil-works/pi-coding-agent").ExtensionRuntime} */
+let runtime;
+/** @type {"loading" | "loaded" | "started"} */
+let stage = "loading";
+
+/** @type {import("./actions.mjs").Host} */
+const host = {
+  runner: /** @type {any} */ (undefined),
+
+  publish() {
+    if (stage === "loading") return;
+    if (providers.isUnprepared()) providers.prepare().then(host.publish);
+    const commands = [...offered()].map(([name, command]) => [name, command.description ?? ""]);
+    const [events, tools] = [subscriptions(extensions), describeTools(host.runner)];
+    call("register", { events, tools, commands, providers: providers.forCatalogue() });
+  },
+
+  async command(name, text) {
+    const command = offered().get(name) ?? host.runner.getCommand(name);
+    if (!command) throw new Error("no extension has this command any more");
+    await command.handler(text, host.runner.createCommandContext());
+  },
+};
+
+/** The commands, under the names by which qed offers them. */
+function offered() {
+  const named = host.runner.getRegisteredCommands().map((command) => {
+    const name = command.invocationName;
+    if (!given.reserved.includes(name.toLowerCase())) return /** @type {const} */ ([name, command]);
+    warnOnce(`/${name} is qed's own, so the extension's is /${name}:1`);
+    return /** @type {const} */ ([`${name}:1`, command]);
+  });
+  return new Map(named);
+}
+
+/** The API, with qed hearing of each handler and command that comes late. @param {any} api */
+function observed(api) {
+  for (const name of ["on", "registerCommand", "registerShortcut"]) {
+    const plain = api[name];
+    api[name] = (/** @type {unknown[]} */ ...all) => {
+      const result = plain(...all);
+      host.publish();
+      return result;
+    };
+  }
+  return api;
+}
+
+function applyFlags() {
+  const known = host.runner.getFlags();
+  for (const [name, value] of given.launch.flags) {
+    const type = known.get(name)?.type;
+    if (!type) throw new Error(`neither qed nor an extension has the flag --${name}`);
+    if (type === "string" && value === null) throw new Error(`--${name} needs a value`);
+    if (type === "boolean" && value !== null) throw new Error(`--${name} takes no value; put it after the prompt`);
+    runtime.flagValues.set(name, value ?? true);
+  }
+}
+
+/** Makes the extensions anew. What the earlier ones hold of `pi` and `ctx` throws from now on. */
+async function load() {
+  const { files, cwd, mode } = given.launch;
+  const [bus, faults] = [pi.createEventBus(), []];
+  host.runner?.invalidate();
+  [stage, extensions, runtime] = ["loading", [], pi.createExtensionRuntime()];
+  for (const path of files) {
+    try {
+      const factory = await importExtension(path);
+      if (typeof factory !== "function") throw new Error("its default export is not a function");
+      extensions.push(
+        await pi.loadExtensionFromFactory((/** @type {any} */ api) => factory(observed(api)), cwd, bus, runtime, path),
+      );
+    } catch (error) {
+      faults.push(`cannot load ${path}: ${explain(error)}`);
+    }
+  }
+  host.runner = new pi.ExtensionRunner(extensions, runtime, cwd, sessionManager, modelRegistry);
+  host.runner.onError(({ extensionPath, event, error }) => notify("warn", `${extensionPath}: ${event}: ${error}`));
+  host.runner.setUIContext(given.hasUI ? plainUI : undefined, mode);
+  bind(host);
+  if (providers.isUnprepared()) await providers.prepare();
+  stage = "loaded";
+  host.publish();
+  if (faults.length) throw new Error(faults.join("\n"));
+  applyFlags();
+}
+
+/** @param {any} event */
+async function start({ reason, previousSessionFile }) {
+  if (stage === "started") await load();
+  stage = "started";
+  await host.setup?.(sessionManager);
+  await host.runner.emit({ type: "session_start", reason, previousSessionFile: previousSessionFile ?? undefined });
+  host.runner.reportUnhandledMcpServers();
+  const found = await host.runner.emitResourcesDiscover(given.launch.cwd, reason === "reload" ? reason : "startup");
+  const paths = (/** @type {{ path: string }[]} */ list) => list.map(({ path }) => path);
+  return { skills: paths(found.skillPaths), templates: paths(found.promptPaths), themes: paths(found.themePaths) };
+}
+
+/** Tools that an extension has promised get a while to arrive. */
+async function pendingTools() {
+  const promised = [...runtime.pendingNamespaces.values()].map(({ ready }) => ready);
+  if (promised.length)
+    await Promise.race([Promise.allSettled(promised), new Promise((done) => setTimeout(done, PENDING_TOOLS_MS))]);
+}
+
+/** @param {import("./link.mjs").Handler} handler @returns {import("./link.mjs").Handler} */
+const whole = (handler) => async (params, request) => {
+  const result = await handler(params, request);
+  await handedOver();
+  return result;
+};
+
+serve({
+  load(params) {
+    given = params;
+    return load();
+  },
+  start: whole(start),
+  end: ({ reason }) => host.runner.emit({ type: "session_shutdown", reason }),
+  exit: () => void setImmediate(() => process.exit(0)),
+  event: whole((event, { signal }) => dispatch(host.runner, event, signal)),
+  command: whole(({ name, text }) => host.command(name, text)),
+  tool: whole((toolCall, request) => runTool(host.runner, toolCall, request)),
+  beginRun: whole((trigger) => pendingTools().then(() => beginRun(host.runner, trigger))),
+  endRun,
+});
+
+process.argv[1] = fileURLToPath(new URL("relaunch.mjs", import.meta.url));
+// One extension's stray error should not take the others' guards with it.
+for (const name of ["uncaughtException", "unhandledRejection"]) {
+  process.on(name, (error) => notify("warn", `an extension failed: ${explain(error)}`));
+}
+providers.watch(host.publish);
+listen();

@@ -1,0 +1,90 @@
+// The extensions' tools: what qed is told of them, and running them.
+
+import { ask, call, explain, notify, warnOnce } from "./link.mjs";
+
+/** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
+
+/** The request of qed's under which each call runs. @type {Map<string, number | undefined>} */
+const running = new Map();
+
+/** @param {Runner} runner */
+export function describeTools(runner) {
+  return runner.getAllRegisteredTools().flatMap(({ definition: tool }) => {
+    // A provider would refuse every request.
+    if (!/^[\w-]{1,64}$/.test(tool.name)) {
+      warnOnce(`the tool \`${tool.name}\` is left out: a name is 1 to 64 letters, digits, \`_\` or \`-\``);
+      return [];
+    }
+    for (const key of /** @type {const} */ (["prepareLoadout", "directCallError"])) {
+      if (tool[key]) warnOnce(`qed does not call ${key}, which the tool \`${tool.name}\` has`);
+    }
+    const exposure = tool.exposure === "model-only" ? "direct" : (tool.exposure ?? "direct");
+    const { name, description = "", instructions = "" } = tool.namespace ?? {};
+    return {
+      name: tool.name,
+      description: tool.description ?? "",
+      parameters: { type: "object", properties: {}, .../** @type {object} */ (tool.parameters) },
+      outputSchema: tool.outputSchema,
+      exposure,
+      startsOn: exposure === "direct" && tool.defaultActive !== false,
+      namespace: name && [name, description, instructions],
+      isReadOnly: tool.annotations?.readOnlyHint === true,
+      isDestructive: tool.annotations?.destructiveHint === true,
+    };
+  });
+}
+
+/** @returns {string[]} */
+export const activeTools = () => call("tools").flatMap((/** @type {any} */ tool) => (tool.isOn ? tool.name : []));
+
+/** @param {Runner} runner */
+export function allTools(runner) {
+  const own = new Map(runner.getAllRegisteredTools().map((tool) => [tool.definition.name, tool]));
+  return call("tools").map((/** @type {any} */ { name, spec }) => {
+    const builtIn = { path: `builtin:${name}`, source: "builtin", scope: "temporary", origin: "top-level" };
+    const { definition = spec, sourceInfo = builtIn } = own.get(name) ?? {};
+    const { description, parameters, outputSchema, promptGuidelines, namespace, annotations } = definition;
+    const exposure = definition.exposure ?? "direct";
+    return {
+      name,
+      description,
+      parameters,
+      outputSchema,
+      promptGuidelines,
+      namespace,
+      annotations,
+      exposure,
+      sourceInfo,
+    };
+  });
+}
+
+/**
+ * @param {Runner} runner @param {{ name: string, id: string, input: any, cwd: string }} toolCall
+ * @param {import("./link.mjs").Request} request
+ */
+export async function runTool(runner, { name, id, input, cwd }, request) {
+  const tool = runner.getToolDefinition(name);
+  if (!tool) throw new Error(`Tool ${name} not found`);
+  const context = runner.createToolContext(id, request.signal);
+  // A subagent may work in a copy of the project.
+  Object.defineProperty(context, "cwd", { value: cwd });
+  const update = (/** @type {unknown} */ partial) => notify("update", partial, request.id);
+  running.set(id, request.id);
+  try {
+    return (await tool.execute(id, tool.prepareArguments?.(input) ?? input, request.signal, update, context)) ?? {};
+  } finally {
+    running.delete(id);
+  }
+}
+
+/** `ctx.executeTool`. @param {string} callerId @param {string} name @param {any} input @returns {Promise<any>} */
+export async function executeTool(callerId, name, input) {
+  const toolCall = { type: "toolCall", id: `${callerId}/0`, name, arguments: input };
+  try {
+    if (!running.has(callerId)) throw new Error("the calling tool has returned");
+    return { toolCall, ...(await ask("executeTool", [name, input], { during: running.get(callerId) })) };
+  } catch (error) {
+    return { toolCall, result: { content: [{ type: "text", text: explain(error) }], details: {} }, isError: true };
+  }
+}
