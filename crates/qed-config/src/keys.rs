@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Settings;
 
 /// Keys that a project may not set, since they decide what is trusted, what may run and where requests go.
-pub const GLOBAL_ONLY: [&str; 9] = [
+pub const GLOBAL_ONLY: [&str; 10] = [
     "defaultProjectTrust",
     "httpProxy",
     "auditor",
@@ -15,12 +15,13 @@ pub const GLOBAL_ONLY: [&str; 9] = [
     "oauthClientIds",
     "externalEditor",
     "disabledTools",
+    "roleLimits",
 ];
 
 /// Keys that pi reads or writes, now or in an earlier version, and qed has no use for.
 const PI_ONLY: &str = "$schema branchSummary cacheWarming collapseChangelog deviceId enableAnalytics \
     enableInstallTelemetry extensionChangelogVersions lastChangelogVersion markdown notices.cacheWarming \
-    notices.compactionCosts notices.reasoningDrops npmCommand packages radiusIntroShown retry.maxDelayMs \
+    notices.compactionCosts notices.reasoningDrops radiusIntroShown retry.maxDelayMs \
     retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \
     terminal.clearOnShrink trackingId warnings websocketConnectTimeoutMs websockets";
 

@@ -19,7 +19,7 @@ pub struct WithinLimits {
 
 struct Spent {
     since: Instant,
-    /// What the model had waited for a slot before the run.
+    /// Before the run.
     waited: Duration,
     calls: u32,
     is_warned: bool,
@@ -37,22 +37,29 @@ impl WithinLimits {
     }
 
     fn reached(&self, limit: u32, unit: &str) -> Stop {
-        Stop::limit(format!("stopped at the {} role's limit of {limit} {unit}", self.role))
+        Stop::limit(format!(
+            "stopped at the {} role's limit of {limit} {unit}; see the setting `roleLimits`",
+            self.role
+        ))
     }
+}
+
+/// For a local model's slot or for a person, which takes none of the role's time.
+fn waited(run: &Run<'_>) -> Duration {
+    run.llm().waited() + run.conversation.person.waited()
 }
 
 #[async_trait]
 impl Hook for WithinLimits {
     async fn before_run(&self, run: &Run<'_>) -> Result<(), Stop> {
-        *self.spent.lock() = Spent::nothing(run.llm().waited());
+        *self.spent.lock() = Spent::nothing(waited(run));
         Ok(())
     }
 
     async fn before_request(&self, run: &Run<'_>) -> Result<(), Stop> {
         let Limits { turns, tool_calls, seconds } = self.limits;
         let mut spent = self.spent.lock();
-        let worked =
-            spent.since.elapsed().saturating_sub(run.llm().waited().saturating_sub(spent.waited)).as_secs_f64();
+        let worked = spent.since.elapsed().saturating_sub(waited(run).saturating_sub(spent.waited)).as_secs_f64();
         if run.turns() >= turns {
             return Err(self.reached(turns, "turns"));
         }

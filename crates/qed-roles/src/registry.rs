@@ -49,7 +49,8 @@ impl Roles {
 
     /// A file that cannot be used fails only the role that it would define.
     pub fn load(config: &Config) -> Self {
-        let mut roles = Self::built_in();
+        let built_in = Self::built_in().roles.into_iter().map(|role| role.limited_by(&config.settings));
+        let mut roles = Self { roles: built_in.collect(), problems: Vec::new() };
         let mut files: Vec<_> = config.folders("agents").iter().flat_map(|folder| roles.read(folder)).collect();
         // What narrows a built-in role under its own name holds for every role that extends it.
         files.sort_by_key(|(name, ..)| roles.built_in_index(name).is_none());
@@ -94,7 +95,7 @@ impl Roles {
     }
 
     fn named(&self, name: &str) -> Option<&Role> {
-        self.iter().find(|role| role.name == name || role.aliases.iter().any(|alias| alias == name))
+        self.iter().find(|role| role.goes_by(name))
     }
 
     fn built_in_index(&self, name: &str) -> Option<usize> {
@@ -156,7 +157,7 @@ impl Roles {
         }
         match replaces {
             true => self.roles[base] = role,
-            false => self.roles.push(role),
+            false => self.roles.push(role.limited_by(settings)),
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! One role.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use qed_config::{Settings, select_tools};
@@ -8,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::answer;
+use crate::definition::normal;
 
 /// The classes of model that the built-in roles name. Settings may add others.
 pub const CLASSES: [&str; 3] = ["fast", "standard", "strong"];
@@ -52,6 +54,26 @@ impl Role {
     pub fn model(&self, settings: &Settings) -> Option<String> {
         let pattern = class_entry(&settings.model_classes, self.model_class.as_deref()?)?.trim();
         (!pattern.is_empty()).then(|| pattern.to_owned())
+    }
+
+    /// Whether `name`, in any letter case, is its own or an alias.
+    pub fn goes_by(&self, name: &str) -> bool {
+        let name = normal(name);
+        self.name == name || self.aliases.contains(&name)
+    }
+
+    /// Takes on the limits that the user has set for it, higher or lower.
+    pub(crate) fn limited_by(mut self, settings: &Settings) -> Self {
+        for (name, own) in &settings.role_limits {
+            if self.goes_by(name) {
+                self.limits = Limits {
+                    turns: own.max_turns.map_or(self.limits.turns, NonZeroU32::get),
+                    tool_calls: own.max_tool_calls.map_or(self.limits.tool_calls, NonZeroU32::get),
+                    seconds: own.max_seconds.map_or(self.limits.seconds, NonZeroU32::get),
+                };
+            }
+        }
+        self
     }
 
     pub fn allows(&self, tool: &str) -> bool {

@@ -17,7 +17,7 @@ use crate::log::Log;
 use crate::walk::Walk;
 use crate::{Compaction, ContextItem, Entry, EntryKind, Header, SessionError, header, line};
 
-const CHILD_MARK: &str = ".sub-";
+pub(crate) const CHILD_MARK: &str = ".sub-";
 
 #[derive(Debug)]
 pub struct Session {

@@ -160,7 +160,7 @@ fn is_named_for(path: &Path, id_prefix: &str) -> bool {
     name.is_some_and(|(_, id)| id.starts_with(id_prefix))
 }
 
-fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|child| child.path())
 }
 

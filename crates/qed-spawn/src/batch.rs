@@ -6,7 +6,7 @@ use std::time::Duration;
 use qed_agent::{CallContext, Status, ToolOutput};
 use qed_mission::Task;
 use qed_roles::Role;
-use qed_session::Session;
+use qed_session::{Session, SubagentFolders};
 use serde_json::json;
 
 use crate::board;
@@ -24,8 +24,6 @@ pub struct Order {
     pub member: Arc<Member>,
     pub role: Option<Role>,
     pub deps: Vec<Arc<Member>>,
-    /// The parent's recent turns.
-    pub past: Option<String>,
     /// For one that is resumed.
     pub message: Option<String>,
 }
@@ -83,6 +81,9 @@ impl Batch {
         schedule.check(&tasks)?;
         terms.allowance.take_children(tasks.len())?;
         let mut roster = team.roster.lock();
+        if terms.is_root && roster.members.is_empty() && roster.dir.is_some() {
+            SubagentFolders::new(&terms.config.dirs.state).prune();
+        }
         for order in self.orders.iter().filter(|order| order.message.is_none()) {
             let mut record = order.member.record.lock();
             let session = Session::create(roster.dir.as_deref(), call.cwd, Some(record.session_id.clone()));

@@ -24,11 +24,15 @@ pub fn instructions(place: &Place<'_>, has_schema: bool) -> String {
 
 /// `is_first` if the child has not yet been given its task.
 pub fn prompt(order: &Order, is_first: bool) -> String {
-    let past = order.past.iter().map(|past| format!("What led to your task:\n<conversation>\n{past}\n</conversation>"));
+    let (task, past) = {
+        let mut record = order.member.record.lock();
+        record.deps.clear();
+        (is_first.then(|| record.task.clone()), record.past.take())
+    };
+    let past = past.iter().map(|past| format!("What led to your task:\n<conversation>\n{past}\n</conversation>"));
     let results = order.deps.iter().map(|dep| dep.account(MAX_DEPS_BYTES / order.deps.len()));
     let results = results.reduce(|all, next| format!("{all}\n\n{next}"));
     let results = results.map(|results| format!("From the subagents before you:\n<results>\n{results}\n</results>"));
-    let task = is_first.then(|| order.member.record.lock().task.clone());
     past.chain(results).chain(task).chain(order.message.clone()).collect::<Vec<_>>().join("\n\n")
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use qed_agent::{Events, Outcome, Person, Status, Stop};
 use qed_llm::{Llm, Message, Part, Thinking};
+use qed_roles::Role;
 use qed_session::Session;
 use tokio::sync::oneshot;
 
@@ -29,9 +30,14 @@ pub struct Child {
 impl Child {
     pub async fn live(self, start: oneshot::Receiver<()>) {
         let (team, member) = (self.team.clone(), self.order.member.clone());
+        let is_attended = self.person.is_present();
         // As a task of its own, so that a panic in a program's tool does not leave the parent waiting.
         let work = tokio::spawn(async move { self.work(start).await.unwrap_or_else(|ending| ending) });
         let mut ending = work.await.unwrap_or_else(Ending::failed);
+        // A person who gives no answer has said to stop. With nobody there, the others may finish their work.
+        if is_attended && ending.status == Status::InputRequired {
+            team.interrupt_all();
+        }
 
         let mut schedule = team.schedule.lock();
         let (mut record, mut live) = (member.record.lock(), member.live.lock());
@@ -120,8 +126,13 @@ impl Child {
         member.record.lock().session_file = session.path().map(Into::into);
         let is_first = session.context().iter().all(|item| matches!(*item.message, Message::System(_)));
         let ((events, heard), (person, asked)) = (Events::channel(), Person::channel());
+        // So that it is told to finish before the time that it really has is up.
+        let in_time = |mut role: Role| {
+            role.limits.seconds = role.limits.seconds.min(self.timeout.as_secs_f64().ceil() as u32);
+            role
+        };
         let birth = Birth {
-            role: role.clone(),
+            role: role.clone().map(in_time),
             worktree: place.worktree().map(|(_, own)| own.to_owned()),
             cwd,
             session,

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use qed_agent::{CallContext, Effect, Tool, ToolOutput, async_trait};
+use qed_agent::{CallContext, Effect, Status, Tool, ToolOutput, async_trait};
 use qed_llm::JsonObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::CONTROL;
 use crate::batch::{Batch, Order};
-use crate::member::Member;
+use crate::member::{Member, Record};
 use crate::spawn::parse;
 use crate::team::Team;
 
@@ -68,7 +68,8 @@ impl Tool for Control {
         let Ok(Arguments { action: Action::Send | Action::Resume, labels, .. }) = parse(arguments.clone()) else {
             return Effect::Nothing;
         };
-        let writes = |member: &Arc<Member>| self.order(member, None).is_ok_and(|it| self.0.writes(it.role.as_ref()));
+        let writes =
+            |member: &Arc<Member>| self.order(member, None, &[]).is_ok_and(|it| self.0.writes(it.role.as_ref()));
         if self.named(&labels).unwrap_or_default().iter().any(writes) { Effect::Unknown } else { Effect::Nothing }
     }
 
@@ -125,7 +126,8 @@ impl Control {
             let is_told = std::mem::replace(&mut record.is_told, true);
             drop(record);
             lines.extend((!is_told).then(|| member.account(call.max_result_bytes / 4 / members.len())));
-            orders.push(self.order(member, Some(message.clone().unwrap_or_else(|| "Go on with your task.".into())))?);
+            let message = message.clone().unwrap_or_else(|| "Go on with your task.".into());
+            orders.push(self.order(member, Some(message), &members)?);
         }
         let mut output = match orders.is_empty() {
             true => ToolOutput::default(),
@@ -135,9 +137,14 @@ impl Control {
         Ok(output)
     }
 
-    fn order(&self, member: &Arc<Member>, message: Option<String>) -> Result<Order, String> {
-        let role = member.record.lock().role.clone();
-        Ok(Order { member: member.clone(), role: self.0.role(role.as_deref())?, deps: Vec::new(), past: None, message })
+    /// One that never started goes ahead without a dependency that failed, unless that is resumed `beside` it.
+    fn order(&self, member: &Arc<Member>, message: Option<String>, beside: &[Arc<Member>]) -> Result<Order, String> {
+        let Record { role, deps, .. } = member.record.lock().clone();
+        let mut deps = self.named(&deps)?;
+        deps.retain(|dep| {
+            dep.ending().is_none_or(|it| it.status == Status::Success) || beside.iter().any(|it| Arc::ptr_eq(it, dep))
+        });
+        Ok(Order { member: member.clone(), role: self.0.role(role.as_deref())?, deps, message })
     }
 
     fn named(&self, labels: &[String]) -> Result<Vec<Arc<Member>>, String> {

@@ -137,7 +137,7 @@ impl Hook for Keeper {
         if self.has_started_any() {
             *self.hold.lock() = None;
             self.writing.lock().clear();
-            team.members().iter().for_each(|member| member.live.lock().cancel.cancel());
+            team.interrupt_all();
             team.tasks.close();
             team.tasks.wait().await;
             team.tasks.reopen();

@@ -27,6 +27,9 @@ pub struct Record {
     pub task: String,
     pub role: Option<String>,
     pub may_spawn: bool,
+    /// Labels. Like the parent's recent turns, they are kept until it has been given its task.
+    pub deps: Vec<String>,
+    pub past: Option<String>,
     /// `None` while it waits or works.
     pub ending: Option<Ending>,
     /// The parent knows of the ending.

@@ -1,9 +1,11 @@
 //! Where a child works, and how its changes reach its parent's files.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use qed_git::{Applied, Removal, Repository, Worktree};
+use qed_git::{Applied, Committed, Removal, Repository, Worktree};
+use qed_pins::Move;
 use tokio::sync::{RwLockWriteGuard, SemaphorePermit};
 
 use crate::team::Team;
@@ -63,7 +65,11 @@ impl<'a> Place<'a> {
             None => {
                 directory.parent().map(qed_files::create_private_dir).transpose()?;
                 let carry = &team.terms().config.settings.subagents.carry;
-                (Worktree::create(&repository, directory, &start, carry).await?, Vec::new())
+                let made = Worktree::create(&repository, directory, &start, carry).await?;
+                let moved = Move { from: repository.root().to_owned(), to: made.root().to_owned() };
+                let carried: Vec<_> = made.carried().map(Path::to_owned).collect();
+                tokio::task::spawn_blocking(move || carried.iter().try_for_each(|path| moved.carried(path))).await??;
+                (made, Vec::new())
             }
         };
         Ok(Self::Apart(Box::new(Apart { repository, worktree, conflicts, _permit: permit })))
@@ -125,7 +131,7 @@ impl Apart<'_> {
         written: &[PathBuf],
     ) -> io::Result<Return> {
         let Self { repository, worktree, conflicts, _permit } = self;
-        let work = worktree.commit("A subagent's work").await?;
+        let work = commit_work(&worktree).await?;
         let mut lines = Vec::new();
         if !work.changed.is_empty() {
             let unresolved = worktree.unresolved(&conflicts).await?;
@@ -169,6 +175,20 @@ impl Apart<'_> {
         }
         Ok(Ok((!lines.is_empty()).then(|| lines.join(" "))))
     }
+}
+
+/// Leaves out what Python has cached, over which any two children that ran the same code would conflict.
+async fn commit_work(worktree: &Worktree) -> io::Result<Committed> {
+    const MESSAGE: &str = "A subagent's work";
+    let work = worktree.commit(MESSAGE).await?;
+    let is_cached =
+        |path: &&PathBuf| path.iter().any(|name| name == "__pycache__") && worktree.root().join(path).exists();
+    let cached: BTreeSet<_> = work.changed.iter().filter(is_cached).cloned().collect();
+    if cached.is_empty() {
+        return Ok(work);
+    }
+    worktree.revert(&cached).await?;
+    worktree.commit(MESSAGE).await
 }
 
 /// Leaves a path that only starts alike, as `/src/app2` does with `/src/app`.

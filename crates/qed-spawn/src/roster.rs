@@ -3,14 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use qed_session::Session;
+use qed_session::{Session, SubagentFolders};
 
 use crate::member::{Ending, Member, Record};
 
 const FILE: &str = "roster.json";
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Default)]
 pub struct Roster {
@@ -23,8 +21,7 @@ pub struct Roster {
 impl Roster {
     /// One that cannot be read is empty: the reports are in the session all the same.
     pub fn load(state_dir: &Path, session: &Session) -> Self {
-        let name = session.id().replace(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c), "_");
-        let dir = session.path().map(|_| state_dir.join("subagents").join(name));
+        let dir = session.path().map(|_| SubagentFolders::new(state_dir).of(session.id()));
         let saved = dir.as_ref().and_then(|dir| std::fs::read(dir.join(FILE)).ok());
         let records: Vec<Record> = saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         let member = |mut record: Record| {
@@ -38,9 +35,6 @@ impl Roster {
 
     pub fn save(&self) -> io::Result<()> {
         let Some(dir) = self.dir.as_ref().filter(|_| !self.members.is_empty()) else { return Ok(()) };
-        if !dir.exists() {
-            dir.parent().into_iter().for_each(prune);
-        }
         let records: Vec<_> = self.members.iter().map(|member| member.record.lock().clone()).collect();
         qed_files::write_private(dir.join(FILE), &serde_json::to_vec(&records)?)
     }
@@ -54,16 +48,5 @@ impl Roster {
                 near.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default()
             )
         })
-    }
-}
-
-/// Worktrees lie elsewhere, so no work goes with these.
-fn prune(rosters: &Path) {
-    for entry in std::fs::read_dir(rosters).into_iter().flatten().flatten() {
-        let age = entry.metadata().ok().and_then(|facts| facts.modified().ok()?.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            // What stays is tried again next time.
-            let _ = std::fs::remove_dir_all(entry.path());
-        }
     }
 }

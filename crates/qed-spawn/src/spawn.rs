@@ -128,10 +128,11 @@ impl Spawn {
                 task: wish.task.clone(),
                 role: role.as_ref().map(|role| role.name.clone()),
                 may_spawn: wish.sterile == Some(false),
+                deps: wish.deps.clone(),
+                past: brief::recent_turns(&session, wish.fork_turns),
                 ..Record::default()
             };
-            let past = brief::recent_turns(&session, wish.fork_turns);
-            orders.push(Order { member: Arc::new(Member::new(record)), role, deps: Vec::new(), past, message: None });
+            orders.push(Order { member: Arc::new(Member::new(record)), role, deps: Vec::new(), message: None });
         }
         let newcomers: Vec<_> = orders.iter().map(|order| order.member.clone()).collect();
         let find = |label: &String| {

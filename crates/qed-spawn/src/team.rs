@@ -138,6 +138,10 @@ impl Team {
         self.roster.lock().members.clone()
     }
 
+    pub fn interrupt_all(&self) {
+        self.members().iter().for_each(|member| member.live.lock().cancel.cancel());
+    }
+
     pub fn ring(&self) {
         self.bell.send_replace(());
     }

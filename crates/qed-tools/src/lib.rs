@@ -15,6 +15,7 @@ mod seen;
 mod text;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,6 +48,8 @@ pub struct ToolSettings {
     pub command_prefix: Option<String>,
     /// Without it, every command starts afresh.
     pub shell_state: Option<ShellState>,
+    /// Set for every command, over qed's own.
+    pub variables: Vec<(OsString, OsString)>,
     pub resize_images: bool,
     pub sandbox: Sandbox,
     pub secrets: Secrets,

@@ -180,6 +180,9 @@ async fn faults_of_roles(roles: &Roles, config: &Config) -> Result<Vec<Finding>,
             &problem.message,
         ));
     }
+    for name in config.settings.role_limits.keys().filter(|name| !roles.iter().any(|role| role.goes_by(name))) {
+        findings.extend(roles.get(name).err().map(|fault| finding("warning", format!("roleLimits.{name}"), fault)));
+    }
     for (class, pattern) in config.settings.model_classes.iter().filter(|(_, pattern)| !pattern.trim().is_empty()) {
         let subject = format!("modelClasses.{class}");
         if let Err(error) = Models::load(config)?.named(pattern.trim()).await {

@@ -69,6 +69,7 @@ impl Shared {
             None if call.permit == Permit::Inspect => return command.env_clear().env("PATH", SYSTEM_PATH).cwd("/"),
             None => command,
         };
+        let command = command.envs(self.settings.variables.iter().cloned());
         let withheld = WITHHELD.iter().chain(qed_secrets::WITHHELD);
         let command = withheld.fold(command.envs(UNATTENDED), Command::env_remove);
         command.envs(IDENTITY).envs(call.variables.iter().cloned()).envs(self.settings.secrets.active())

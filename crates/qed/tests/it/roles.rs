@@ -52,7 +52,7 @@ fn a_users_role_is_read_as_people_save_it() {
         world.write("~/.pi/agent/agents/Tester.md", text);
         let role = agents(&world, &["inspect", "qa"]);
         assert_eq!((&role["name"], &role["tools"]), (&json!("tester"), &json!(["read", "write"])));
-        assert_eq!(role["limits"], json!({"turns": 5, "toolCalls": 80, "seconds": 600}));
+        assert_eq!(role["limits"], json!({"turns": 5, "toolCalls": 400, "seconds": 1800}));
     }
     play(&world, "tester", vec![]);
     let request = &requests_of(&world, "kid")[0];
@@ -156,6 +156,47 @@ fn a_role_is_warned_once_and_then_stopped_at_the_limit_that_it_reaches() {
     assert_eq!(warnings(), [0, 1]);
     define(&world, "brief", "extends: scout\nmaxSeconds: 1");
     assert_has(&play(&world, "brief", vec![Reply::bash("sleep 1")]), &["limit of 1 seconds"]);
+}
+
+#[test]
+fn only_the_users_own_settings_raise_a_roles_limits() {
+    let world = world();
+    let turns = |role| agents(&world, &["inspect", role, "-a"])["limits"]["turns"].as_u64().unwrap();
+    world.write(".pi/settings.json", r#"{"roleLimits": {"scout": {"maxTurns": 99}}}"#);
+    world.write(".pi/agents/own.md", "---\nextends: scout\n---\n");
+    assert_eq!(["scout", "own"].map(turns), [8, 8]);
+
+    world.run(&["/set", "roleLimits.Explore.maxTurns", "12"]).ok();
+    define(&world, "brief", "extends: scout\nmaxTurns: 10");
+    assert_eq!(["scout", "own", "brief", "librarian"].map(turns), [12, 12, 10, 8]);
+    assert_has(&play(&world, "scout", (0..11).map(|n| Reply::bash(&format!("echo {n}"))).collect()), &["kid: done"]);
+    world.run(&["/set", "roleLimits.brief.maxTurns", "20"]).ok();
+    assert_eq!(turns("brief"), 20);
+
+    world.run(&["/set", "roleLimits.scout.maxSeconds", "0"]).exits(2);
+    world.run(&["/set", "roleLimits.wroker.maxTurns", "5"]).ok();
+    world.run(&["agents", "validate"]).ok().stdout_has("did you mean `worker`?");
+}
+
+#[test]
+fn a_wait_for_a_person_takes_none_of_a_roles_time() {
+    let world = world();
+    world.write("~/notes/keep.txt", "mine").settings(json!({"roleLimits": {"worker": {"maxSeconds": 3}}}));
+    let parent = vec![spawn([child("kid", json!({"role": "worker"}))])];
+    cast(&world, [("go", parent), ("kid", vec![Reply::bash("rm ~/notes/keep.txt")])]);
+    let terminal = world.terminal(&["qed", "ask", "go"]);
+    terminal.expect("y once");
+    world.sh("sleep 3");
+    terminal.enter("y");
+    terminal.wait().ok();
+    assert_has(&results_of(&world, "go")[0], &["kid: done"]);
+}
+
+#[test]
+fn a_childs_role_is_told_the_time_that_it_really_has() {
+    let world = world();
+    play(&world, "worker", vec![]);
+    assert_has(&requests_of(&world, "kid")[0].system(), &["100 replies, 400 tool calls and 600 seconds"]);
 }
 
 #[test]

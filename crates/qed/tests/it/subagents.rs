@@ -226,6 +226,32 @@ fn a_childs_approval_goes_to_the_parents_person_and_with_nobody_ends_the_run() {
     assert!(!world.exists("~/notes/keep.txt"));
 }
 
+#[test]
+fn stopping_at_one_childs_approval_stops_the_others() {
+    let world = world();
+    world.write("~/notes/keep.txt", "mine");
+    let (tidy, slow) = (vec![Reply::bash("rm ~/notes/keep.txt")], vec![Reply::text("Never.").stall_after(0)]);
+    cast(&world, [("go", vec![spawn([plain("tidy"), scout("slow")])]), ("tidy", tidy), ("slow", slow)]);
+    let terminal = world.terminal(&["qed", "go"]);
+    terminal.expect("Esc stop").type_keys("\x1b").expect("interrupted");
+    assert!(world.exists("~/notes/keep.txt"));
+}
+
+#[test]
+fn a_child_that_never_started_is_resumed_with_its_deps_and_its_parents_turns() {
+    let world = world();
+    let after = |label| child(label, json!({"role": "scout", "deps": ["first"], "forkTurns": 1}));
+    let parent = vec![spawn([scout("first"), after("second"), after("third")]), control("resume", "third", None)];
+    cast(&world, [("go", parent), ("first", vec![Reply::error(400, "broken")])]);
+    world.run(&["-p", "go and find the mouse"]).ok();
+    assert_has(&results_of(&world, "go")[1], &["third: done"]);
+
+    let both = Reply::tool("subagent", json!({"action": "resume", "labels": ["second", "first"]}));
+    cast(&world, [("go", vec![both]), ("first", vec![Reply::text("It is grey.")])]);
+    world.run(&["-c", "-p", "go on"]).ok();
+    assert_has(&requests_of(&world, "Go on")[0].user_text(), &["find the mouse", "It is grey.", "second"]);
+}
+
 fn paid_world() -> World {
     let world = world();
     world.model(json!({"cost": {"input": 10, "output": 100}, "maxTokens": 2000}));
@@ -372,6 +398,78 @@ fn what_is_not_brought_back_is_kept() {
 }
 
 #[test]
+fn a_worktree_runs_its_own_code_and_not_its_parents() {
+    let world = world();
+    let sources = world.project.join("src").display().to_string();
+    world.write("pyproject.toml", "").write("src/app.py", "").write(".gitignore", ".venv\n");
+    world.write(".venv/lib/app.pth", &sources).settings(json!({"subagents": {"carry": [".venv"]}}));
+    let look = || vec![Reply::bash("echo $PWD/src $PYTHONPATH $(cat .venv/lib/app.pth)")];
+    let fertile = child("outer", json!({"sterile": false}));
+    cast(
+        &world,
+        [
+            ("go", vec![spawn([fertile, plain("near")])]),
+            ("outer", vec![spawn(["deep", "twin"].map(plain))]),
+            ("near", look()),
+            ("deep", look()),
+        ],
+    );
+    world.run(&["-p", "go"]).ok();
+    for name in ["near", "deep"] {
+        let seen = results_of(&world, name).remove(0);
+        let paths: Vec<_> = seen.split_whitespace().collect();
+        assert!(paths == [paths[0]; 3] && paths[0] != sources, "{seen}");
+    }
+}
+
+#[test]
+fn pythons_cache_is_no_work_and_causes_no_conflict() {
+    let world = world();
+    world.write("__pycache__/old.pyc", "parent").write("__pycache__/stale.pyc", "parent");
+    let work = |name: &str| format!("echo {name} | tee {name} __pycache__/new.pyc __pycache__/old.pyc");
+    let tidy = Reply::bash("rm __pycache__/stale.pyc");
+    let (a, b) = (vec![Reply::bash(&work("a"))], vec![Reply::bash(&work("b")), tidy]);
+    cast(&world, [("go", vec![spawn(["a", "b"].map(plain))]), ("a", a), ("b", b)]);
+    world.run(&["-p", "go"]).ok().quiet();
+    assert_eq!(world.sh("cat a b __pycache__/*"), "a\nb\nparent");
+    assert!(worktrees(&world).is_empty());
+}
+
+#[test]
+fn with_undo_off_a_child_in_a_worktree_asks_before_it_deletes() {
+    let world = world();
+    world.write("draft.txt", "mine").settings(json!({"undo": {"enabled": false}}));
+    cast(&world, [("go", vec![spawn(["tidy", "other"].map(plain))]), ("tidy", vec![Reply::bash("rm draft.txt")])]);
+    world.run(&["-p", "go"]).exits(3).stderr_has("no snapshot holds");
+    assert!(world.exists("draft.txt"));
+}
+
+#[test]
+fn childrens_sessions_go_to_the_trash_with_their_parents_and_come_back() {
+    let world = world();
+    let start = || {
+        let parent = vec![spawn([child("one", json!({"sterile": false}))])];
+        cast(&world, [("go", parent), ("one", vec![spawn([scout("two")])])]);
+        world.run(&["--json", "-p", "go"]).ok().json()["session_id"].as_str().unwrap().to_owned()
+    };
+    let folders = || world.sh("ls ~/.qed/subagents");
+    let (other, before, id) = (start(), folders(), start());
+    world.run(&["--session", &other, "/delete", &id]).ok();
+    assert_eq!((folders().lines().count(), folders()), (2, before));
+
+    world.run(&["--session", &other, "/restore", &id]).ok();
+    assert_eq!(folders().lines().count(), 4);
+    cast(&world, [("go", vec![control("resume", "one", None)])]);
+    world.run(&["--session", &id, "-p", "go on"]).ok();
+    assert!(results_of(&world, "one")[0].contains("two: done"));
+
+    world.run(&["--session", &other, "/delete", &id]).ok();
+    world.sh("touch -t 200001010000 ~/.qed/subagents/.trash/*");
+    start();
+    assert_eq!(world.sh("ls ~/.qed/subagents/.trash"), "");
+}
+
+#[test]
 fn a_sole_writer_works_in_place_and_without_git_writers_take_turns() {
     let world = world();
     cast(&world, [("go", vec![spawn([plain("sole"), scout("reader")])]), ("sole", vec![Reply::bash("pwd")])]);
@@ -483,7 +581,7 @@ fn a_tasks_children_work_apart_from_it_and_within_its_missions_budget() {
 
     mission(json!({"turns": 3})).0.exits(1);
     assert_eq!(world.server.requests().len(), 3);
-    mission(json!({"toolCalls": 2})).0.exits(1);
+    mission(json!({"toolCalls": 1})).0.exits(1);
     mission(json!({"depth": 1})).0.exits(4);
     assert!(requests_of(&world, "k").is_empty());
 }
