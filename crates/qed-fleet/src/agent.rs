@@ -72,9 +72,12 @@ impl Agent {
     }
 
     pub(crate) fn launch(&self) -> Result<Launch> {
+        self.launch_in(&self.fleet.journal.connection())
+    }
+
+    fn launch_in(&self, journal: &Connection) -> Result<Launch> {
         let select = "SELECT launch FROM launches WHERE agent = ?";
-        let saved: Option<String> =
-            self.fleet.journal.connection().query_row(select, [&self.id], |row| row.get(0)).optional()?;
+        let saved: Option<String> = journal.query_row(select, [&self.id], |row| row.get(0)).optional()?;
         Ok(serde_json::from_str(&saved.ok_or_else(|| FleetError::NotFound(self.name.clone()))?)?)
     }
 
@@ -84,25 +87,24 @@ impl Agent {
 
     /// Returns whether it had to start a process.
     pub(crate) fn wake(&self, errand: Errand) -> Result<bool> {
-        let lock = self.change(Sync::Later, |journal, row| self.claim(journal, &row))?;
-        Ok(lock.map(|lock| self.start(lock, errand)).transpose()?.is_some())
+        self.change(Sync::Later, |journal, row| self.wake_in(journal, &row, errand))
     }
 
-    /// A process also leaves its post within a transaction, so either it sees the new work or this finds it gone.
-    pub(crate) fn claim(&self, journal: &Transaction<'_>, row: &Row) -> Result<Option<File>> {
-        let lock = self.post.claim()?;
+    /// A process also leaves its post within a transaction, so either it sees the new work or this finds it gone. A new
+    /// one gets ready while the transaction waits for the disk.
+    pub(crate) fn wake_in(&self, journal: &Transaction<'_>, row: &Row, errand: Errand) -> Result<bool> {
+        let Some(lock) = self.post.claim()? else { return Ok(false) };
         match row.phase {
-            _ if lock.is_none() => {}
             Phase::Working | Phase::Asking | Phase::Consulting => self.set_phase(journal, Phase::Interrupted, None)?,
             Phase::Held => self.set_phase(journal, Phase::Idle, None)?,
             _ => {}
         }
-        Ok(lock)
+        self.start(lock, &self.launch_in(journal)?, errand).map(|()| true)
     }
 
     /// The lock passes to the process as its standard input, so the post is never seen empty in between.
-    pub(crate) fn start(&self, lock: File, errand: Errand) -> Result<()> {
-        let (Fleet { program, state_dir, .. }, launch) = (&self.fleet, self.launch()?);
+    fn start(&self, lock: File, launch: &Launch, errand: Errand) -> Result<()> {
+        let Fleet { program, state_dir, .. } = &self.fleet;
         let start = || {
             let program = program.clone().map_or_else(qed_exec::helper::this_program, Ok)?;
             let command = qed_exec::Command::new(program).arg(WORKER_ARGUMENT).arg(state_dir).arg(&self.id);

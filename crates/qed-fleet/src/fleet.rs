@@ -30,7 +30,9 @@ pub struct Draft {
 
 impl Fleet {
     pub fn open(state_dir: &Path, program: Option<PathBuf>) -> Result<Self> {
-        Ok(Self { journal: Arc::new(Journal::open(state_dir)?), state_dir: qed_files::real(state_dir), program })
+        let journal = Arc::new(Journal::open(state_dir)?);
+        journal.keep_log()?;
+        Ok(Self { journal, state_dir: qed_files::real(state_dir), program })
     }
 
     pub fn journal(&self) -> &Journal {

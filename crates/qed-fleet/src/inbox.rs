@@ -91,15 +91,14 @@ impl Agent {
     pub async fn send(&self, letter: impl Into<Letter>) -> Result<Sent> {
         let letter = letter.into();
         letter.vet()?;
-        let (mut sent, lock) = self.change(Sync::Now, |journal, row| {
+        // Once it is accepted nothing is an error, for which the sender would send it again.
+        let (mut sent, woken) = self.change(Sync::Now, |journal, row| {
             let sent = self.accept(journal, &letter, row.waiting)?;
-            let lock = if row.has_work() || !sent.is_repeat { self.claim(journal, &row) } else { Ok(None) };
-            Ok((sent, lock))
+            let is_needed = row.has_work() || !sent.is_repeat;
+            Ok((sent, if is_needed { self.wake_in(journal, &row, Errand::Work) } else { Ok(false) }))
         })?;
-        // From here on nothing is an error, for which the sender would send it again.
-        let started = lock.and_then(|lock| lock.map(|lock| self.start(lock, Errand::Work)).transpose());
-        sent.held = match started {
-            Ok(started) => self.obstacle(started.is_some()).await.unwrap_or_default(),
+        sent.held = match woken {
+            Ok(has_woken) => self.obstacle(has_woken).await.unwrap_or_default(),
             Err(error) => Some(error.to_string()),
         };
         Ok(sent)

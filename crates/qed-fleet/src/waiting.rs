@@ -110,13 +110,14 @@ impl Agent {
     /// What keeps a message that was just accepted from being delivered.
     pub(crate) async fn obstacle(&self, has_woken: bool) -> Result<Option<String>> {
         let is_in_doubt = has_woken && !self.launch()?.environment.lacking().is_empty();
-        let (began, first, mut pace) = (Instant::now(), self.next_letter(0)?.map(|(id, _)| id), Pace::default());
+        let first = if is_in_doubt { self.next_letter(0)?.map(|(id, _)| id) } else { None };
+        let (began, mut pace) = (Instant::now(), Pace::default());
         loop {
             let Sighting { row, is_alive } = self.look()?;
             match row.phase {
                 Phase::Held => return Ok(row.reason),
                 Phase::Asking | Phase::Consulting => return self.open_question(&row),
-                _ if !is_in_doubt || !is_alive || first.is_none() || began.elapsed() > OBSTACLE_PATIENCE => break,
+                _ if !is_alive || first.is_none() || began.elapsed() > OBSTACLE_PATIENCE => break,
                 _ if self.next_letter(0)?.map(|(id, _)| id) != first => break,
                 _ => pace.pause().await,
             }

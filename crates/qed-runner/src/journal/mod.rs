@@ -12,6 +12,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use qed_agent::{CommandError, Stop};
 use qed_mission::Refusal;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub use self::history::{JobRecord, LogLine, Yield};
@@ -22,6 +23,8 @@ use crate::{Crew, Places};
 const MIGRATIONS: [&str; 1] = [concat!(include_str!("schema.sql"), include_str!("fleet.sql"))];
 /// Only a process that was suspended in mid-write holds the database for so long.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// The first process to open the journal reads all of its log.
+const MAX_KEPT_LOG_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
@@ -86,10 +89,20 @@ impl Journal {
         self.connection.lock()
     }
 
+    /// Leaves a short write-ahead log for the next process, which spares the two of them four waits for the disk.
+    pub fn keep_log(&self) -> Result<()> {
+        self.connection.lock().set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        Ok(())
+    }
+
     /// Leaves no copy of what was deleted in the write-ahead log, unless a reader is still using that.
     pub fn purge(&self) {
+        self.empty_log(Duration::from_secs(1));
+    }
+
+    fn empty_log(&self, patience: Duration) {
         let connection = self.connection.lock();
-        let _ = connection.busy_timeout(Duration::from_secs(1));
+        let _ = connection.busy_timeout(patience);
         let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
         let _ = connection.busy_timeout(PATIENCE);
     }
@@ -106,6 +119,15 @@ impl Journal {
         let made = work(&transaction)?;
         transaction.commit()?;
         Ok(made)
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        let log = self.connection.get_mut().path().and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
+        if log.is_some_and(|log| log.len() > MAX_KEPT_LOG_BYTES) {
+            self.empty_log(Duration::ZERO);
+        }
     }
 }
 

@@ -89,7 +89,7 @@ fn racing_senders_under_kills_get_each_message_through_once_and_in_order() {
 }
 
 #[test]
-#[ignore = "takes most of a minute"]
+#[ignore = "starts over a thousand processes"]
 fn a_thousand_sends_under_a_hundred_kills() {
     storm(250, 100);
 }

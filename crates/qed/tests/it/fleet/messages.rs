@@ -1,6 +1,6 @@
 //! Making agents, sending to them, and doing away with them.
 
-use qed_testkit::{Gate, Reply, json};
+use qed_testkit::{Gate, Reply, eventually, json};
 
 use super::{Harbour, said};
 
@@ -185,6 +185,18 @@ fn the_overview_has_agents_and_missions_with_those_that_need_a_person_first() {
         (&json!("a"), &json!(true), &json!(false))
     );
     world.run(&["/fleet"]).ok().stdout_has("Paint the shed").stdout_has("git push --force").stdout_has("0-idle");
+}
+
+#[test]
+fn the_journals_log_stays_short_however_many_processes_write() {
+    let world = Harbour::with(&[]);
+    world.echo().write("../long.txt", "word ".repeat(40_000));
+    for _ in 0..6 {
+        world.fleet(&["send", "a", "--prompt-file", "../long.txt", "--wait"]).ok();
+        world.sleeps();
+    }
+    let log = world.path("~/.qed/journal.db-wal");
+    eventually("the log is short", || world.status()["pid"].is_null() && log.metadata().unwrap().len() <= 1 << 20);
 }
 
 #[test]
