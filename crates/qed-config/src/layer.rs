@@ -11,7 +11,7 @@ use crate::{ConfigError, Settings, keys, tools};
 
 pub const FILE_NAME: &str = "settings.json";
 
-const GROWING_LISTS: [&str; 3] = ["skills", "prompts", "hidden"];
+const GROWING_LISTS: [&str; 5] = ["extensions", "skills", "prompts", "packages", "hidden"];
 
 type Object = Map<String, Value>;
 

@@ -9,6 +9,7 @@ mod display;
 mod error;
 mod keys;
 mod layer;
+mod packages;
 mod resources;
 mod safety;
 mod settings;
@@ -21,7 +22,10 @@ pub use dirs::Dirs;
 pub use display::*;
 pub use error::ConfigError;
 pub use layer::Source;
-pub use resources::{Document, Instructions, ResourceFlags, Resources, Skill, Template, read_markdown};
+pub use packages::{GitSource, NpmSource, Package, PackageEntry, PackageFilter, PackageSource, manifest};
+pub use resources::{
+    Document, Instructions, Resource, ResourceFlags, ResourceKind, Resources, Skill, Template, read_markdown,
+};
 pub use safety::{CommandSafety, SandboxLevel};
 pub use settings::*;
 pub use tools::{ToolSelection, select_tools};

@@ -1,4 +1,4 @@
-//! Subcommands that have subcommands and flags of their own, such as `qed mission run ID --detach`.
+//! Subcommands that have subcommands or flags of their own, such as `qed mission run ID --detach`.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use qed_config::{Config, Dirs};
 
 use crate::cli::{Flags, Profile};
 use crate::front::Console;
-use crate::{missions, setup};
+use crate::{missions, packages, setup};
 
 /// The exit code.
 pub type Exit = Result<u8, CommandError>;
@@ -33,6 +33,12 @@ pub static FAMILIES: &[Family] = &[
     crate::inference::FAMILY,
     crate::roles::AGENTS,
     crate::roles::SKILLS,
+    packages::INSTALL,
+    packages::REMOVE,
+    packages::UNINSTALL,
+    packages::UPDATE,
+    packages::LIST,
+    packages::CONFIG,
 ];
 
 pub struct Call {

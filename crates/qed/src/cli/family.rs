@@ -16,23 +16,29 @@ pub fn named(arguments: &[OsString]) -> Option<(&'static Family, usize)> {
     let find = |(at, word): (usize, &OsString)| Some((FAMILIES.iter().find(|family| word == family.name)?, at));
     let is_first_word = |flags: Flags| flags.words.len() == 1 && !flags.io.print;
     let (family, at) = arguments.iter().enumerate().skip(1).find_map(find)?;
-    Flags::try_parse_from(&arguments[..=at]).is_ok_and(is_first_word).then_some((family, at))
+    let mut opening = arguments[..=at].to_vec();
+    super::lengthen(&mut opening);
+    Flags::try_parse_from(opening).is_ok_and(is_first_word).then_some((family, at))
 }
 
 pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -> Result<Invocation, clap::Error> {
     let grammar = Command::new(family.name).bin_name(format!("qed {}", family.name));
-    let grammar = (family.grammar)(grammar).subcommand_required(true).arg_required_else_help(true);
+    let grammar = (family.grammar)(grammar);
+    let has_subcommands = grammar.has_subcommands();
+    let grammar = grammar.subcommand_required(has_subcommands).arg_required_else_help(has_subcommands);
     let mut rest = arguments.split_off(at + 1).into_iter();
     let subcommand = rest.as_slice().iter().find_map(|word| grammar.find_subcommand(word));
     let mut own = Vec::new();
     while let Some(argument) = rest.next() {
         let text = argument.to_string_lossy().into_owned();
         let long = text.strip_prefix("--").and_then(|flag| flag.split('=').next());
+        let is_short = |letter| text == format!("-{letter}");
         let flag = subcommand
             .into_iter()
             .chain(grammar.find_subcommand(IMPLIED))
+            .chain((!has_subcommands).then_some(&grammar))
             .flat_map(Command::get_arguments)
-            .find(|it| it.get_long().is_some_and(|it| Some(it) == long));
+            .find(|it| it.get_long().is_some_and(|it| Some(it) == long) || it.get_short().is_some_and(is_short));
         match flag {
             _ if text == "--" => own.extend([argument].into_iter().chain(&mut rest)),
             _ if text == "-h" || text == "--help" => own.push(argument),
@@ -62,7 +68,12 @@ pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -
             let (name, known, sentence) = (family.name, known.join("|"), words.join(" "));
             usage(format!("usage: qed {name} {known}. To send these words as a prompt: qed ask {sentence}"))
         }
+        ErrorKind::UnknownArgument if !has_subcommands => {
+            usage(format!("too many arguments. To send them as a prompt: qed ask {}", words.join(" ")))
+        }
         _ => error,
     })?;
-    Ok(Invocation { flags, action: Action::Family { family, matches, profile: Profile::of(&usual) } })
+    let profile = Profile::of(&usual);
+    flags.matches = Some(usual.into());
+    Ok(Invocation { flags, action: Action::Family { family, matches, profile } })
 }

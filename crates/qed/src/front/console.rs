@@ -217,7 +217,7 @@ impl Console {
         number.checked_sub(1).filter(|index| *index < rows.len())
     }
 
-    fn ask(&self, question: &str) -> Option<String> {
+    pub fn ask(&self, question: &str) -> Option<String> {
         if !self.may_ask || !io::stderr().is_terminal() {
             return None;
         }

@@ -86,7 +86,7 @@ fn a_value_of_the_wrong_type_is_named_and_can_be_mended() {
 fn a_misspelt_key_is_named_in_print_mode_and_pis_keys_are_not() {
     let world = world();
     world.settings(json!({"$schema": "x", "theme": "dark", "terminal": {"showImages": true}}));
-    world.settings(json!({"retry": {"provider": {"maxRetries": 0}}, "packages": ["npm:x"]}));
+    world.settings(json!({"retry": {"provider": {"maxRetries": 0}}, "collapseChangelog": true}));
     world.play([Reply::text("Fine.")], &[]).ok().quiet();
 
     world.settings(json!({"retry": {"maxRetrys": 1}, "headChars": 5, "context.git": false}));

@@ -1,0 +1,309 @@
+//! `qed install`, `remove`, `uninstall`, `update`, `list` and `config`.
+
+use clap::{Args, Command};
+use qed_agent::{CommandError, Report, Stop};
+use qed_config::{Config, Package, PackageEntry, PackageSource, Resource, ResourceKind, Scope, Source, Trust};
+use qed_packages::{Error, Updated};
+use serde_json::{Value, json};
+
+use crate::families::{Call, Exit, Family};
+use crate::front::Console;
+use crate::{setup, signals};
+
+pub const INSTALL: Family = Family {
+    name: "install",
+    grammar: |it| Target::augment_args(it).about("Fetch a package, and add it to the settings"),
+    run: |call| Box::pin(install(call)),
+};
+pub const REMOVE: Family = Family {
+    name: "remove",
+    grammar: |it| Target::augment_args(it).about("Take a package out of the settings, and delete what was fetched"),
+    run: |call| Box::pin(remove(call)),
+};
+pub const UNINSTALL: Family = Family { name: "uninstall", ..REMOVE };
+pub const UPDATE: Family = Family { name: "update", grammar: Update::augment_args, run: |call| Box::pin(update(call)) };
+pub const LIST: Family = Family {
+    name: "list",
+    grammar: |it: Command| it.about("Show the packages in the settings"),
+    run: |call| Box::pin(list(call)),
+};
+pub const CONFIG: Family =
+    Family { name: "config", grammar: Choose::augment_args, run: |call| Box::pin(async move { choose(&call) }) };
+
+const NO_SELF_UPDATE: &str = "qed cannot update itself yet; install a newer one the way that you installed this one";
+
+#[derive(Args)]
+struct Target {
+    /// npm:NAME[@VERSION], git:HOST/PATH[@REF], a repository's URL, or a path
+    #[expect(rustdoc::broken_intra_doc_links, reason = "this is the text of --help")]
+    source: String,
+    /// For this project, in .pi
+    #[arg(short, long)]
+    local: bool,
+}
+
+/// Update packages, or the catalogue of models
+#[derive(Args)]
+struct Update {
+    /// This package alone
+    source: Option<String>,
+    /// The same
+    #[arg(long, value_name = "SOURCE", conflicts_with_all = ["source", "extensions", "itself"])]
+    extension: Option<String>,
+    /// Every package, which is the default
+    #[arg(long)]
+    extensions: bool,
+    /// The catalogue of models, and no package
+    #[arg(long, conflicts_with_all = ["source", "extension", "extensions", "itself"])]
+    models: bool,
+    #[arg(long, hide = true, conflicts_with_all = ["source", "extension", "models"])]
+    all: bool,
+    #[arg(long = "self", hide = true)]
+    itself: bool,
+    /// In pi, this bears only on its own update.
+    #[arg(long = "force", hide = true)]
+    _force: bool,
+}
+
+/// Turn extensions, skills, prompts and themes on and off
+#[derive(Args)]
+struct Choose {
+    /// For this project, in .pi
+    #[arg(short, long)]
+    local: bool,
+    /// Turn on what has this name, or all that this package has
+    #[arg(long, value_name = "NAME")]
+    enable: Vec<String>,
+    /// Turn it off
+    #[arg(long, value_name = "NAME")]
+    disable: Vec<String>,
+}
+
+/// Gets the packages of a run ready. With none, it does nothing.
+pub async fn provide(config: &Config, console: &Console) {
+    qed_packages::provide(config, async |message| console.warn(&message)).await;
+}
+
+async fn install(call: Call) -> Exit {
+    let Target { source, local } = call.subcommand()?;
+    let (config, scope) = scoped(&call, local)?;
+    call.console.progress(&format!("Installing {}", qed_draw::harmless(&source)));
+    let installed = until_cancelled(qed_packages::install(&config, &source, scope)).await?;
+    let package = installed.map_err(|error| refusal(error, "install", &source))?;
+    if local && !config.would_trust() {
+        call.console.warn("it loads once this project is trusted: run `qed /trust`, or pass -a");
+    }
+    let offered = ResourceKind::ALL.map(|kind| (package.count(kind), kind.key()));
+    let counted = |&(count, name): &(usize, &str)| format!("{count} {}", &name[..name.len() - usize::from(count == 1)]);
+    let offered: Vec<_> = offered.iter().filter(|(count, _)| *count > 0).map(counted).collect();
+    let offered = if offered.is_empty() { "it has nothing that qed can load".into() } else { offered.join(", ") };
+    call.print(&Report::text(format!("Installed {source}: {offered}"), describe(&package).await))
+}
+
+async fn remove(call: Call) -> Exit {
+    let Target { source, local } = call.subcommand()?;
+    let (config, scope) = scoped(&call, local)?;
+    let removed = until_cancelled(qed_packages::remove(&config, &source, scope)).await?;
+    let removed = removed.map_err(|error| refusal(error, "remove", &source))?;
+    call.print(&Report::text(format!("Removed {source}"), json!({"source": removed})))
+}
+
+async fn update(call: Call) -> Exit {
+    let Update { source, extension, extensions, models, all, itself, .. } = call.subcommand()?;
+    let config = call.config()?;
+    if models {
+        return call.print(&crate::update::models(&config).await?);
+    }
+    let itself = itself || matches!(source.as_deref(), Some("self" | "pi" | "qed"));
+    if itself && !extensions {
+        return Err(CommandError::failed(NO_SELF_UPDATE));
+    }
+    let source = extension.or(source.filter(|_| !itself));
+    let mut packages = match &source {
+        Some(source) => qed_packages::find(&config, source).map_err(|error| refusal(error, "update", source))?,
+        None => listed(&config, &call.console),
+    };
+    if all || itself || (source.is_none() && !extensions) {
+        call.console.warn(NO_SELF_UPDATE);
+    }
+    packages.retain(|package| !package.is_borrowed && !matches!(package.source, PackageSource::Path(_)));
+    if qed_config::is_offline() && !packages.is_empty() {
+        return Err(CommandError::failed("nothing was updated, because PI_OFFLINE is set"));
+    }
+    until_cancelled(update_each(&call, &config, &packages)).await?
+}
+
+/// One failure does not hold the others back.
+async fn update_each(call: &Call, config: &Config, packages: &[Package]) -> Exit {
+    let (mut lines, mut data, mut has_failed) = (Vec::new(), Vec::new(), false);
+    for package in packages {
+        let (name, scope) = (package.name(), scope_name(package.scope));
+        call.console.progress(&format!("Checking {}", qed_draw::harmless(name)));
+        match qed_packages::update(config, package).await {
+            Ok(Updated { from, to }) => {
+                let [before, after] = [&from, &to].map(|revision| revision.as_deref().unwrap_or("none"));
+                let step =
+                    if from == to { format!("is up to date at {after}") } else { format!("{before} -> {after}") };
+                lines.push(format!("{name} {step}"));
+                data.push(json!({"source": name, "scope": scope, "from": from, "to": to}));
+            }
+            Err(error) => {
+                call.console.tell(&format!("{name}: {error}"));
+                lines.push(format!("{name} is as it was"));
+                data.push(json!({"source": name, "scope": scope, "error": error.to_string()}));
+                has_failed = true;
+            }
+        }
+    }
+    let text = if lines.is_empty() { "There is no package to update.".into() } else { lines.join("\n") };
+    Ok(call.print(&Report::text(text, data.into()))?.max(has_failed.into()))
+}
+
+async fn list(call: Call) -> Exit {
+    let config = setup::settle_trust(&call.flags, call.config()?, &call.console)?;
+    let mut data = Vec::new();
+    for package in listed(&config, &call.console) {
+        data.push(describe(&package).await);
+    }
+    if data.is_empty() {
+        return call.print(&Report::text("No packages are installed.", data.into()));
+    }
+    let row = |package: &Value| {
+        let text = |key, or| package[key].as_str().unwrap_or(or).to_owned();
+        let source = text("source", "") + if package["filtered"] == true { " (filtered)" } else { "" };
+        [source, text("scope", ""), text("version", ""), text("path", "not installed")]
+    };
+    let rows: Vec<_> = data.iter().map(row).collect();
+    call.print(&Report::table(["Package", "Scope", "Version", "Path"], rows, data.into()))
+}
+
+fn choose(call: &Call) -> Exit {
+    let Choose { local, enable, disable } = call.subcommand()?;
+    let (config, scope) = scoped(call, local)?;
+    // A project's rules would hide what the user's own say.
+    let load = || {
+        let config = Config::load(config.dirs.clone(), &config.cwd, Some(local), &[]).map_err(CommandError::failed)?;
+        Ok::<_, CommandError>(qed_packages::choices(&config))
+    };
+    let save = |resource: &Resource, is_enabled| {
+        qed_packages::choose(&config, scope, resource, is_enabled).map_err(CommandError::failed)
+    };
+    let mut choices = load()?;
+    let wishes = enable.iter().map(|name| (name, true)).chain(disable.iter().map(|name| (name, false)));
+    let wishes = wishes.map(|(name, wanted)| Ok((named(&choices, name, &config)?, wanted)));
+    let wishes = wishes.collect::<Result<Vec<_>, CommandError>>()?;
+    for (paths, wanted) in &wishes {
+        for resource in choices.iter().filter(|it| it.is_enabled != *wanted && paths.contains(&it.path)) {
+            save(resource, *wanted)?;
+        }
+        choices = load()?;
+    }
+    loop {
+        let code = call.print(&table(&choices))?;
+        let asks = wishes.is_empty() && call.console.is_attended();
+        let answer = asks.then(|| call.console.ask("Numbers to turn on or off, or Enter to finish: ")).flatten();
+        let Some(answer) = answer.filter(|answer| !answer.is_empty()) else { return Ok(code) };
+        for word in answer.replace(',', " ").split_whitespace() {
+            match word.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?)) {
+                Some(resource) => save(resource, !resource.is_enabled)?,
+                None => call.console.tell(&format!("`{word}` is not a number in the list")),
+            }
+        }
+        choices = load()?;
+    }
+}
+
+/// The paths of a package's resources, or that of the one resource whose path ends in `name`.
+fn named(choices: &[Resource], name: &str, config: &Config) -> Result<Vec<std::path::PathBuf>, CommandError> {
+    let paths = |is_named: &dyn Fn(&&Resource) -> bool| {
+        choices.iter().filter(is_named).map(|resource| resource.path.clone()).collect::<Vec<_>>()
+    };
+    let packages = qed_packages::find(config, name).unwrap_or_default();
+    let whole =
+        paths(&|it| packages.iter().any(|package| it.package.as_ref().is_some_and(|it| it.root == package.root)));
+    let single = paths(&|it| {
+        let folder = it.path.parent().filter(|_| it.path.ends_with("SKILL.md"));
+        !name.is_empty()
+            && [&*it.path, &it.path.with_extension("")].into_iter().chain(folder).any(|it| it.ends_with(name))
+    });
+    match &single[..] {
+        _ if !whole.is_empty() => Ok(whole),
+        [_] => Ok(single),
+        [] => Err(CommandError::Usage(format!("nothing is named `{name}`; `qed config` lists what there is"))),
+        several => {
+            let several: Vec<_> = several.iter().map(|path| path.to_string_lossy()).collect();
+            Err(CommandError::Usage(format!("`{name}` could be any of these:\n{}", several.join("\n"))))
+        }
+    }
+}
+
+fn table(choices: &[Resource]) -> Report {
+    let origin = |it: &Resource| it.package.as_ref().map_or(scope_name(it.scope), Package::name).to_owned();
+    let rows = (1..).zip(choices).map(|(number, it): (u32, _)| {
+        let name = it.path.strip_prefix(&it.base).ok().filter(|name| name.file_name().is_some()).unwrap_or(&it.path);
+        let state = if it.is_enabled { "on" } else { "off" };
+        [number.to_string(), state.into(), it.kind.key().into(), name.display().to_string(), origin(it)]
+    });
+    let data = choices.iter().map(|it| {
+        json!({"kind": it.kind.key(), "path": it.path.to_string_lossy(), "enabled": it.is_enabled, "from": origin(it)})
+    });
+    Report::table(["#", "State", "Kind", "Name", "From"], rows, data.collect())
+}
+
+/// The settings, and which file to change. A project's is changed only if the project is trusted, or has none yet.
+fn scoped(call: &Call, local: bool) -> Result<(Config, Scope), CommandError> {
+    let config = call.config()?;
+    if !local {
+        return Ok((config, Scope::Global));
+    }
+    let config = setup::settle_trust(&call.flags, config, &call.console)?;
+    // npm and git obey the files that they find in these folders.
+    let is_fresh = || !["npm", "git"].iter().any(|store| config.cwd.join(".pi").join(store).exists());
+    let is_allowed = match config.trust {
+        Trust::NotNeeded => call.flags.trust().unwrap_or_else(|| is_fresh() || config.would_trust()),
+        trust => trust == Trust::Trusted,
+    };
+    match is_allowed {
+        true => Ok((config, Scope::Project)),
+        false => Err(CommandError::failed("this project is not trusted; pass -a or run `qed /trust` to change it")),
+    }
+}
+
+fn listed(config: &Config, console: &Console) -> Vec<Package> {
+    let packages = config.listed_packages().into_iter();
+    packages.filter_map(|package| package.inspect_err(|reason| console.warn(reason)).ok()).collect()
+}
+
+async fn describe(package: &Package) -> Value {
+    json!({
+        "source": package.name(),
+        "scope": scope_name(package.scope),
+        "filtered": matches!(package.entry, PackageEntry::Filtered(_)),
+        "version": qed_packages::revision(package).await,
+        "path": package.is_installed().then(|| package.root.to_string_lossy()),
+    })
+}
+
+fn scope_name(scope: Source) -> &'static str {
+    match scope {
+        Source::Default => "qed",
+        Source::Global => "user",
+        Source::Project => "project",
+        Source::CommandLine => "run",
+    }
+}
+
+/// Dropping the work is what undoes it.
+async fn until_cancelled<T>(work: impl Future<Output = T>) -> Result<T, CommandError> {
+    let quit = signals::cancellation().map_err(CommandError::failed)?;
+    Ok(quit.run_until_cancelled(work).await.ok_or_else(Stop::cancelled)?)
+}
+
+fn refusal(error: Error, command: &str, source: &str) -> CommandError {
+    CommandError::failed(match error {
+        Error::NoPackage(reason) if !source.contains([':', '/']) => {
+            format!("{reason}. To send these words as a prompt: qed ask {command} {source}")
+        }
+        error => error.to_string(),
+    })
+}
