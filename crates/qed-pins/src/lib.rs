@@ -74,5 +74,5 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
 
 /// Whether a file's name alone makes it a test, or part of a runner's set-up.
 pub fn is_pinned_by_name(path: &std::path::Path) -> bool {
-    table::role(path, |_| true).is_some()
+    matches!(table::role(path, |_| true), Some(table::Role::Test | table::Role::Hook))
 }

@@ -139,6 +139,8 @@ pub fn packet(journal: &Journal, record: &Record) -> Result<Report> {
         }
     };
     let summary = if opinion.summary.is_empty() { &mission.plan.goal } else { &opinion.summary };
+    let is_silent = opinion.summary.is_empty() && mission.verdict.is_some();
+    let summary = if is_silent { &format!("The reviewer gave no summary. The goal was: {summary}") } else { summary };
     let digest = mission.plan.mode.map(|_| journal.places.file(id, DIGEST)).transpose()?;
     let text = [
         format!("# Review {id}"),

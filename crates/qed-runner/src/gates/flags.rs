@@ -42,8 +42,11 @@ pub async fn changes(repository: &Repository, from: &str, to: &str) -> io::Resul
 
 pub fn raised(journal: &Journal, record: &Record, changes: &[Change]) -> Vec<String> {
     let mission = &record.mission;
-    let tests =
-        changes.iter().filter(|change| change.how != "added" && qed_pins::is_pinned_by_name(Path::new(&change.path)));
+    // Of a file that is a test only in part, such as Rust with inline tests, the gate knows which part has changed.
+    let receipt = journal.jobs(&record.id).unwrap_or_default().into_iter().rev().find_map(|job| job.made.receipt);
+    let notes = receipt.map(|receipt| receipt.data["notes"].to_string()).unwrap_or_default();
+    let is_test = |path: &String| qed_pins::is_pinned_by_name(Path::new(path)) || notes.contains(&format!(" {path} ("));
+    let tests = changes.iter().filter(|change| change.how != "added" && is_test(&change.path));
     let mut flags: Vec<_> =
         tests.map(|Change { path, how }| format!("a test or its set-up was {how}: {path}")).collect();
 

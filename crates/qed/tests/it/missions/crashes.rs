@@ -109,7 +109,7 @@ fn a_few_kills_lose_nothing_and_finish_nothing_twice() {
 }
 
 #[test]
-#[ignore = "takes about a minute"]
+#[ignore = "takes a minute or two"]
 fn two_hundred_kills_lose_nothing_and_finish_nothing_twice() {
     survive(200, 2);
 }

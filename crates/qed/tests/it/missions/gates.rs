@@ -35,7 +35,11 @@ fn signed(world: &World, plan: Value) -> String {
 fn in_review(plan: Value) -> (World, String) {
     let world = crate::world();
     world.server.script_with(judged(&[]));
-    world.write("old.txt", "1\n2\n3\n4\n5\n6\n").write("test_old.py", "").sh("git add -A && git commit -qm start");
+    world
+        .write("old.txt", "1\n2\n3\n4\n5\n6\n")
+        .write("test_old.py", "")
+        .write("lib.rs", "")
+        .sh("git add -A && git commit -qm start");
     let id = signed(&world, plan);
     (world, id)
 }
@@ -73,7 +77,7 @@ fn a_signature_made_with_an_ssh_key_is_one_that_git_verifies() {
 
 #[test]
 fn a_pass_is_staged_with_its_packet_and_accept_learns_from_edits() {
-    let (world, id) = in_review(spec("echo theirs > a.txt; echo > test_old.py"));
+    let (world, id) = in_review(spec("echo theirs > a.txt; echo > test_old.py; echo > lib.rs"));
     let packet = world.run(&["mission", "run", &id]).exits(3).stdout;
     let places = [
         "It adds a file.",
@@ -84,7 +88,11 @@ fn a_pass_is_staged_with_its_packet_and_accept_learns_from_edits() {
         "a.txt:1",
     ];
     assert!(places.map(|text| packet.find(text).unwrap()).is_sorted(), "{packet}");
-    assert_eq!(world.sh("git status --porcelain; git log -1 --format=%s"), "A  a.txt\nM  test_old.py\nstart\n");
+    assert_eq!(
+        world.sh("git status --porcelain; git log -1 --format=%s"),
+        "A  a.txt\nM  lib.rs\nM  test_old.py\nstart\n"
+    );
+    assert!(!packet.contains("changed: lib.rs"));
     world.run(&["mission", "prune", &id]).ok().stdout_has("awaits review");
 
     world.write("a.txt", "mine\n");
