@@ -36,6 +36,8 @@ impl Command for FleetCommand {
             events.emit(Event::Board(Box::new(board.clone()))).await;
             host.cancel().run_until_cancelled(tokio::time::sleep(FRAME)).await;
         }
-        Ok(views::overview(&board))
+        let overview = views::overview(&board);
+        // The last board stays on the screen.
+        Ok(if board.is_final { Report::text("Stopped following.", overview.data) } else { overview })
     }
 }
