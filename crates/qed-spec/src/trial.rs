@@ -137,16 +137,15 @@ impl Findings {
         };
         let rows: String = self.checks.iter().map(row).collect();
         let fence = "`".repeat(rows.split(|letter| letter != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-        let table = if rows.is_empty() { String::new() } else { format!("{fence}\n{rows}{fence}\n\n") };
-        format!("## The checks today\n\n{table}{}\n", self.summary())
+        if rows.is_empty() { rows } else { format!("## The checks today\n\n{fence}\n{rows}{fence}\n") }
     }
 
-    fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let red = self.checks.iter().filter(|(_, finding)| colour(finding) == "red").count();
         match (&self.obstacle, red) {
             (Some(obstacle), _) => format!("No check was run, since {obstacle}."),
             (None, 0) => "No check is red today, so passing will not prove that anything was done.".into(),
-            (None, red) => format!("Red today: {red} of {}.", self.checks.len()),
+            (None, red) => format!("Checks that are red today: {red} of {}.", self.checks.len()),
         }
     }
 

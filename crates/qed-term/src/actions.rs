@@ -77,7 +77,7 @@ actions! {
     Exit "app.exit" "ctrl+d" "Quit, if the draft is empty"
     Suspend "app.suspend" "ctrl+z" "Suspend"
     ExternalEditor "app.editor.external" "ctrl+g" "Edit the draft in $EDITOR"
-    TailAgents "qed.spec.agents" "ctrl+_ ctrl+- ctrl+shift+-" "Follow the log of a spec's agents, while they work and the draft is empty"
+    TailAgents "qed.spec.agents" "ctrl+_ ctrl+- ctrl+shift+-" "Follow a spec's agents"
     PasteImage "app.clipboard.pasteImage" "ctrl+v" "Paste an image or text"
     NewSession "app.session.new" "" "Start a fresh session"
     Tree "app.session.tree" "" "Open the session's tree"

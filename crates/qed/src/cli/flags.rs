@@ -13,7 +13,7 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed verify [REV|A..B|RECEIPT]         run the checks on work that is done, with no model
        qed init [--yes]                      find this project's checks, and save them
        qed spec WORDS...|status|review|...   sign a spec, and review its result once
-       qed mission create|run|show|apply|...  run a large job in worktrees, within a budget
+       qed mission create|run|apply|...      run a large job in worktrees, within a budget
        qed orchestrator|cavecrew ...         have a mission planned
        qed worker|route|governance ...       take missions' tasks; see what waits and what is spent
        qed agents|skills ...                 show and check roles and skills
@@ -23,7 +23,7 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed inference status|queue            show who has or awaits a local model
        qed auth login|logout|list|check      sign in to providers
        qed mcp add|remove|list|login|logout  manage MCP servers
-       qed usage [session|day|week|month|all]   show what was spent
+       qed usage [session|day|week|...]      show what was spent
        qed update [SOURCE|--models]          update packages, or refresh prices and limits
        qed [-c] /COMMAND [ARGUMENTS]...      run a slash command; /help lists them";
 

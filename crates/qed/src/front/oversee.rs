@@ -30,7 +30,8 @@ pub async fn oversee<T>(
             done = &mut work => break done,
             Some(asked) = questions.recv() => {
                 std::iter::from_fn(|| events.try_recv().ok()).for_each(|event| view.event(&event));
-                view.close_live_area();
+                view.frame("");
+                view.clear_live_area();
                 flush(&mut view);
                 let color = terminal.as_ref().is_some_and(|look| look.color);
                 // The work goes on, so that it can withdraw its question.

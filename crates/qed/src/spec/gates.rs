@@ -57,7 +57,7 @@ impl Sitting {
 
     /// Returns nothing once it is signed.
     async fn sign(&self, id: &str, mut findings: Option<Findings>) -> Result<Option<(Report, Status)>, CommandError> {
-        let (journal, mut unsaved) = (&*self.desk.journal, None);
+        let (journal, mut unsaved, mut trouble) = (&*self.desk.journal, None, None);
         loop {
             let record = journal.current(id)?;
             let repository = record.repository().map_err(CommandError::failed)?;
@@ -66,21 +66,29 @@ impl Sitting {
                 Some(findings) => findings,
                 None => self.try_checks(plan, &repository, &record.origin.cwd).await?,
             };
-            let text = format!("{}\n\n{}", gates::spec(&record), today.markdown());
+            let title =
+                if trouble.is_some() { "That did not work. Sign the spec as shown?" } else { "Sign this spec?" };
+            // The dialog may fill the screen, so what must not be missed comes first in it.
+            let lead = trouble.take().into_iter().chain([today.summary()]).map(|line| format!("{line}\n\n"));
+            let text = format!("{}{}\n\n{}", String::from_iter(lead), gates::spec(&record), today.markdown());
             let pages = vec![("Spec".to_owned(), Body::Markdown(text.clone()))];
-            match self.ask(self.person.decide("Sign this spec?".into(), pages, &SIGNING)).await? {
+            match self.ask(self.person.decide(title.into(), pages, &SIGNING)).await? {
                 Some(Signing::Sign) => match gates::sign(journal, id, &record.mission.contract_hash()).await {
                     Ok(Report { body: Body::Text(message), .. }) => {
                         self.events.emit(qed_agent::Event::Notice { message }).await;
                         return Ok(None);
                     }
-                    // It was edited from elsewhere, and has to be read again.
-                    Err(error) if journal.current(id)?.mission.contract != record.mission.contract => {
-                        self.events.warn(error.to_string()).await
+                    Err(_) if journal.current(id)?.mission.contract != record.mission.contract => {
+                        trouble = Some("It is not signed, since it was edited meanwhile.".to_owned());
                     }
                     signed => return signed.map(|_| None),
                 },
-                Some(Signing::Edit) => findings = (!self.edit(id, plan, &mut unsaved).await?).then_some(today),
+                Some(Signing::Edit) => {
+                    let edited = self.edit(id, plan, &mut unsaved).await?;
+                    findings = (edited != Ok(true)).then_some(today);
+                    trouble =
+                        edited.err().map(|fault| format!("Your edit was refused, and Edit goes on from it: {fault}"));
+                }
                 Some(Signing::SendBack) => {
                     findings = Some(today);
                     let remark = self.ask(self.person.text("What should be different?")).await?;
@@ -89,10 +97,10 @@ impl Sitting {
                             "A draft of \"{}\" was sent back: {remark}",
                             plan.goal.lines().next().unwrap_or_default()
                         );
+                        notes(&self.config).learn(id, "remark", note)?;
                         let wish = Wish { plan: plan.clone(), remark: Some(remark), conversation: self.said.clone() };
                         let (plan, today) = self.draft(wish, &repository).await?;
                         gates::edit(journal, id, plan)?;
-                        notes(&self.config).learn(id, "remark", note)?;
                         (findings, unsaved) = (Some(today), None);
                     }
                 }
@@ -106,11 +114,16 @@ impl Sitting {
         }
     }
 
-    /// Returns whether the spec has changed. A text that is refused is kept in `unsaved`, for the next try.
-    async fn edit(&self, id: &str, plan: &Plan, unsaved: &mut Option<String>) -> Result<bool, CommandError> {
+    /// Whether the spec has changed, or what is wrong with the edit. A text that is refused is kept in `unsaved`, for the next try.
+    async fn edit(
+        &self,
+        id: &str,
+        plan: &Plan,
+        unsaved: &mut Option<String>,
+    ) -> Result<Result<bool, String>, CommandError> {
         let document =
             Document { name: "spec.yaml".into(), text: unsaved.clone().unwrap_or_else(|| qed_spec::to_yaml(plan)) };
-        let Some(text) = self.ask(self.person.edit(document)).await? else { return Ok(false) };
+        let Some(text) = self.ask(self.person.edit(document)).await? else { return Ok(Ok(false)) };
         let save = |edited: Plan| match edited == *plan {
             true => Ok(false),
             false => self
@@ -119,10 +132,7 @@ impl Sitting {
         };
         let saved = qed_spec::from_yaml(&text).and_then(save);
         *unsaved = saved.is_err().then_some(text);
-        if let Err(fault) = &saved {
-            self.events.warn(format!("the spec is as it was; Edit goes on from your text: {fault}")).await;
-        }
-        Ok(saved == Ok(true))
+        Ok(saved)
     }
 
     /// Returns nothing once it is accepted.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use qed_agent::{CancellationToken, CommandError, Events, Person, Report, Status, Stop};
 use qed_config::Config;
 use qed_git::Repository;
+use qed_harness::Models;
 use qed_mission::{Event, Mission, Phase, Plan};
 use qed_runner::{JournalError, Record, gates};
 use qed_spec::{Notes, Wish};
@@ -87,6 +88,12 @@ impl Sitting {
             return Err(CommandError::Usage(format!("say what you want: {} add CSV export", self.command)));
         }
         gates::add_denied(&mut plan, repository.root()).and_then(|()| self.vet(&plan)).map_err(CommandError::Usage)?;
+        // A bare id is for the server in the flags.
+        for pattern in plan.models.iter().filter(|it| it.contains('/') || self.desk.call.flags.model.base_url.is_none())
+        {
+            let named = Models::load(&self.config)?.named(pattern).await;
+            named.map_err(|error| CommandError::Usage(format!("--models: {error}")))?;
+        }
         let (plan, findings) =
             self.draft(Wish { plan, remark: None, conversation: self.said.clone() }, &repository).await?;
         let id = self.desk.create(plan, Mission::new)?;

@@ -58,7 +58,7 @@ impl Sitting {
         let (journal, mission) = (&self.desk.journal, &record.mission);
         let checkout = match (mission.phase, mission.review.closed) {
             (Phase::Review, _) | (_, Some(Closing::Accepted)) => {
-                Some("has the work, staged and not committed".to_owned())
+                Some("the work was staged in it, for you to commit".to_owned())
             }
             _ => None,
         };

@@ -1,6 +1,6 @@
 //! The work between the gates. It has a process of its own, so it outlives whoever watches.
 
-use qed_agent::{Board, CommandError, Event, Report, Status};
+use qed_agent::{Board, CommandError, Event, Report, Status, Stop};
 use qed_draw::units;
 use qed_mission::{Mission, Phase, Resource, TaskState, Work};
 use qed_runner::views::{Standing, Watch};
@@ -17,6 +17,10 @@ impl Sitting {
     pub async fn work(&self, record: &Record) -> Result<Option<(Report, Status)>, CommandError> {
         let (journal, id) = (&*self.desk.journal, &record.id);
         if !Standing::is_moving(journal, record) {
+            // The process would be this same program, which has no `mission run` if qed is only its library.
+            if self.desk.call.flags.matches.is_none() {
+                return Err(Stop::needs_person(format!("to start the work: qed spec resume {id}")).into());
+            }
             self.desk.start(record, &operator_caps(&self.config.settings).map_err(CommandError::Usage)?.0).await?;
             self.desk.detach(id, &[]).await?;
         }

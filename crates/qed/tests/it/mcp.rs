@@ -463,3 +463,16 @@ fn subagents_share_the_server_and_a_read_only_role_gets_only_its_read_only_tools
     let has_run = |name| Vec::from_iter(results_of(&world, name).iter().map(|result| result.contains("seen")));
     assert_eq!((has_run("scout"), has_run("plain"), starts(&world)), (vec![true, false, false], vec![true], 1));
 }
+
+#[test]
+fn without_a_signed_spec_only_a_tool_that_says_it_is_read_only_runs() {
+    let world = serving("say reached");
+    let (call, flags) = (|| Reply::tool("mcp__s__work", json!({})), ["--set", "spec.required=true"]);
+    world.play([call()], &flags).exits(3).stderr_has("requires a signed spec");
+    assert!(!world.read("heard").contains("tools/call"));
+    let mut harmless = tool("work");
+    harmless["annotations"] = json!({"readOnlyHint": true});
+    world.write("tools.json", json!({"tools": [harmless]}).to_string()).sh("rm -r ~/.qed");
+    world.play([call(), Reply::text("Done.")], &flags).ok();
+    assert!(world.server.last_request().mentions("reached"));
+}

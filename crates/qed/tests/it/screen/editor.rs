@@ -139,7 +139,7 @@ fn a_slash_lists_commands_and_enter_runs_the_chosen_one() {
         );
     }
     let terminal = open(&world, &[]);
-    shows(terminal.type_keys("/z"), "1/4");
+    shows(terminal.type_keys("/z"), "1/5");
     snapshot(&world, &terminal, "editor-commands");
     lacks(terminal.type_keys(ESCAPE), "Does the");
     shows(terminal.type_keys("a\r"), " › /zap FILE\n");

@@ -23,11 +23,8 @@ fn a_spec_is_read_edited_signed_watched_and_accepted() {
     world.set_env("EDITOR", "edit");
     let terminal = open(&world, &[]);
     shows(terminal.enter("/zense Greet people, don't --shout"), "s/e/b/l select");
-    shows(
-        shows(shows(&terminal, "more lines").type_keys(ENTER).type_keys(PAGE_DOWN), "Sign this spec?")
-            .type_keys(PAGE_DOWN),
-        "Red today: 1 of 2",
-    );
+    shows(shows(&terminal, "red today: 1 of 2"), "more lines").type_keys(ENTER).type_keys(&PAGE_DOWN.repeat(2));
+    shows(&terminal, "The checks today");
     assert!(state(&world) == "draft" && drafters(&world)[0].mentions("Greet people, don't --shout"));
     shows(pick(&terminal, "s/e/b/l", "e"), "Write it by hand.");
     shows(shows(pick(&terminal, "s/e/b/l", "s"), "Working · 1 turn · "), "Ctrl+_ agents");

@@ -37,7 +37,7 @@ fn with_nobody_there_a_draft_is_saved_with_how_its_checks_stand_today() {
     );
     assert!(drafters(&world)[0].mentions("Add a status line") && drafters(&world)[0].mentions("0001-vendor.md"));
     assert_eq!(world.sh("git status --porcelain; ls ~/.qed | grep trial; git branch"), "?? .qed/\n?? wip\n* main\n");
-    world.run(&["spec", "approve"]).exits(3).stdout_has("## The checks today").stdout_has("Red today: 1 of 4");
+    world.run(&["spec", "approve"]).exits(3).stdout_has("## The checks today").stdout_has("red today: 1 of 4");
     assert_eq!(drafters(&world).len(), world.server.requests().len());
 }
 
@@ -71,6 +71,7 @@ fn what_cannot_work_is_refused_before_a_model_is_asked() {
         (&["Go", "--attempts", "99"][..], "16 attempts"),
         (&["Go", "--long", "auto", "--attempts", "2"], "cannot be used with"),
         (&["Go", "--budget", "joy=1"], "no budget `joy`"),
+        (&["Go", "--models", "test/m,no-such-model"], "no-such-model"),
         (&["Go", "--incognito"], "without a trace"),
         (&[" "], "say what you want"),
         (&["accept"], "no spec awaits review"),
@@ -104,11 +105,11 @@ fn both_gates_on_a_plain_terminal() {
     answer(1, "one of the letters", "b");
     answer(1, "What should be different?", "Think again");
     answer(2, "Sign this spec?", "e");
-    terminal.expect("Second thoughts.").expect("`oops` is not a key");
-    answer(3, "Sign this spec?", "e");
+    terminal.expect("Second thoughts.").expect("oops is not a key");
+    answer(1, "Sign the spec as shown?", "e");
     terminal.expect("setup: echo edited");
     assert_eq!(drafters(&world).len(), world.server.requests().len());
-    answer(4, "Sign this spec?", "S");
+    answer(3, "Sign this spec?", "S");
     answer(1, "Accept this work?", "a");
     terminal.expect("is signed by Test").expect("+ hello").expect("It adds a greeting.").expect("accepted, verified");
     terminal.wait().ok();
