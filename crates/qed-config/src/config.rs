@@ -113,9 +113,9 @@ impl Config {
         folders
     }
 
-    /// The entry files of the extensions among `named`, and if `discover` in the usual places, with warnings.
-    pub fn extension_files(&self, named: &[PathBuf], discover: bool) -> (Vec<PathBuf>, Vec<String>) {
-        crate::resources::extension_files(self, named, discover)
+    /// The entry files of the extensions that `-e` names, and if `discover` of those in the usual places, with warnings.
+    pub fn extension_files(&self, discover: bool) -> (Vec<PathBuf>, Vec<String>) {
+        crate::resources::extension_files(self, discover)
     }
 
     /// The theme files among `named`, and if `discover` also in the usual places.

@@ -18,10 +18,17 @@ impl Dirs {
     pub fn locate(agent_flag: Option<PathBuf>, state_flag: Option<PathBuf>) -> Result<Self, ConfigError> {
         Ok(Self {
             agent: locate(agent_flag, "PI_CODING_AGENT_DIR", ".pi/agent")?,
-            state: locate(state_flag, "QED_STATE_DIR", ".qed")?,
+            state: locate(state_flag, "QED_STATE_DIR", STATE_IN_HOME)?,
         })
     }
+
+    /// The state directory of a run that names none.
+    pub fn usual_state() -> Option<PathBuf> {
+        qed_files::home().map(|home| home.join(STATE_IN_HOME))
+    }
 }
+
+const STATE_IN_HOME: &str = ".qed";
 
 fn locate(flag: Option<PathBuf>, variable: &'static str, in_home: &str) -> Result<PathBuf, ConfigError> {
     let path = match flag.or_else(|| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)) {

@@ -13,7 +13,7 @@ mod program;
 use std::io;
 use std::path::Path;
 
-use qed_config::{Config, Package, PackageEntry, PackageSource, ResourceKind, Scope, Source};
+use qed_config::{Config, Package, PackageEntry, PackageSource, Scope, Source};
 
 use self::change::{Change, Turn};
 pub use self::choices::{choices, choose};
@@ -125,7 +125,7 @@ pub async fn provide(config: &Config, say: impl AsyncFn(String)) {
     for package in config.named_packages.iter().chain(&config.packages()).filter(|package| !package.is_borrowed) {
         let (name, is_missing) = (package.name(), !package.is_installed());
         match &package.source {
-            PackageSource::Path(path) if is_missing => {
+            PackageSource::Path(path) if is_missing && package.scope != Source::CommandLine => {
                 say(format!("skipped {}: it does not exist", path.display())).await
             }
             PackageSource::Path(_) => {}
@@ -178,9 +178,7 @@ fn check_path(package: &Package, path: &Path) -> Result<()> {
     let is_script = path.extension().is_some_and(|extension| SCRIPTS.iter().any(|known| extension == *known));
     let fault = match path.is_dir() {
         _ if !path.exists() => "does not exist. A package from npm is written npm:NAME",
-        true if ResourceKind::ALL.iter().all(|&kind| package.count(kind) == 0) => {
-            "has no extensions, skills, prompts or themes"
-        }
+        true if package.is_empty() => "has no extensions, skills, prompts or themes",
         false if !is_script => "is neither a folder nor an extension's script",
         _ => return Ok(()),
     };

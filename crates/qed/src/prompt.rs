@@ -139,10 +139,14 @@ fn load(image: &Path, resizes: bool, secrets: &Secrets) -> Result<Part, String> 
 
 /// What the template or skill that `line` calls for stands for, or else `plain`.
 fn expand(harness: &Harness, line: &str, plain: &str) -> Result<String, CommandError> {
+    let word = line.split_whitespace().next().unwrap_or_default();
+    // As in pi, an extension's command outranks a template.
+    if harness.commands.is_late(word) {
+        return Ok(plain.to_owned());
+    }
     if let Some(expanded) = harness.resources.expand(line).map_err(CommandError::failed)? {
         return Ok(expanded);
     }
-    let word = line.split_whitespace().next().unwrap_or_default();
     let names = harness.commands.specs().map(|spec| spec.name);
     match word.strip_prefix('/').and_then(|name| qed_files::nearest(name, names).filter(|near| *near != name)) {
         Some(near) if word == line.trim() && !Path::new(word).exists() => {

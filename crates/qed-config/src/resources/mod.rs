@@ -92,9 +92,9 @@ pub(crate) fn theme_files(config: &Config, named: &[PathBuf], discover: bool) ->
     files.into_iter().chain(named.filter(|path| !path.exists())).collect()
 }
 
-pub(crate) fn extension_files(config: &Config, named: &[PathBuf], discover: bool) -> (Vec<PathBuf>, Vec<String>) {
+pub(crate) fn extension_files(config: &Config, discover: bool) -> (Vec<PathBuf>, Vec<String>) {
     let mut warnings = Warnings::default();
-    let files = places::files(&places::list(config, Kind::Extensions, named, discover, &mut warnings), &mut warnings);
+    let files = places::files(&places::list(config, Kind::Extensions, &[], discover, &mut warnings), &mut warnings);
     (files, warnings.0)
 }
 

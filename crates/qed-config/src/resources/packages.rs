@@ -36,6 +36,10 @@ impl Package {
     pub fn count(&self, kind: Kind) -> usize {
         offered(self, kind, &mut Warnings::default()).len()
     }
+
+    pub fn is_empty(&self) -> bool {
+        Kind::ALL.into_iter().all(|kind| self.count(kind) == 0)
+    }
 }
 
 fn offered(package: &Package, kind: Kind, warnings: &mut Warnings) -> Vec<PathBuf> {

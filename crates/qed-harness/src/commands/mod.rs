@@ -133,6 +133,10 @@ impl Commands {
         self.1 = Some(command);
     }
 
+    pub fn is_late(&self, word: &str) -> bool {
+        self.1.as_ref().is_some_and(|command| CommandSpec::find(command.specs(), word).is_some())
+    }
+
     /// The command that a word such as `/help` names.
     pub fn find(&self, word: &str) -> Option<&CommandSpec> {
         CommandSpec::find(self.specs(), word)

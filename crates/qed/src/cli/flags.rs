@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Parser, ValueEnum};
+use qed_config::PackageSource;
 use qed_llm::Thinking;
 
 const USAGE: &str = "\
@@ -74,6 +75,9 @@ pub struct Flags {
     /// qed's own state [default: ~/.qed]
     #[arg(long, value_name = "DIR", value_parser = path)]
     pub state_dir: Option<PathBuf>,
+    /// For work in a worktree, the checkout, which commands could write to if it lay in the temporary directory.
+    #[arg(skip)]
+    pub checkout: Option<PathBuf>,
 
     #[command(flatten, next_help_heading = "Input and output")]
     pub io: IoFlags,
@@ -244,8 +248,8 @@ pub struct ToolFlags {
     /// Turn off extensions, MCP, codemode and tool search, but for those that -e names (-ne)
     #[arg(long)]
     pub no_extensions: bool,
-    /// Load an extension: a path, or builtin:mcp, builtin:codemode or builtin:tool-search
-    #[arg(short, long, value_name = "PATH", value_parser = extension)]
+    /// Load an extension or a package: a path, npm:NAME, git:ADDRESS, a URL, builtin:mcp, builtin:codemode or builtin:tool-search
+    #[arg(short, long, value_name = "SOURCE", value_parser = extension)]
     extension: Vec<String>,
     /// What needs a yes [default: risky]
     #[arg(long, value_name = "LEVEL", value_parser = ["risky", "all", "none"])]
@@ -322,13 +326,16 @@ fn path(text: &str) -> std::io::Result<PathBuf> {
     Ok(qed_files::resolve(&std::env::current_dir()?, text))
 }
 
-/// A built-in one's name, or else an absolute path.
+/// A built-in one's name, or else a package's source, with a path made absolute.
 fn extension(text: &str) -> Result<String, String> {
     const BUILTINS: [&str; 4] = ["mcp", "codemode", "tool-search", "llama.cpp"];
     match text.strip_prefix("builtin:") {
         Some(name) if BUILTINS.contains(&name) => Ok(name.to_owned()),
         Some(_) => Err(format!("the built-in extensions are builtin:{}", BUILTINS.join(", builtin:"))),
-        None => Ok(path(text).map_err(|error| error.to_string())?.to_string_lossy().into()),
+        None => match PackageSource::parse(text, &path(".").map_err(|error| error.to_string())?)? {
+            PackageSource::Path(path) => Ok(path.to_string_lossy().into()),
+            _ => Ok(text.into()),
+        },
     }
 }
 
@@ -350,8 +357,8 @@ impl SessionFlags {
 }
 
 impl ToolFlags {
-    pub fn extension_paths(&self) -> Vec<PathBuf> {
-        self.extension.iter().map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+    pub fn package_sources(&self) -> impl Iterator<Item = &str> {
+        self.extension.iter().map(String::as_str).filter(|named| named.contains([':', '/']))
     }
 
     /// What the flags say of pi's extension `builtin:NAME`. If nothing, the settings decide.

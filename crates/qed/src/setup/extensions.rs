@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use qed_agent::{CommandError, Events, Hook, Tool, ToolSource};
-use qed_config::{Config, Dirs, Resources, select_tools};
+use qed_config::{Config, Dirs, Package, PackageSource, Resources, select_tools};
 use qed_exec::SandboxMode;
 use qed_ext::{Context, Extensions, Launch, Mode};
 use qed_guard::Masking;
@@ -20,13 +20,11 @@ const SPARE: [&str; 3] = ["grep", "find", "ls"];
 
 /// The entry files of the extensions to load, in order, and warnings.
 pub fn entry_files(flags: &Flags, config: &Config) -> Result<(Vec<PathBuf>, Vec<String>), CommandError> {
-    let named = flags.tools.extension_paths();
-    if let Some(empty) =
-        named.iter().find(|path| config.extension_files(std::slice::from_ref(path), false).0.is_empty())
-    {
-        return Err(CommandError::Usage(format!("there is no extension at {}", empty.display())));
+    let is_empty = |it: &&Package| matches!(it.source, PackageSource::Path(_)) && it.is_empty();
+    if let Some(empty) = config.named_packages.iter().find(is_empty) {
+        return Err(CommandError::Usage(format!("there is no extension at {}", empty.root.display())));
     }
-    Ok(config.extension_files(&named, !flags.tools.no_extensions))
+    Ok(config.extension_files(!flags.tools.no_extensions))
 }
 
 /// Whether there could be an extension to take a flag that qed does not know.
@@ -34,9 +32,10 @@ pub fn has_extensions(flags: &Flags) -> bool {
     let found = || {
         let dirs = Dirs::locate(flags.agent_dir.clone(), flags.state_dir.clone()).ok()?;
         let config = super::config(flags, dirs, &flags.cwd.clone().or_else(|| std::env::current_dir().ok())?).ok()?;
-        entry_files(flags, &config).ok()
+        let is_to_come = config.named_packages.iter().chain(&config.packages()).any(|package| !package.is_installed());
+        Some(is_to_come || !entry_files(flags, &config).ok()?.0.is_empty())
     };
-    found().is_some_and(|(files, _)| !files.is_empty())
+    found().unwrap_or_default()
 }
 
 /// Those of `earlier` go on if they are the same and still there.

@@ -44,7 +44,10 @@ pub fn command_specs() -> Vec<CommandSpec> {
 }
 
 pub fn config(flags: &Flags, dirs: Dirs, cwd: &Path) -> Result<Config, CommandError> {
-    Config::load(dirs, cwd, flags.trust(), &flags.overrides()).map_err(qed_harness::settings_refusal)
+    let config = Config::load(dirs, cwd, flags.trust(), &flags.overrides());
+    let mut config = config.map_err(qed_harness::settings_refusal)?;
+    config.name_packages(flags.tools.package_sources()).map_err(CommandError::Usage)?;
+    Ok(config)
 }
 
 /// Asks once whether the project's own settings and resources may load.

@@ -257,6 +257,13 @@ fn an_interrupted_install_is_undone() {
     install.wait_until("npm is at work", || world.exists("~/hanging")).signal(Signal::INT);
     install.wait().exits(130);
     assert!(before == state(&world));
+
+    world.settings(json!({"packages": ["npm:a@2.0.0"]})).sh("rm ~/hanging");
+    let screen = world.terminal(&["qed", "--no-session"]);
+    qed_testkit::eventually("npm is at work", || world.exists("~/hanging"));
+    screen.expect("installing npm:a@2.0.0").type_keys("\x04");
+    screen.wait();
+    assert_eq!(world.read_json("~/.pi/agent/npm/node_modules/a/package.json")["version"], "1.0.0");
 }
 
 #[test]
@@ -289,6 +296,26 @@ fn a_run_installs_what_is_missing_and_goes_on_without_what_it_cannot() {
     world.server.script([Reply::text("On screen.")]);
     screen.enter("go").expect("On screen.");
     assert!(world.server.last_request().mentions("mark-a2.0.0"));
+}
+
+#[test]
+fn a_package_for_one_run_is_cached_and_kept_fresh() {
+    let world = world();
+    publish(&world, "a", "1.0.0");
+    push(&world, "v1");
+    skill(&world, "kit/skills/near", "near");
+    let flags = ["--no-skills", "-e", "npm:a", "-e", KIT, "-e", "kit"];
+    assert_eq!(skills(&world, &flags), ["a1.0.0", "near", "v1"]);
+    publish(&world, "a", "2.0.0");
+    push(&world, "v2");
+    assert_eq!(skills(&world, &[&flags[..], &["--offline"]].concat()), ["a1.0.0", "near", "v1"]);
+    assert_eq!(skills(&world, &flags), ["a2.0.0", "near", "v2"]);
+    assert_eq!(skills(&world, &["-e", &format!("{KIT}@v1")]), ["v1"]);
+
+    world.fake_program("npm", "exit 1").sh("rm -rf ~/forge");
+    assert_eq!(skills(&world, &flags), ["a2.0.0", "near", "v2"]);
+    assert!(skills(&world, &[]).is_empty() && listed(&world).is_null() && !world.exists("~/node-ran"));
+    world.play([], &["-e", "npm:"]).exits(2).stderr_has("not a package source");
 }
 
 #[test]
