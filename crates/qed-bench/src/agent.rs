@@ -85,6 +85,7 @@ impl Contestant {
         let mut world = World::new(binary);
         let (runtime, url) = (world.root.clone(), world.server.url());
         world.set_env("XDG_RUNTIME_DIR", runtime).set_env("SHELL", "/bin/bash");
+        world.set_env(crate::extension::MODULES, std::env::var_os(crate::extension::MODULES).unwrap_or_default());
         world.set_env("DO_NOT_TRACK", "1").set_env("JCODE_NO_TELEMETRY", "1");
         if agent != Agent::Qed {
             world.env.remove("HTTPS_PROXY");

@@ -53,13 +53,28 @@ pub fn idle_memory(contestant: &Contestant) -> Result<f64> {
 
 pub fn list(contestant: &Contestant) -> Result<Duration> {
     let count = || command(contestant, &["list"]).map(|listed| listed.matches("idle").count());
-    for number in count()?..LISTED_AGENTS {
-        command(contestant, &["create", &format!("{NAME}{number}")])?;
+    if count()? == 0 {
+        command(contestant, &["create", NAME])?;
+        multiply(contestant)?;
     }
     let started = Instant::now();
     let (listed, took) = (count()?, started.elapsed());
     ensure!(listed == LISTED_AGENTS && held(contestant) == 0.0, "{listed} were listed, or some have a process");
     Ok(took)
+}
+
+/// Copies the one agent's rows and lock, since making each would wait for the disk.
+fn multiply(Contestant { world, .. }: &Contestant) -> Result<()> {
+    let mut journal = rusqlite::Connection::open(world.path("~/.qed/journal.db"))?;
+    let copies = journal.transaction()?;
+    for id in (1..LISTED_AGENTS).map(|number| format!("{number:016x}")) {
+        let agent = "INSERT INTO agents (id, name, created, active, cwd, session) \
+            SELECT ?1, name || ?1, created, active, cwd, session FROM agents WHERE name = ?2";
+        copies.execute(agent, [&id, NAME])?;
+        copies.execute("INSERT INTO launches SELECT ?, launch FROM launches LIMIT 1", [&id])?;
+        world.write(format!("~/.qed/fleet/{id}/lock"), "");
+    }
+    Ok(copies.commit()?)
 }
 
 /// Returns how long the message took to reach the model, once the agent is idle again.

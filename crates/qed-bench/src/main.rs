@@ -2,11 +2,13 @@
 //! measured is the agent alone.
 
 mod agent;
+mod extension;
 mod fleet;
 mod history;
 mod isolation;
 mod mcp;
 mod memory;
+mod mission;
 mod row;
 mod rpc;
 mod screen;

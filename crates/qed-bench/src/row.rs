@@ -9,7 +9,7 @@ use qed_testkit::{Gate, Reply, Value, json};
 
 use crate::agent::{Agent, Contestant, LAST_WORD, Lap};
 use crate::history::{self, EXCHANGES_PER_MEGABYTE};
-use crate::{fleet, mcp, memory, rpc, screen, table};
+use crate::{extension, fleet, mcp, memory, mission, rpc, screen, table};
 
 const SESSION: &str = "../session.jsonl";
 
@@ -19,6 +19,10 @@ pub enum Row {
     OneShot,
     /// The same in a repository of 50,000 files
     BigRepo,
+    /// Like `one-shot`, with an extension that imports only types and typebox (qed and pi, if QED_NODE_MODULES is set)
+    ExtensionLight,
+    /// The same with one that imports pi's code
+    ExtensionHeavy,
     /// From a reply that calls `echo` to the request with its output, the median of 100 turns
     Turn,
     /// From the first byte of an answer in 50,000 deltas to exit
@@ -27,6 +31,8 @@ pub enum Row {
     Flood,
     /// Peak memory while 100 read-only subagents each read a file, and then wait for the model at once (qed)
     Subagents,
+    /// A mission of 20 tasks in a row that each write a file behind the gate, over 20 (qed)
+    Task,
     /// Size of the first request
     Prompt,
     /// One answer in a session of 100 MB that was last compacted 250 KB ago (qed and pi)
@@ -84,8 +90,11 @@ impl Row {
             Self::LongSession | Self::LongTurn | Self::JsonStream | Self::Rpc | Self::Resume | Self::Keystroke => {
                 agent.has_pi_formats()
             }
+            Self::ExtensionLight | Self::ExtensionHeavy => {
+                agent.has_pi_formats() && std::env::var_os(extension::MODULES).is_some()
+            }
             Self::FirstInputMcp => agent.has_pi_formats(),
-            Self::Snapshot | Self::Gate | Self::Subagents => agent == Agent::Qed,
+            Self::Snapshot | Self::Gate | Self::Subagents | Self::Task => agent == Agent::Qed,
             Self::FleetCreate | Self::FleetSend | Self::FleetMemory | Self::FleetIdle => {
                 matches!(agent, Agent::Qed | Agent::Pif)
             }
@@ -111,6 +120,9 @@ impl Row {
                 // Otherwise the first agent to sync the file would pay for writing all of it.
                 world.sh("sync");
             }
+            Self::ExtensionLight | Self::ExtensionHeavy => {
+                extension::configure(world, matches!(self, Self::ExtensionHeavy))
+            }
             Self::FirstInputMcp => mcp::configure(world),
             _ => {}
         }
@@ -120,10 +132,14 @@ impl Row {
         let answer = |flags| contestant.run(vec![Reply::text(LAST_WORD)], flags);
         match self {
             Self::OneShot | Self::BigRepo => answer(&[]).map(|lap| milliseconds(lap.started, lap.ended)),
+            Self::ExtensionLight | Self::ExtensionHeavy => {
+                extension::one_shot(contestant).map(|lap| milliseconds(lap.started, lap.ended))
+            }
             Self::Turn => turns(contestant, &[]).map(|lap| median_turn(&lap)),
             Self::Stream => stream(contestant, 50_000, |reply| reply, &[]),
             Self::Flood => flood(contestant),
             Self::Subagents => subagents(contestant),
+            Self::Task => mission::task(contestant).map(in_milliseconds),
             Self::Prompt => answer(&[]).map(|lap| lap.turns[0].bytes.len() as f64 / 1000.0),
             Self::LongSession => {
                 let lap = answer(&["--session", SESSION])?;

@@ -8,7 +8,14 @@ import { append, sessionManager } from "./session.mjs";
 import { activeTools, allTools, executeTool } from "./tools.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
-/** @typedef {{ runner: Runner, publish(): void, command(name: string, text: string): Promise<void>, setup?: Function }} Host */
+/**
+ * @typedef {object} Host
+ * @property {Runner} runner
+ * @property {() => void} publish Tells qed what is registered.
+ * @property {(name: string, text: string) => Promise<void>} command
+ * @property {Function} [setup] For the session that is about to start.
+ * @property {typeof import("./renderers.mjs")} [renderers] Only with a screen.
+ */
 
 /** What an extension set going without waiting for it. @type {Set<Promise<unknown>>} */
 const unfinished = new Set();
@@ -92,9 +99,15 @@ export function bind(host) {
   const { runner } = host;
   runner.bindCore(
     {
-      sendMessage,
+      sendMessage(message, options) {
+        host.renderers?.drawMessage(runner, custom(message));
+        sendMessage(message, options);
+      },
       sendUserMessage: (content, options) => inBackground("sendUserMessage", sendUserMessage(host, content, options)),
-      appendEntry: sessionManager.appendCustomEntry,
+      appendEntry(customType, data) {
+        const id = sessionManager.appendCustomEntry(customType, data);
+        host.renderers?.drawEntry(runner, customType, id);
+      },
       appendUsage: (record) => append({ type: "usage", ...record }),
       setSessionName: sessionManager.appendSessionInfo,
       getSessionName: sessionManager.getSessionName,

@@ -25,6 +25,8 @@ let extensions = [];
 let runtime;
 /** @type {"loading" | "loaded" | "started"} */
 let stage = "loading";
+/** Only with a screen. @type {typeof import("./screen.mjs") | undefined} */
+let screen;
 
 /** @type {import("./actions.mjs").Host} */
 const host = {
@@ -35,6 +37,8 @@ const host = {
     if (providers.isUnprepared()) providers.prepare().then(host.publish);
     const commands = [...offered()].map(([name, command]) => [name, command.description ?? ""]);
     const [events, tools] = [subscriptions(extensions), describeTools(host.runner)];
+    if (host.renderers) events.push(...host.renderers.EVENTS);
+    if (stage === "started") screen?.refresh(extensions.some(({ shortcuts }) => shortcuts.size > 0));
     call("register", { events, tools, commands, providers: providers.forCatalogue() });
   },
 
@@ -83,7 +87,7 @@ function applyFlags() {
 /** Makes the extensions anew. What the earlier ones hold of `pi` and `ctx` throws from now on. */
 async function load() {
   const { files, cwd, mode } = given.launch;
-  const [bus, faults] = [pi.createEventBus(), []];
+  const [bus, faults] = [pi.createEventBus(), /** @type {string[]} */ ([])];
   host.runner?.invalidate();
   [stage, extensions, runtime] = ["loading", [], pi.createExtensionRuntime()];
   for (const path of files) {
@@ -99,7 +103,11 @@ async function load() {
   }
   host.runner = new pi.ExtensionRunner(extensions, runtime, cwd, sessionManager, modelRegistry);
   host.runner.onError(({ extensionPath, event, error }) => notify("warn", `${extensionPath}: ${event}: ${error}`));
-  host.runner.setUIContext(given.hasUI ? plainUI : undefined, mode);
+  host.runner.setUIContext(given.hasUI ? (screen?.screenUI ?? plainUI) : undefined, mode);
+  screen?.reset(host.runner);
+  for (const { path, markdownTransformer } of screen ? extensions : []) {
+    if (markdownTransformer) warnOnce(`qed does not apply the Markdown transformer of ${path}`);
+  }
   bind(host);
   if (providers.isUnprepared()) await providers.prepare();
   stage = "loaded";
@@ -112,9 +120,12 @@ async function load() {
 async function start({ reason, previousSessionFile }) {
   if (stage === "started") await load();
   stage = "started";
+  host.publish();
+  await screen?.measured();
   await host.setup?.(sessionManager);
   await host.runner.emit({ type: "session_start", reason, previousSessionFile: previousSessionFile ?? undefined });
   host.runner.reportUnhandledMcpServers();
+  host.renderers?.drawHistory(host.runner);
   const found = await host.runner.emitResourcesDiscover(given.launch.cwd, reason === "reload" ? reason : "startup");
   const paths = (/** @type {{ path: string }[]} */ list) => list.map(({ path }) => path);
   return { skills: paths(found.skillPaths), templates: paths(found.promptPaths), themes: paths(found.themePaths) };
@@ -135,17 +146,29 @@ const whole = (handler) => async (params, request) => {
 };
 
 serve({
-  load(params) {
+  async load(params) {
     given = params;
+    if (given.launch.mode === "tui") {
+      [screen, host.renderers] = await Promise.all([import("./screen.mjs"), import("./renderers.mjs")]);
+    }
     return load();
   },
   start: whole(start),
   end: ({ reason }) => host.runner.emit({ type: "session_shutdown", reason }),
   exit: () => void setImmediate(() => process.exit(0)),
-  event: whole((event, { signal }) => dispatch(host.runner, event, signal)),
+  event: whole((event, { signal }) => {
+    if (host.renderers?.EVENTS.includes(event.type)) host.renderers.drawCall(host.runner, event);
+    return dispatch(host.runner, event, signal);
+  }),
+  screen: (message) => screen?.hear(message),
   command: whole(({ name, text }) => host.command(name, text)),
   tool: whole((toolCall, request) => runTool(host.runner, toolCall, request)),
-  beginRun: whole((trigger) => pendingTools().then(() => beginRun(host.runner, trigger))),
+  beginRun: whole(async (trigger) => {
+    await pendingTools();
+    const opening = await beginRun(host.runner, trigger);
+    for (const message of opening.messages) host.renderers?.drawMessage(host.runner, message);
+    return opening;
+  }),
   endRun,
 });
 

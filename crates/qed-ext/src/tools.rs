@@ -153,13 +153,20 @@ impl Tool for OwnTool {
 
 /// Every tool that extensions can turn on or off, and whether it is on.
 fn switches<'a>(state: &'a State, context: &'a Context) -> Vec<(&'a str, bool)> {
+    let is_own = |name: &str| state.registered.tools.iter().any(|own| own.name == name);
     let built_in = context.tools.iter().map(|(tool, is_on)| (tool.name(), *is_on));
-    let own = state.registered.tools.iter().filter(|own| context.tools.iter().all(|(tool, _)| tool.name() != own.name));
+    let built_in = Vec::from_iter(built_in.filter(|(name, is_on)| *is_on || !is_own(name)));
+    let own = state.registered.tools.iter().filter(|own| built_in.iter().all(|(name, _)| *name != own.name));
     let own = own.filter_map(|own| match (context.choice)(&own.name) {
         Some(false) => None,
         named => Some((own.name.as_str(), named.unwrap_or(own.starts_on) && own.exposure != Exposure::Hidden)),
     });
-    built_in.chain(own).map(|(name, usual)| (name, state.switched.get(name).copied().unwrap_or(usual))).collect()
+    built_in
+        .iter()
+        .copied()
+        .chain(own)
+        .map(|(name, usual)| (name, state.switched.get(name).copied().unwrap_or(usual)))
+        .collect()
 }
 
 impl Extensions {
@@ -188,6 +195,8 @@ impl ToolSource for Extensions {
                 let definition = definition?.clone();
                 Some(Arc::new(OwnTool { extensions: self.me.clone(), definition, replaced }) as Arc<dyn Tool>)
             };
+            // One that comes and goes, such as `subagent`, has only its name in common with the extension's.
+            toolbox.offers.retain(|offer| built_in.is_some() || offer.tool.name() != name);
             if let Some(offer) = toolbox.offers.iter_mut().find(|offer| offer.tool.name() == name) {
                 offer.tool = own(Some(offer.tool.clone())).unwrap_or(offer.tool.clone());
                 offer.exposure = if is_on { offer.exposure } else { Exposure::Hidden };

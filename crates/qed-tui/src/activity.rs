@@ -23,6 +23,7 @@ pub struct Activity {
     /// Commands that wait for the run to end.
     pub waiting: Vec<String>,
     pub awaits_answer: bool,
+    pub working: crate::stage::Working,
     started: Option<Instant>,
     doing: String,
     boards: Vec<(Board, Instant)>,
@@ -99,10 +100,12 @@ impl Activity {
     }
 
     pub fn spinner(&self) -> Option<Line> {
-        let elapsed = self.started?.elapsed();
+        let elapsed = self.started.filter(|_| !self.working.is_hidden)?.elapsed();
         let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
-        let doing = if self.awaits_answer { "Waiting for you" } else { &self.doing };
-        let line = Line::new(spinner, ACCENT).with(" ", PLAIN).with(doing, MUTED);
+        let doing =
+            if self.awaits_answer { "Waiting for you" } else { self.working.message.as_ref().unwrap_or(&self.doing) };
+        let mark = self.working.mark(elapsed).unwrap_or_else(|| Line::new(spinner, ACCENT));
+        let line = mark.with(" ", PLAIN).then(&qed_draw::ansi::lines(doing, MUTED).pop().unwrap_or_default());
         Some(line.with(&format!(" · {}", units::whole_seconds(elapsed)), DIM))
     }
 

@@ -19,6 +19,7 @@ mod notice;
 mod pictures;
 mod question;
 mod sessions;
+mod stage;
 #[cfg(test)]
 mod testing;
 mod themes;

@@ -43,12 +43,17 @@ impl App {
             Input::Reply(reply) => self.desk.themes.hear(reply),
             Input::Key(key) if self.desk.keys.is(key, Action::Suspend) => self.desk.push(Effect::Suspend),
             Input::Stop => self.desk.push(Effect::Suspend),
+            _ if self.pass_on(input) => {}
             _ => self.route(input),
         }
     }
 
-    fn route(&mut self, input: &Input) {
-        let armed = self.armed.take().filter(|(_, at)| at.elapsed() < DOUBLE_PRESS).map(|(action, _)| action);
+    pub(super) fn take_armed(&mut self) -> Option<Action> {
+        self.armed.take().filter(|(_, at)| at.elapsed() < DOUBLE_PRESS).map(|(action, _)| action)
+    }
+
+    pub(super) fn route(&mut self, input: &Input) {
+        let armed = self.take_armed();
         let desk = &mut self.desk;
         // What a dialog leaves of these lets a person read what led to it.
         let scrolls = match *input {
@@ -68,7 +73,7 @@ impl App {
     }
 
     /// Returns whether the key was one.
-    fn shortcut(&mut self, key: Key, armed: Option<Action>) -> bool {
+    pub(super) fn shortcut(&mut self, key: Key, armed: Option<Action>) -> bool {
         use Action::*;
         let desk = &mut self.desk;
         if let Some((_, line)) = LINES.into_iter().find(|(action, _)| desk.keys.is(key, *action)) {

@@ -10,8 +10,8 @@ use qed_term::Mode;
 
 use super::App;
 use crate::desk::Component;
-use crate::footer;
 use crate::transcript::Layout;
+use crate::{footer, stage};
 
 /// How much of a long transcript is left in the scrollback.
 const PARTING_ROWS: usize = 2000;
@@ -61,6 +61,7 @@ impl App {
 
     pub(super) fn draw(&mut self) -> io::Result<()> {
         self.follow_settings()?;
+        self.tell_extensions();
         let mut bottom = self.bottom();
         let (desk, transcript) = (&mut self.desk, &mut self.transcript);
         let room = desk.look.height.saturating_sub(bottom.rows.len());
@@ -72,6 +73,8 @@ impl App {
                 frame.cursor.take_if(|_| !self.dialogs.is_empty());
                 bottom.cursor.take_if(|_| frame.cursor.is_some());
                 frame.append(bottom);
+                let staged = self.stage.frame.iter().filter(|_| self.dialogs.is_empty());
+                staged.for_each(|staged| staged.cover(&mut frame, desk.look.width));
                 screen.draw(frame, room, &desk.look, desk.themes.current())
             }
             Surface::Regular(screen) => {
@@ -90,6 +93,18 @@ impl App {
         let (desk, height) = (&self.desk, self.desk.look.height);
         let (focused, footer) = match self.dialogs.last_mut() {
             Some((_, dialog)) => (dialog.draw(height, desk), Vec::new()),
+            None if let Some(frame) = &self.stage.frame => {
+                let panel = |lines: &[String]| stage::panel(lines, desk.look.width);
+                // Without the whole screen, an overlay has nothing to lie on.
+                let inline = frame.overlays.iter().filter(|_| !self.screen.scrolls());
+                let mut focused = panel(&frame.above).limited(height / 3);
+                inline.for_each(|overlay| focused.append(panel(&overlay.lines)));
+                focused
+                    .append(frame.editor.as_deref().map_or_else(|| self.editor.draw((height / 2).max(3), desk), panel));
+                let status = (!frame.status.is_empty() && frame.footer.is_none()).then(|| format!(" {}", frame.status));
+                let footer = frame.footer.as_deref().map_or_else(|| footer::rows(desk), |lines| panel(lines).rows);
+                (focused, [panel(&frame.below).rows, footer, panel(status.as_slice()).rows].concat())
+            }
             None => (self.editor.draw((height / 2).max(3), desk), footer::rows(desk)),
         };
         let focused = focused.limited(height);

@@ -2,6 +2,7 @@
 
 mod commands;
 mod effects;
+mod extensions;
 mod keys;
 mod layout;
 mod updates;
@@ -51,6 +52,7 @@ struct App {
     activity: Activity,
     attention: Attention,
     editor: Editor,
+    stage: crate::stage::Stage,
     /// The last one has the keys. One that puts a question has its id.
     dialogs: Vec<(Option<u64>, Box<dyn Component>)>,
     /// The last key, if pressing it again soon means more.
@@ -96,6 +98,7 @@ impl App {
             activity: Activity::default(),
             attention: Attention::default(),
             editor: Editor::default(),
+            stage: Default::default(),
             dialogs: Vec::new(),
             armed: None,
             calm: Instant::now(),

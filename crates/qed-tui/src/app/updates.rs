@@ -5,13 +5,14 @@ use qed_link::{Reported, Update};
 
 use super::{App, commands};
 use crate::desk::{Component, Effect};
-use crate::{dialogs, header};
+use crate::dialogs;
 
 impl App {
     /// Returns whether it should be shown at once, rather than with others of its kind.
     pub(super) fn update(&mut self, update: Update) -> bool {
         let desk = &mut self.desk;
         match update {
+            Update::Event(Event::Extension { method, params }) => self.hear_extension(&method, params),
             Update::Event(event) => {
                 self.activity.event(&event);
                 self.transcript.event(&event);
@@ -22,7 +23,7 @@ impl App {
                 desk.loaded = *loaded;
                 commands::offer(&mut desk.loaded.commands);
                 let warnings = self.configure();
-                self.transcript.head(header::lines(&self.desk));
+                self.show_header();
                 warnings.iter().for_each(|warning| self.transcript.warn_once(warning));
             }
             Update::Session(page) => {
@@ -84,6 +85,7 @@ impl App {
         match reported {
             Err(fault) => self.transcript.fail(&fault),
             Ok(Report { body: Body::Ran(_), .. }) => {}
+            Ok(report) if super::extensions::is_blank(&report) => {}
             Ok(report) => {
                 let is_typing = !self.editor.is_empty();
                 if let Some(draft) = report.data["draft"].as_str().filter(|_| !is_typing) {

@@ -33,10 +33,13 @@ pub enum Content {
     Summary(Line, String),
     Report(Body),
     Note(Line),
+    Rendered(super::rendered::Rendered),
 }
 
 pub struct Block {
     pub content: Content,
+    /// By which an extension's drawing of it is known.
+    pub key: Option<String>,
     /// Whether a blank row comes first.
     gap: bool,
     /// Folded where the others are unfolded, or the reverse.
@@ -69,7 +72,7 @@ impl Content {
 
 impl Block {
     pub fn new(content: Content, gap: bool) -> Self {
-        Self { content, gap, is_flipped: false, rows: Vec::new(), stable: 0, state: State::Undrawn }
+        Self { content, key: None, gap, is_flipped: false, rows: Vec::new(), stable: 0, state: State::Undrawn }
     }
 
     /// Unless the first has begun to be printed.
@@ -237,6 +240,7 @@ fn draw(content: &Content, layout: &Layout, is_unfolded: bool) -> Vec<Line> {
         Content::Board(board) => {
             board_rows(board, Duration::ZERO, if is_unfolded { usize::MAX } else { BOARD_ROWS }, width)
         }
+        Content::Rendered(rows) => rows[usize::from(is_unfolded)].clone(),
         Content::Report(body) => report::rows(body, &layout.look),
         Content::Note(line) if layout.is_brief => line.wrap(width),
         Content::Note(line) => note(line, width),

@@ -33,6 +33,7 @@ pub struct Call {
     name: String,
     arguments: Arc<JsonObject>,
     pub output: ToolOutput,
+    pub rendered: Option<super::rendered::Rendered>,
     progress: Progress,
 }
 
@@ -61,6 +62,7 @@ impl Step {
             Self::Thought(thought) => !thought.is_open,
             Self::Call(call) => {
                 matches!(call.progress, Progress::Ended { is_error: false, .. })
+                    && call.rendered.is_none()
                     && !matches!(call.name.as_str(), "edit" | "write" | "ask_question" | SHELL)
                     && call.output.content.iter().all(|part| part.as_text().is_some())
             }
@@ -90,6 +92,13 @@ impl Step {
 
     pub fn thought(&mut self) -> Option<&mut Prose> {
         if let Self::Thought(thought) = self { Some(thought) } else { None }
+    }
+
+    pub fn call(&mut self, id: &str) -> Option<&mut Call> {
+        match self {
+            Self::Call(call) if call.id == id => Some(call),
+            _ => None,
+        }
     }
 
     pub fn running_call(&mut self, id: &str) -> Option<&mut Call> {
@@ -145,7 +154,7 @@ fn folded(calls: &[&Call], layout: &Layout) -> Line {
 impl Call {
     pub fn new(id: &str, name: &str, arguments: Arc<JsonObject>) -> Box<Self> {
         let (id, name, progress) = (id.to_owned(), name.to_owned(), Progress::Running(Instant::now()));
-        Box::new(Self { id, name, arguments, output: ToolOutput::default(), progress })
+        Box::new(Self { id, name, arguments, output: ToolOutput::default(), rendered: None, progress })
     }
 
     pub fn end(&mut self, output: ToolOutput, is_error: bool, duration_ms: Option<u64>) {
@@ -176,9 +185,11 @@ impl Call {
             }
             name => title(name, &self.arguments, &layout.look.cwd),
         };
+        let rendered = self.rendered.as_ref().and_then(|rows| rows[usize::from(is_unfolded)].split_first());
+        let title = rendered.map_or(title, |(first, _)| first.clone().trimmed_end());
         let notes: Vec<_> = self.notes().into_iter().chain(time).collect();
         let mut rows = vec![headline(mark, &title, (!notes.is_empty()).then(|| notes.join(" · ")), width)];
-        let body = self.body(layout, is_unfolded, is_card);
+        let body = rendered.map_or_else(|| self.body(layout, is_unfolded, is_card), |(_, rest)| rest.to_vec());
         rows.extend(body.iter().map(|row| Line::new("  ", PLAIN).then(row)));
         if is_card {
             rows = rows.iter().map(|row| row.filled(width, background)).chain([Line::default()]).collect();

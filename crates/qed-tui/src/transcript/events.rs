@@ -92,6 +92,7 @@ impl Transcript {
             Event::MessageEnd { message } => self.end_message(message),
             Event::ToolExecutionStart { tool_call_id, tool_name, args, .. } => {
                 self.push_step(Step::Call(Call::new(tool_call_id, tool_name, args.clone())));
+                self.claim(tool_call_id);
             }
             Event::ToolExecutionUpdate { tool_call_id, partial_result, .. } => {
                 self.change_call(tool_call_id, |call| call.output = partial_result.clone());
@@ -254,6 +255,9 @@ impl Transcript {
                     text.lines().next().unwrap_or_default(),
                     text.split_once('\n').unwrap_or_default().1,
                 ));
+                let key = format!("{}:{text}", custom.custom_type);
+                self.blocks.last_mut().into_iter().for_each(|block| block.key = Some(key.clone()));
+                self.claim(&key);
             }
             Message::CompactionSummary(compaction) => {
                 self.push(summary("Compacted the conversation", &compaction.summary))

@@ -6,6 +6,7 @@ mod events;
 mod place;
 mod print;
 mod prose;
+mod rendered;
 pub mod report;
 #[cfg(test)]
 mod tests;
@@ -64,6 +65,8 @@ pub struct Transcript {
     printed: usize,
     drawn: usize,
     warned: Vec<String>,
+    /// Extensions' drawings of what has not come yet, the latest first.
+    early: Vec<(String, rendered::Rendered)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -133,6 +136,7 @@ impl Transcript {
             Content::Steps(steps) => steps.iter().map(Step::source).collect::<Vec<_>>().join("\n"),
             Content::Summary(title, text) => format!("{}\n{text}", title.text()),
             Content::Note(line) => line.text(),
+            Content::Rendered([_, rows]) => Vec::from_iter(rows.iter().map(Line::text)).join("\n"),
             Content::Check(text, ..)
             | Content::Receipt(text, _)
             | Content::Report(Body::Text(text) | Body::Markdown(text) | Body::Diff(text)) => text.clone(),

@@ -10,6 +10,7 @@ mod serve;
 mod state;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use qed_agent::{Asked, CancellationToken, CommandError, Event, Events, Person};
 use qed_config::{Config, Trust};
@@ -54,7 +55,7 @@ struct Host<'a> {
     /// The session that was just shown ends in a verdict.
     owes_receipt: bool,
     /// Those of the harness in hand.
-    extensions: Option<std::sync::Arc<qed_ext::Extensions>>,
+    extensions: Option<Arc<qed_ext::Extensions>>,
     /// Called whenever the session may be another.
     on_session: &'a dyn Fn(&Session),
 }
@@ -110,7 +111,10 @@ impl<'a> Host<'a> {
 
     /// What is typed meanwhile waits, since a guard that came late would be passed.
     async fn start_extensions(&mut self, wired: &mut Wired) {
-        self.extensions.clone_from(&wired.extensions);
+        let earlier = std::mem::replace(&mut self.extensions, wired.extensions.clone());
+        if earlier.is_some_and(|earlier| self.extensions.as_ref().is_none_or(|now| !Arc::ptr_eq(&earlier, now))) {
+            self.tell(Update::Event(Event::Extension { method: "reset".into(), params: Default::default() })).await;
+        }
         if wired.extensions.is_some() {
             let flags = self.flags;
             let fault = self.attending(wired.start(flags)).await.and_then(Result::err);
@@ -129,9 +133,6 @@ impl<'a> Host<'a> {
                 () = &mut closing => break,
             }
         }
-        if wired.extensions.is_some() && self.audience == Audience::Screen {
-            self.tell(Update::Event(Event::Extension { method: "reset".into(), params: Default::default() })).await;
-        }
     }
 
     fn tell_extensions(&self, message: serde_json::Value) {
@@ -149,7 +150,8 @@ impl<'a> Host<'a> {
             (Trust::Undecided, _) => self.warn(UNTRUSTED.into()).await,
             _ => {}
         }
-        self.quit.run_until_cancelled(qed_packages::provide(&config, async |message| self.warn(message).await)).await;
+        let events = self.events.0.clone();
+        self.attending(qed_packages::provide(&config, async |message| events.warn(message).await)).await;
         let is_unattended = self.audience != Audience::Screen && self.flags.io.non_interactive;
         let (events, person) =
             (self.events.0.clone(), if is_unattended { Person::default() } else { self.questions.0.clone() });

@@ -131,7 +131,7 @@ impl Desk {
     async fn carry_out(&self, sender: &Sender, command: Command) -> Replied {
         use Command::*;
         let is_bash = |task: &Pending| matches!(task.kind, Kind::Bash(..));
-        let moved = |_| data(json!({"cancelled": false}));
+        let moved = |report: Value| data(json!({"cancelled": report["cancelled"] == true}));
         match command {
             // In pi's words, by which a client can tell an older server.
             Unknown => Err(format!("Unknown command: {}", sender.command)),
@@ -190,7 +190,7 @@ impl Desk {
             Fork { entry_id } if entry_id.is_empty() => Err("the entryId is empty".into()),
             Fork { entry_id } => {
                 let forked = self.leave(slash("fork", Some(entry_id), None)).await?;
-                data(json!({"text": forked["draft"], "cancelled": false}))
+                data(json!({"text": forked["draft"], "cancelled": forked["cancelled"] == true}))
             }
             SetSessionName { name } if name.trim().is_empty() => Err("the name is empty".into()),
             SetSessionName { name } => self.query("name", &[&name], &[]).await.map(|_| None),

@@ -45,6 +45,10 @@ impl Dialogs {
         Self { patience: Duration::from_secs(seconds.into()), open: None }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         self.open.as_ref()?.deadline
     }

@@ -8,6 +8,7 @@ pub mod stdio;
 mod updates;
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::io;
 
 use futures_util::StreamExt;
@@ -59,10 +60,15 @@ enum Record {
 async fn converse(ScreenEnd { orders, mut updates }: ScreenEnd, mut dialogs: Dialogs) -> io::Result<()> {
     let (mut lines, output) = (Lines::open(), Output::open());
     let (desk, is_held) = (&Desk::new(orders), &Cell::new(false));
-    let mut handlers = FuturesUnordered::new();
+    let (mut handlers, mut put_off) = (FuturesUnordered::new(), VecDeque::new());
     loop {
-        let listens = desk.is_open() && !is_held.get() && desk.tasks.borrow().len() < MAX_TASKS;
+        // A command that holds up the others may itself wait for the answer to an extension's dialog.
+        let is_free = !is_held.get() || dialogs.is_open();
+        let listens = desk.is_open() && is_free && desk.tasks.borrow().len() + put_off.len() < MAX_TASKS;
         let hearing = async {
+            if let Some(line) = put_off.pop_front_if(|_| !is_held.get()) {
+                return Heard::Line(Ok(line));
+            }
             tokio::select! {
                 line = lines.next(), if listens => line.map_or(Heard::End, parse),
                 update = updates.recv() => Heard::Update(update),
@@ -76,6 +82,7 @@ async fn converse(ScreenEnd { orders, mut updates }: ScreenEnd, mut dialogs: Dia
         };
         match heard {
             None => {}
+            Some(Heard::Line(Ok(line @ (_, Record::Command(_))))) if is_held.get() => put_off.push_back(line),
             Some(Heard::Line(Ok((sender, Record::Command(command))))) => {
                 let holds = !command.is_long();
                 is_held.set(holds);

@@ -2,14 +2,18 @@
 
 mod acp;
 mod examples;
+mod extensions;
+mod extensions_examples;
 mod llama_cpp;
 mod mcp_conformance;
 mod mcp_servers;
+mod npm_packages;
 mod pi_bedrock;
 mod pi_codex;
 mod pi_events;
 mod pi_google;
 mod pi_logins;
+mod pi_packages;
 mod pi_requests;
 mod pi_rpc;
 mod pi_sessions;
