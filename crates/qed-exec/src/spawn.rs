@@ -34,15 +34,27 @@ pub(crate) fn spawn(command: &Command) -> io::Result<Pid> {
         let environment = environment.chain([(MARKER.into(), marker.into())]);
         match command.descriptors.get(&libc::STDIN_FILENO).filter(|input| isatty(input)) {
             Some(terminal) => fork_onto(terminal, command, environment),
-            None => posix_spawn(command, environment),
+            None => posix_spawn(command, environment, &[]),
         }
     })
 }
 
 pub(crate) fn detach(command: &Command) -> io::Result<()> {
-    let pid = ledger().disown(|| posix_spawn(command, command.environment().filter(|(name, _)| name != MARKER)))?;
+    let environment = command.environment().filter(|(name, _)| name != MARKER);
+    // It would keep the caller's pipes open and its locks taken for as long as it lives.
+    let pid = ledger().disown(|| posix_spawn(command, environment, &inherited()))?;
     // Should it end before this process does, it would be left a zombie.
     std::thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty())).map(drop)
+}
+
+/// The descriptors besides the standard three that a new process would get from this one.
+fn inherited() -> Vec<c_int> {
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let numbers = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    // SAFETY: asking for a descriptor's flags changes nothing, and only fails if it has been closed.
+    numbers
+        .filter(|&number| number > libc::STDERR_FILENO && unsafe { libc::fcntl(number, libc::F_GETFD) } == 0)
+        .collect()
 }
 
 /// `posix_spawn` could take a terminal only by opening it by name, which a sandbox forbids.
@@ -78,7 +90,11 @@ fn fork_onto(
     child.spawn().map(|child| Pid::from_child(&child))
 }
 
-fn posix_spawn(command: &Command, environment: impl Iterator<Item = (OsString, OsString)>) -> io::Result<Pid> {
+fn posix_spawn(
+    command: &Command,
+    environment: impl Iterator<Item = (OsString, OsString)>,
+    withheld: &[c_int],
+) -> io::Result<Pid> {
     let program = c_string(&command.program)?;
     let args = [&command.program].into_iter().chain(&command.args).map(c_string).collect::<io::Result<Vec<_>>>()?;
     let environment = environment.map(|(mut entry, value)| {
@@ -105,6 +121,9 @@ fn posix_spawn(command: &Command, environment: impl Iterator<Item = (OsString, O
         check(libc::posix_spawn_file_actions_init(actions))?;
         let _destroy = Defer(|| libc::posix_spawn_file_actions_destroy(actions));
         check(libc::posix_spawn_file_actions_addopen(actions, 0, c"/dev/null".as_ptr(), libc::O_RDONLY, 0))?;
+        for &number in withheld {
+            check(libc::posix_spawn_file_actions_addclose(actions, number))?;
+        }
         for (number, file) in &descriptors {
             check(libc::posix_spawn_file_actions_adddup2(actions, file.as_raw_fd(), *number))?;
         }

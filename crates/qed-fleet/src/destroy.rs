@@ -45,6 +45,10 @@ impl Agent {
 
     /// Stops it, erases what the fleet has kept of it, and frees its name.
     pub async fn destroy(&self) -> Result<Destroyed> {
+        // It may hang in the middle of a write.
+        if self.fleet.journal.stays_locked(GRACE) {
+            self.kill().await?;
+        }
         let forget_name = "UPDATE agents SET name = NULL WHERE id = ?";
         self.change(Sync::Now, |journal, _| Ok(journal.execute(forget_name, [&self.id])?))?;
         if !self.stop(Signal::TERM, GRACE).await? {
@@ -84,7 +88,7 @@ impl Agent {
         Ok(true)
     }
 
-    async fn kill(&self) -> Result<()> {
+    pub(crate) async fn kill(&self) -> Result<()> {
         if !self.stop(Signal::KILL, PATIENCE).await? {
             let post = self.post.0.display();
             return Err(FleetError::Unavailable(format!("the process that has {post}/lock open does not end")));
@@ -125,11 +129,20 @@ impl Agent {
         Ok(left)
     }
 
+    fn has_row(&self) -> Result<bool> {
+        Ok(self.fleet.journal.connection().prepare("SELECT 1 FROM agents WHERE id = ?")?.exists([&self.id])?)
+    }
+
     async fn put_work_away(&self) -> Result<Destroyed> {
         let (directory, mut left) = (self.worktree(), Destroyed::default());
         let repository = match self.launch() {
             _ if !directory.exists() => return Ok(left),
             Ok(launch) => launch.repository.as_deref().and_then(Repository::discover),
+            // Another process has just erased it, and kept this.
+            Err(FleetError::NotFound(_)) if !self.has_row()? => {
+                let reason = Some("it holds more than its branch".into());
+                return Ok(Destroyed { branch: None, worktree: Some(directory), reason });
+            }
             // It was never finished, and so has done no work.
             Err(FleetError::NotFound(_)) => {
                 let parts = [directory.with_file_name(format!("{}@qed", self.id)), directory];
@@ -155,5 +168,18 @@ impl Agent {
             (left.worktree, left.reason) = (Some(directory), Some(reason));
         }
         Ok(left)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Agent, Fleet};
+
+    #[tokio::test]
+    async fn the_second_to_erase_an_agent_leaves_the_worktree_that_the_first_kept() {
+        let state = tempfile::tempdir().unwrap();
+        let agent = Agent::new(Fleet::open(state.path(), None).unwrap(), "erased".into(), "a".into());
+        std::fs::create_dir_all(agent.worktree()).unwrap();
+        assert!(agent.erase().await.unwrap().worktree.is_some_and(|kept| kept.exists()));
     }
 }

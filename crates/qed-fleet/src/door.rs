@@ -21,7 +21,7 @@ use crate::agent::Errand;
 use crate::post::Post;
 use crate::status::{Phase, Sighting};
 use crate::waiting::Pace;
-use crate::{Agent, FleetError, Result};
+use crate::{Agent, FleetError, Result, digest};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_GREETING_BYTES: u64 = 256;
@@ -101,8 +101,7 @@ async fn admit(stream: UnixStream, password: String, visitors: mpsc::UnboundedSe
     let (given, wish): (String, Wish) =
         tokio::time::timeout(PATIENCE, reader.read(MAX_GREETING_BYTES)).await.ok()??;
     // Digests, so that the time taken says nothing of the password.
-    let digest = |text: &str| ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    (digest(&given).as_ref() == digest(&password).as_ref()).then_some(())?;
+    (digest(&given) == digest(&password)).then_some(())?;
     if let Wish::Cancel { run } = wish {
         return visitors.send(Visitor::Cancel { run }).ok();
     }

@@ -9,7 +9,7 @@ use qed_git::{Repository, Worktree};
 use qed_runner::{Journal, Sync};
 use rusqlite::{OptionalExtension, params};
 
-use crate::status::{self, Row};
+use crate::status::{self, Row, Sighting};
 use crate::{Agent, FleetError, Launch, Result, Status, now};
 
 const MAX_NAME_CHARS: usize = 64;
@@ -44,12 +44,13 @@ impl Fleet {
         Ok(Agent::new(self.clone(), id, name.to_owned()))
     }
 
-    /// By name. It wakes nobody.
+    /// By name. It wakes nobody, and looks for a process only where there is work.
     pub fn list(&self) -> Result<Vec<Status>> {
         let rows = Row::all(&self.journal.connection())?;
         let statuses = rows.into_iter().map(|row| {
             let agent = Agent::new(self.clone(), row.id.clone(), row.name.clone());
-            status::confirm(&agent, row).map(|sighting| sighting.status(&agent))
+            let seen = if row.has_work() { status::confirm(&agent, row)? } else { Sighting { row, is_alive: false } };
+            Ok(seen.status(&agent))
         });
         statuses.filter(|status| !matches!(status, Err(FleetError::NotFound(_)))).collect()
     }
@@ -84,9 +85,12 @@ impl Fleet {
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
         for agent in nameless.into_iter().map(|id| Agent::new(self.clone(), id, String::new())) {
-            let lock = agent.post.claim();
             // Its maker lets go of the lock within the transaction that names it.
             let is_nameless = || matches!(agent.change(Sync::Later, |_, _| Ok(())), Err(FleetError::NotFound(_)));
+            if agent.post.badge().is_some() && is_nameless() && agent.kill().await.is_err() {
+                continue;
+            }
+            let lock = agent.post.claim();
             if !matches!(lock, Ok(None)) && is_nameless() {
                 agent.erase().await?;
             }
@@ -112,7 +116,11 @@ impl Draft {
 
     /// Gives it its name, and so makes it real.
     pub fn enlist(&self, launch: &Launch, cwd: &Path, session: &Path) -> Result<Agent> {
-        let Agent { id, name, fleet, .. } = &self.agent;
+        let (Agent { id, name, fleet, post }, real) = (&self.agent, qed_files::real(session));
+        if real.starts_with(fleet.state_dir.join("fleet")) && !real.starts_with(&post.0) {
+            let fault = "that session is another agent's, and is erased with it; --fork makes a copy";
+            return Err(FleetError::Invalid(fault.into()));
+        }
         let text = |path: &Path| {
             path.to_str().map(str::to_owned).ok_or_else(|| FleetError::Invalid(format!("{path:?} is not UTF-8")))
         };

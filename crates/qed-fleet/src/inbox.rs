@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::Errand;
 use crate::status::Phase;
-use crate::{Agent, FleetError, Result, now};
+use crate::{Agent, FleetError, Result, digest, now};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_KEY_BYTES: usize = 256;
@@ -106,8 +106,9 @@ impl Agent {
 
     fn accept(&self, journal: &Connection, letter: &Letter, waiting: usize) -> Result<Sent> {
         let (written, accepted_at) = (serde_json::to_string(letter)?, now());
-        let select = "SELECT id, accepted, letter = ? FROM messages WHERE agent = ? AND key = ?";
-        let earlier = journal.query_row(select, params![written, self.id, letter.key], |row| row.try_into());
+        let select = "SELECT id, accepted, letter IN (?, ?) FROM messages WHERE agent = ? AND key = ?";
+        let earlier =
+            journal.query_row(select, params![written, digest(&written), self.id, letter.key], |row| row.try_into());
         match earlier.optional()? {
             Some((message_id, accepted_at, true)) => Ok(Sent { message_id, accepted_at, is_repeat: true, held: None }),
             Some(_) => Err(FleetError::KeyReused(letter.key.clone().unwrap_or_default())),
@@ -135,19 +136,34 @@ impl Agent {
 
     /// Ends all that wait as cancelled, and counts them.
     pub(crate) fn drop_waiting(&self) -> Result<usize> {
-        self.change(Sync::Now, |journal, row| {
+        let dropped = self.change(Sync::Now, |journal, row| {
             if row.waiting > 0 {
                 let mut outcome = Outcome::default();
                 outcome.stop(Stop::cancelled());
                 let insert = "INSERT INTO agent_runs (agent, ended, outcome) VALUES (?, ?, ?)";
                 journal.execute(insert, params![self.id, now(), serde_json::to_string(&outcome)?])?;
-                let update = "UPDATE messages SET run = ? WHERE agent = ? AND run IS NULL";
-                journal.execute(update, params![journal.last_insert_rowid(), self.id])?;
+                let run = journal.last_insert_rowid();
+                let mut select = journal.prepare("SELECT id FROM messages WHERE agent = ? AND run IS NULL")?;
+                for id in select.query_map([&self.id], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()? {
+                    hand_over(journal, id, run)?;
+                }
             }
             if row.phase == Phase::Held {
                 self.set_phase(journal, Phase::Idle, None)?;
             }
             Ok(row.waiting)
-        })
+        })?;
+        self.fleet.journal.purge();
+        Ok(dropped)
     }
+}
+
+/// Gives a message to a run. Its words, which may hold a secret, make way for a digest by which its key still knows it.
+/// Returns what was written, if it still waited.
+pub(crate) fn hand_over(journal: &Connection, id: i64, run: i64) -> Result<Option<String>> {
+    let select = "SELECT letter FROM messages WHERE id = ? AND run IS NULL";
+    let written: Option<String> = journal.query_row(select, [id], |row| row.get(0)).optional()?;
+    let update = "UPDATE messages SET run = ?, letter = coalesce(?, letter) WHERE id = ?";
+    journal.execute(update, params![run, written.as_deref().map(digest), id])?;
+    Ok(written)
 }

@@ -6,6 +6,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use qed_secrets::{Secrets, is_secret_name};
+use rustix::fs::{Mode, RawMode};
+use rustix::process::umask;
 use serde::{Deserialize, Serialize};
 
 /// These lead to a login session, and the maker's may be long over.
@@ -38,12 +40,16 @@ pub struct Environment {
     values: BTreeMap<String, String>,
     /// Only their names are saved. Their values are the waker's.
     secrets: Vec<String>,
+    umask: Option<RawMode>,
 }
 
 impl Environment {
     /// This process's, with `changes`.
     pub fn capture(changes: impl IntoIterator<Item = (OsString, OsString)>, known: &Secrets) -> Self {
-        let mut saved = Self::default();
+        // It can be read only by setting it.
+        let mask = umask(Mode::RWXG | Mode::RWXO);
+        umask(mask);
+        let mut saved = Self { umask: Some(mask.bits()), ..Self::default() };
         for (name, value) in env::vars_os().chain(changes) {
             let is_kept = |name: &String| !WAKERS.contains(&&**name) && !LEFT_OUT.contains(&&**name);
             let Some(name) = name.into_string().ok().filter(is_kept) else { continue };
@@ -66,6 +72,10 @@ impl Environment {
         let borrowed = self.secrets.iter().map(String::as_str).chain(WAKERS);
         let borrowed = borrowed.filter_map(|name| Some((name, env::var_os(name)?)));
         self.values.iter().map(|(name, value)| (name.as_str(), value.into())).chain(borrowed)
+    }
+
+    pub(crate) fn apply_umask(&self) {
+        self.umask.map(Mode::from_bits_truncate).map(umask);
     }
 
     /// The secrets that the maker had, and this process has not.

@@ -39,3 +39,7 @@ fn random_hex<const BYTES: usize>() -> Result<String> {
     let bytes = ring::rand::generate::<[u8; BYTES]>(&ring::rand::SystemRandom::new());
     Ok(hex::encode(bytes.map_err(|_| std::io::Error::other("the system has no randomness"))?.expose()))
 }
+
+fn digest(text: &str) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
+}

@@ -126,12 +126,13 @@ impl Agent {
     }
 
     /// What it asks, unless the next message is about to answer that.
-    fn open_question(&self, Row { phase, reason, name, .. }: &Row) -> Result<Option<String>> {
+    fn open_question(&self, Row { phase, reason, name, waiting, .. }: &Row) -> Result<Option<String>> {
         let or_send = match phase {
             Phase::Consulting if self.has_steering()? => return Ok(None),
             // The message may have been taken since the phase was read.
             Phase::Consulting if self.row()?.phase != *phase => return Ok(None),
-            Phase::Consulting => format!(", or qed fleet send {name} ANSWER"),
+            // An answer could not pass a message that waits for the run to end.
+            Phase::Consulting if *waiting == 0 => format!(", or qed fleet send {name} ANSWER"),
             _ => String::new(),
         };
         Ok(Some(format!("{}\nTo answer: qed fleet attach {name}{or_send}", reason.as_deref().unwrap_or_default())))

@@ -70,6 +70,11 @@ pub fn is_secret_name(name: &str) -> bool {
     WITHHELD.contains(&name) || (is_secret && !is_harmless())
 }
 
+/// Whether a URL in `text` has a password that is worth keeping secret.
+pub fn has_url_password(text: &str) -> bool {
+    url_passwords(text).any(|password| !is_commonplace(&password))
+}
+
 /// The password of each URL in `text`, as written and decoded.
 fn url_passwords(text: &str) -> impl Iterator<Item = String> {
     let passwords = text.split("://").skip(1).filter_map(|rest| {

@@ -13,7 +13,7 @@ mod stream;
 
 pub use injection::{Finding, suspicious};
 pub use invisible::without_invisible;
-pub use judge::is_secret_name;
+pub use judge::{has_url_password, is_secret_name};
 pub use matcher::mask_of;
 pub use secrets::{Secrets, WITHHELD};
 pub use sources::Sources;

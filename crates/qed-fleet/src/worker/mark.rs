@@ -38,7 +38,7 @@ fn entry_type(agent: &str) -> String {
 }
 
 fn digest(words: &[Part]) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, Part::join(words).as_bytes()).as_ref()[..8])
+    crate::digest(&Part::join(words))[..16].to_owned()
 }
 
 #[cfg(test)]

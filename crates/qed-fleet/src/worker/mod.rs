@@ -64,7 +64,12 @@ impl Worker {
 
         let mut agent = Agent::new(Fleet::open(state_dir, None)?, id.clone(), id);
         let (row, launch) = (agent.row()?, agent.launch()?);
+        if row.waiting == 0 {
+            // The waker may still be writing its message to the disk, and a host made before that would be wasted.
+            agent.change(Sync::Later, |_, _| Ok(()))?;
+        }
         agent.name = row.name;
+        launch.environment.apply_umask();
         let secrets = Secrets::new(Sources { workspace: Some(row.cwd), agent_dir: launch.agent_dir.clone() });
         Ok(Self {
             launch,

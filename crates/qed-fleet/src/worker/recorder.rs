@@ -3,8 +3,10 @@
 use qed_agent::{Event, Outcome, Question, Status, Stop};
 use qed_runner::Sync;
 use rusqlite::{Connection, params};
+use serde_json::Value;
 
 use super::activity::Activities;
+use crate::inbox::hand_over;
 use crate::status::{LOST, Phase};
 use crate::{Agent, Happening, Result, now};
 
@@ -34,10 +36,17 @@ impl Recorder {
     pub fn prompt(&mut self, message_id: Option<i64>, text: &str) -> Result<()> {
         let (run, id) = (self.begin(message_id)?, self.activities.fresh_id());
         let prompt = Happening::Prompt { message_id, text: self.activities.text(text) };
-        self.agent.change(Sync::Later, |journal, _| {
-            journal.execute("UPDATE messages SET run = ? WHERE id = ?", params![run, message_id])?;
-            self.agent.tell(journal, &id, &prompt)
-        })
+        let written = self.agent.change(Sync::Later, |journal, _| {
+            self.agent.tell(journal, &id, &prompt)?;
+            message_id.map_or(Ok(None), |message| hand_over(journal, message, run))
+        })?;
+        let mut letter = written.map(|written| serde_json::from_str::<Value>(&written)).transpose()?;
+        let unmasked = letter.clone();
+        letter.iter_mut().for_each(|letter| self.activities.secrets.mask_json(letter));
+        if letter != unmasked {
+            self.agent.fleet.journal.purge();
+        }
+        Ok(())
     }
 
     pub fn event(&mut self, event: &Event) -> Result<()> {
@@ -63,6 +72,9 @@ impl Recorder {
     pub fn finish(&mut self, mut outcome: Outcome) -> Result<()> {
         outcome.text = self.activities.secrets.mask(&outcome.text).into_owned();
         outcome.error = outcome.error.map(|error| self.activities.text(&error));
+        let mut receipt = serde_json::to_value(&outcome.receipt)?;
+        self.activities.secrets.mask_json(&mut receipt);
+        outcome.receipt = serde_json::from_value(receipt)?;
         let Outcome { status, verdict, turns, usage, .. } = outcome;
         let finished = |message_ids| Happening::RunFinished {
             message_ids,

@@ -36,6 +36,7 @@ CREATE TABLE messages (
     accepted INTEGER NOT NULL,
     -- None while it waits.
     run INTEGER,
+    -- Only its digest once it has a run.
     letter TEXT NOT NULL,
     UNIQUE (agent, key)
 ) STRICT;

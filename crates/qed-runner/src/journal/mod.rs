@@ -100,11 +100,21 @@ impl Journal {
         self.empty_log(Duration::from_secs(1));
     }
 
+    /// Whether another process keeps all others from writing for this long.
+    pub fn stays_locked(&self, patience: Duration) -> bool {
+        let tried = self.run_within(patience, "BEGIN IMMEDIATE; ROLLBACK");
+        tried.is_err_and(|error| error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy))
+    }
+
     fn empty_log(&self, patience: Duration) {
+        let _ = self.run_within(patience, "PRAGMA wal_checkpoint(TRUNCATE)");
+    }
+
+    fn run_within(&self, patience: Duration, statements: &str) -> rusqlite::Result<()> {
         let connection = self.connection.lock();
-        let _ = connection.busy_timeout(patience);
-        let _ = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-        let _ = connection.busy_timeout(PATIENCE);
+        connection.busy_timeout(patience)?;
+        let ran = connection.execute_batch(statements);
+        connection.busy_timeout(PATIENCE).and(ran)
     }
 
     /// No other process writes meanwhile.

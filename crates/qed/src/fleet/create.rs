@@ -96,6 +96,12 @@ async fn fill(
     let parts = Parts { config, session, keep_shell_state: false, events, person, extras, earlier: None };
     let setup::Wired { harness, secrets, warnings, .. } = setup::wire(&flags, parts)?;
     console.inspect(|console| warnings.iter().for_each(|warning| console.warn(warning)));
+    if let Some(flag) = saved.iter().find(|flag| secrets.mask(flag) != **flag || qed_secrets::has_url_password(flag)) {
+        let name = flag.split('=').next().unwrap_or_default();
+        return Err(FleetError::Invalid(format!(
+            "{name} holds a secret, which would have to be saved; put that in the environment or a file"
+        )));
+    }
     // This notes the model in the session, where it stays whatever becomes of the default.
     let (llm, _) = harness.model().await?;
     let variables = flags.variables().map(|(name, value)| (name.into(), value.to_owned()));

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::NewAgent;
 use super::create::{create, selects_session};
+use crate::cli::Flags;
 use crate::families::{Call, Exit, Family};
 use crate::front::{protocol, write_all};
 use crate::{host, prompt, signals};
@@ -96,7 +97,7 @@ async fn run(call: Call) -> Exit {
         Verb::List => call.print(&views::list(&fleet.list()?)),
         Verb::Status { name } => call.print(&views::status(&fleet.get(&name)?.status()?)),
         Verb::Send { name, mut text, follow_up, key, wait, check } => {
-            if call.flags.model.api_key.is_some() || !(call.profile.model.is_empty() && call.profile.other.is_empty()) {
+            if has_unsaved_flags(&call.flags) || !(call.profile.model.is_empty() && call.profile.other.is_empty()) {
                 return Err(CommandError::Usage("an agent keeps the flags that it was made with".into()));
             }
             text.splice(..0, call.flags.io.prompt_file.as_deref().map(prompt::read_flag_file).transpose()?);
@@ -127,13 +128,18 @@ async fn run(call: Call) -> Exit {
 
 /// The flags of a new agent. Those before `--` count too, or else are refused.
 fn shaping(Call { flags, profile, .. }: &Call, after: Vec<String>) -> Result<Vec<String>, CommandError> {
-    let (gate, session) = (&flags.gate, &flags.session);
-    let has_checks = [&gate.check, &gate.hidden_check, &gate.scope, &gate.unpin].iter().any(|list| !list.is_empty());
-    let has_session = selects_session(flags) || !session.saves() || session.name.is_some();
-    if has_checks || has_session || flags.model.api_key.is_some() || flags.io.mode.is_some() {
+    if has_unsaved_flags(flags) || !flags.gate.check.is_empty() || flags.io.mode.is_some() {
         return Err(CommandError::Usage("an agent's flags go after `--`: qed fleet create NAME -- FLAGS".into()));
     }
     Ok([&profile.model[..], &profile.other, &after].concat())
+}
+
+/// Whether there are flags that shape a run, and that neither a profile nor a message carries.
+fn has_unsaved_flags(flags: &Flags) -> bool {
+    let (gate, session) = (&flags.gate, &flags.session);
+    let has_contract = [&gate.hidden_check, &gate.scope, &gate.unpin].iter().any(|list| !list.is_empty());
+    let has_session = selects_session(flags) || !session.saves() || session.name.is_some();
+    has_contract || has_session || flags.model.api_key.is_some()
 }
 
 async fn send(call: &Call, agent: &Agent, letter: Letter, wait: bool) -> Exit {

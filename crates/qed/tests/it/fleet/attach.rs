@@ -99,6 +99,9 @@ fn a_message_answers_the_models_question_also_after_a_cancel() {
         cancels.then(|| world.fleet(&["cancel", "a"]).ok());
         world.fleet(&["send", "a", "green", "--wait"]).ok().prints("Green it is.\n");
     }
+    world.server.script([Reply::tool("ask_question", question)]);
+    world.fleet(&["send", "a", "paint", "--wait"]).exits(3).stderr_has("ANSWER");
+    world.fleet(&["send", "a", "later", "--follow-up", "--wait"]).exits(3).stderr_lacks("ANSWER");
 }
 
 #[test]
@@ -116,4 +119,23 @@ fn the_socket_takes_a_password_that_commands_cannot_read() {
     socket.write_all(b"[\"wrong\",\"Attach\"]\n").unwrap();
     socket.read_to_string(&mut answer).unwrap();
     assert_eq!(answer, "");
+}
+
+#[test]
+fn a_run_with_another_state_directory_cannot_read_the_usual_fleets_passwords() {
+    let world = Harbour::with(&[]);
+    let lock = world.path(format!("~/.qed/fleet/{}/lock", world.status()["id"].as_str().unwrap()));
+    let flags = ["--state-dir", "../other", "--sandbox", "workspace", "--command-safety", "none"];
+    world.play([Reply::bash(&format!("cat {lock:?}")), Reply::text("No.")], &flags).ok();
+    assert!(world.server.last_request().results().concat().contains("denied"));
+}
+
+#[test]
+fn following_the_fleet_shows_changes_and_ends_on_escape_with_one_list() {
+    let world = Harbour::with(&[]);
+    let terminal = attach(&world);
+    shows(terminal.enter("/fleet --follow"), "Agents and missions");
+    world.fleet(&["create", "newcomer"]).ok();
+    shows(&terminal, "newcomer").type_keys("\x1b");
+    assert_eq!(shows(&terminal, "Stopped following.").screen().matches("newcomer").count(), 1);
 }

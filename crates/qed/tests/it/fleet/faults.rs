@@ -76,6 +76,22 @@ fn a_hung_agent_is_destroyed() {
 }
 
 #[test]
+fn a_destruction_that_was_cut_short_is_finished_by_the_next_maker() {
+    let world = Harbour::with(&[]);
+    world.server.script([Reply::deltas(["a", "b"]).stall_after(1)]);
+    world.fleet(&["send", "a", "work"]).ok();
+    world.history("message.started", 1);
+    let pid = Pid::from_raw(world.status()["pid"].as_i64().unwrap() as i32).unwrap();
+    assert!(world.signal(Signal::STOP));
+    let destroyer = world.start(&["fleet", "destroy", "a"]);
+    eventually("its name is free", || world.fleet(&["list", "--json"]).json() == json!([]));
+    drop(destroyer);
+    world.fleet(&["create", "a"]).ok();
+    eventually("its process is gone", || test_kill_process(pid).is_err());
+    assert_eq!(world.files("~/.qed/fleet").len(), 2);
+}
+
+#[test]
 fn racing_makers_get_one_agent() {
     let world = Harbour(crate::world());
     let makers: Vec<_> = (0..4).map(|_| world.start(&["fleet", "create", "a"])).collect();

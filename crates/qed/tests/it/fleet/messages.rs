@@ -132,6 +132,11 @@ fn bad_input_is_refused_and_leaves_nothing() {
         (&["send", "a", " "], 2, "empty"),
         (&["send", "a", "--prompt-file", "../big.txt"], 2, "1 MiB"),
         (&["send", "a", "hi", "--model", "m"], 2, "keeps the flags"),
+        (&["send", "a", "hi", "--hidden-check", "false"], 2, "keeps the flags"),
+        (&["send", "a", "hi", "--scope", "src"], 2, "keeps the flags"),
+        (&["send", "a", "hi", "--no-session"], 2, "keeps the flags"),
+        (&["create", "b", "--", "--check", "psql postgres://me:hunter2hunter2@localhost/db"], 2, "holds a secret"),
+        (&["create", "b", "--", "--session", world.status()["session"].as_str().unwrap()], 2, "--fork"),
         (&["send", "b", "hi"], 1, "no agent `b`"),
         (&["attach", "a"], 2, "needs a terminal"),
     ] {

@@ -1,6 +1,6 @@
 //! An agent is the same whoever wakes it.
 
-use qed_testkit::{Reply, Role, Wire, json};
+use qed_testkit::{Reply, Role, Wire, eventually, json};
 
 use super::Harbour;
 
@@ -89,4 +89,30 @@ fn each_state_directory_is_a_fleet_however_long_its_path() {
     world.fleet(&["cancel", "--state-dir", &state, "a"]).ok();
     world.fleet(&["wait", "--state-dir", &state, "a"]).exits(130);
     world.fleet(&["destroy", "--state-dir", &state, "a"]).ok();
+}
+
+#[test]
+fn a_secret_in_a_message_leaves_the_journal_with_its_delivery() {
+    let (world, text) = (Harbour::with(&[]), format!("use\n{KEY}"));
+    world.echo().write(".env", format!("API_TOKEN={KEY}\n"));
+    let send = ["send", "a", &text, "--key", "once", "--check", &format!("true {KEY}"), "--wait"];
+    world.fleet(&send).ok();
+    world.fleet(&send).ok();
+    assert_eq!(world.server.requests().len(), 1);
+    for file in ["~/.qed/journal.db", "~/.qed/journal.db-wal"] {
+        assert!(!String::from_utf8_lossy(&world.read_bytes(file)).contains(KEY), "{file}");
+    }
+}
+
+#[test]
+fn the_wakers_umask_and_open_files_stay_with_the_waker() {
+    let world = Harbour(crate::world());
+    world.qed(&["fleet", "create", "a", "--", "--command-safety", "none"]).after("umask 027").run().ok();
+    world.server.script([Reply::bash("umask"), Reply::deltas(["a", "b"]).stall_after(1)]);
+    // The output ends only when nobody has the pipe open any more.
+    let mut send = world.qed(&["fleet", "send", "a", "look"]).after("umask 0 && exec 7>&1").command();
+    let sending = std::thread::spawn(move || send.output().unwrap().status.success());
+    eventually("the sender's output has ended", || sending.is_finished());
+    assert!(sending.join().unwrap());
+    assert_eq!(world.server.wait_for_requests(2)[1].results()[0].trim(), "0027");
 }
