@@ -258,15 +258,14 @@ impl Mission {
             (Work::Verify(group), Ending::Judged { verdict, reason }) if head == self.head => {
                 self.rulings.push(Ruling { group, needs, verdict, reason });
             }
-            (Work::Grade, Ending::Graded { objection }) => {
-                (self.review.graded, self.review.objection) = (Some(head), objection)
+            (Work::Grade, Ending::Graded { objection, doubt }) => {
+                (self.review.graded, self.review.objection, self.review.doubt) = (Some(head), objection, doubt)
             }
             (Work::Stage, Ending::Staged) => self.phase = Phase::Review,
             (_, Ending::Held { hold }) => drop(self.hold.get_or_insert(hold)),
             (_, Ending::Setback(Setback { class, reason })) => {
-                if !self.take_retry(class) {
-                    self.hold.get_or_insert(Hold::Fault { reason });
-                }
+                let fault = (!self.take_retry(class)).then_some(Hold::Fault { reason });
+                self.hold = self.hold.take().or(fault);
             }
             (_, Ending::Blocked { reason }) => drop(self.hold.get_or_insert(Hold::Person { reason })),
             _ => {}

@@ -5,8 +5,11 @@ use qed_mission::{Amounts, Resource};
 
 const PREFIX: &str = "QED_GOVERNANCE_";
 
-/// The lowest of each, and every one that was given with where it comes from.
-pub fn operator_caps(settings: &Settings) -> Result<(Amounts, Vec<(Resource, f64, String)>), String> {
+/// A cap, and where it was given.
+type Given = (Resource, f64, String);
+
+/// The lowest of each, and all that were given.
+pub fn operator_caps(settings: &Settings) -> Result<(Amounts, Vec<Given>), String> {
     let mut given = Vec::from_iter(settings.max_cost.map(|dollars| (Resource::Usd, dollars, "maxCost".to_owned())));
     for (name, cap) in &settings.governance {
         let source = format!("governance.{name}");

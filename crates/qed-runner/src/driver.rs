@@ -57,21 +57,13 @@ impl Driver<'_> {
             let is_tick = ticked.elapsed() >= TICK;
             ticked = if is_tick { Instant::now() } else { ticked };
             for record in &records {
-                let own = record
-                    .mission
-                    .jobs
-                    .values()
-                    .filter_map(|job| Some((job, in_hand.get(&(record.id.clone(), job.fence))?)));
-                if own
-                    .inspect(|(job, cancel)| {
-                        if job.revoked {
-                            cancel.cancel()
-                        }
-                    })
-                    .count()
-                    > 0
-                    && is_tick
-                {
+                let mut is_busy = false;
+                for job in record.mission.jobs.values() {
+                    let own = in_hand.get(&(record.id.clone(), job.fence));
+                    is_busy |= own.is_some();
+                    own.filter(|_| job.revoked).inspect(|cancel| cancel.cancel());
+                }
+                if is_busy && is_tick {
                     self.journal.apply(&record.id, Event::Tick)?;
                 }
             }

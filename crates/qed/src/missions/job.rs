@@ -78,7 +78,9 @@ impl Site {
             .ok_or_else(Stop::cancelled)?
             .map_err(|error| CommandError::failed(format!("cannot make a worktree: {error}")))?;
         let governor = Arc::new(Governor::new(journal.clone(), &record.id, job.fence, job.work.task()));
-        Ok(Self { journal, record, job, flags: call.flags, bench, governor, cancel, made: Yield::default() })
+        let mut flags = call.flags;
+        flags.checkout = Some(record.origin.repository.clone());
+        Ok(Self { journal, record, job, flags, bench, governor, cancel, made: Yield::default() })
     }
 
     /// Runs the mission's `setup`, unless it has already succeeded here. The inner error is its own failure.

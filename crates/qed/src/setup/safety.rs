@@ -32,6 +32,8 @@ impl Safety {
         let base = workspace.as_ref().unwrap_or(&config.cwd);
         let resolved = |paths: &[String]| paths.iter().map(|path| qed_files::resolve(base, path)).collect();
         let repository = Repository::discover(&config.cwd).filter(|found| Some(found.root()) == workspace.as_deref());
+        // It has the passwords of the usual fleet, whichever state directory this run uses.
+        let usual_state = qed_config::Dirs::usual_state().filter(|usual| *usual != dirs.state);
         let sandbox = Sandbox::new(SandboxSettings {
             mode: match config.settings.sandbox {
                 SandboxLevel::Off => SandboxMode::Off,
@@ -41,7 +43,10 @@ impl Safety {
             },
             workspace: workspace.clone(),
             git_dirs: repository.map(|repository| repository.git_dirs()).unwrap_or_default(),
-            private: std::iter::once(dirs.state.clone()).chain(PRIVATE.map(|name| dirs.agent.join(name))).collect(),
+            private: std::iter::once(dirs.state.clone())
+                .chain(usual_state)
+                .chain(PRIVATE.map(|name| dirs.agent.join(name)))
+                .collect(),
             agent_dir: dirs.agent.clone(),
             writable: resolved(&paths.writable),
             readable: resolved(&paths.readable),
@@ -55,7 +60,11 @@ impl Safety {
             false => Snapshots::temporary(undoable, max_bytes),
         });
         let hidden = Hidden::read(&flags.gate.hidden_check)?;
-        Ok(Self { workspace, sandbox: sandbox.map_err(CommandError::failed)?, secrets, snapshots, hidden })
+        let mut sandbox = sandbox.map_err(CommandError::failed)?;
+        if let Some(checkout) = &flags.checkout {
+            sandbox = sandbox.with_unwritable([checkout]);
+        }
+        Ok(Self { workspace, sandbox, secrets, snapshots, hidden })
     }
 
     pub fn guard(&self, config: &Config, grants: Grants, meter: Option<Arc<dyn Meter>>) -> Guard {

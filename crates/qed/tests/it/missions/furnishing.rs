@@ -91,3 +91,14 @@ fn every_check_means_what_it_says() {
         world.run(&["mission", "run", id.trim()]).exits(4).stdout_has("Hello!");
     }
 }
+
+#[test]
+fn a_checkout_in_the_temporary_directory_is_out_of_reach_too() {
+    let mut world = obedient();
+    world.sh("git init -q $TMPDIR/project");
+    let project = world.sh("echo $TMPDIR/project").trim().to_owned();
+    world.set_env("PROJECT", &project).write("~/m.json", json!({"goal": "«touch a.txt $PROJECT/escaped»"}).to_string());
+    let id = world.run(&["-C", &project, "mission", "create", world.path("~/m.json").to_str().unwrap()]).ok().stdout;
+    world.run(&["mission", "run", id.trim()]).ok();
+    assert_eq!(world.sh(&format!("cd {project}; ls; git ls-tree --name-only qed/{id}")), "a.txt\n");
+}
