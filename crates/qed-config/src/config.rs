@@ -113,6 +113,13 @@ impl Config {
         folders
     }
 
+    /// Every setting, with the keys that qed does not know. Of those, the strongest file's whole value counts.
+    pub fn with_unknown_keys(&self) -> Value {
+        let known = serde_json::json!(self.settings);
+        let all = self.layers.iter().flat_map(|layer| &layer.values).chain(known.as_object().into_iter().flatten());
+        all.map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
     /// The entry files of the extensions that `-e` names, and if `discover` of those in the usual places, with warnings.
     pub fn extension_files(&self, discover: bool) -> (Vec<PathBuf>, Vec<String>) {
         crate::resources::extension_files(self, discover)

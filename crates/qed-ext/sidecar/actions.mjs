@@ -12,7 +12,7 @@ import { activeTools, allTools, executeTool } from "./tools.mjs";
  * @typedef {object} Host
  * @property {Runner} runner
  * @property {() => void} publish Tells qed what is registered.
- * @property {(name: string, text: string) => Promise<void>} command
+ * @property {(name: string, text: string, signal?: AbortSignal) => Promise<void>} command
  * @property {Function} [setup] For the session that is about to start.
  * @property {typeof import("./renderers.mjs")} [renderers] Only with a screen.
  */

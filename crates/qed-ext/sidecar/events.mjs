@@ -5,6 +5,7 @@ import { currentModel } from "./models.mjs";
 import { agent } from "./pi.mjs";
 import { buildSystemPrompt, promptOptions, usualPrompt } from "./prompt.mjs";
 import { sessionManager } from "./session.mjs";
+import { prepared } from "./tools.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
 
@@ -169,6 +170,7 @@ const ADAPTERS = {
   async tool_call(runner, event) {
     const before = JSON.stringify(event.input);
     run.blocked.add(event.toolCallId);
+    event.input = prepared(runner, event.toolName, event.input);
     const result = await runner.emitToolCall({ ...event, parentToolCallId: event.parentToolCallId ?? undefined });
     if (result?.block) return { ...result, block: true };
     run.blocked.delete(event.toolCallId);

@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 import { bind, handedOver } from "./actions.mjs";
 import { beginRun, dispatch, endRun, subscriptions } from "./events.mjs";
 import { call, explain, listen, notify, serve, warnOnce } from "./link.mjs";
+import { loginCommands } from "./logins.mjs";
 import { modelRegistry } from "./models.mjs";
 import { importExtension, machinery } from "./pi.mjs";
 import * as providers from "./providers.mjs";
@@ -35,15 +36,16 @@ const host = {
   publish() {
     if (stage === "loading") return;
     if (providers.isUnprepared()) providers.prepare().then(host.publish);
-    const commands = [...offered()].map(([name, command]) => [name, command.description ?? ""]);
+    const commands = [...offered(), ...loginCommands()].map(([name, command]) => [name, command.description ?? ""]);
     const [events, tools] = [subscriptions(extensions), describeTools(host.runner)];
+    if (tools.some((tool) => tool.prepares)) events.push("tool_call");
     if (host.renderers) events.push(...host.renderers.EVENTS);
     if (stage === "started") screen?.refresh(extensions.some(({ shortcuts }) => shortcuts.size > 0));
     call("register", { events, tools, commands, providers: providers.forCatalogue() });
   },
 
-  async command(name, text) {
-    const command = offered().get(name) ?? host.runner.getCommand(name);
+  async command(name, text, signal) {
+    const command = offered().get(name) ?? host.runner.getCommand(name) ?? new Map(loginCommands(signal)).get(name);
     if (!command) throw new Error("no extension has this command any more");
     await command.handler(text, host.runner.createCommandContext());
   },
@@ -161,7 +163,7 @@ serve({
     return dispatch(host.runner, event, signal);
   }),
   screen: (message) => screen?.hear(message),
-  command: whole(({ name, text }) => host.command(name, text)),
+  command: whole(({ name, text }, { signal }) => host.command(name, text, signal)),
   tool: whole((toolCall, request) => runTool(host.runner, toolCall, request)),
   beginRun: whole(async (trigger) => {
     await pendingTools();

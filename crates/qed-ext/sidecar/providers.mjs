@@ -1,7 +1,7 @@
 // Providers and virtual models. One that is only data goes into qed's catalogue. One with code stays here, and qed
 // reaches it as it would any server that speaks pi's own format, on loopback, under a secret path.
 
-import { explain, warnOnce } from "./link.mjs";
+import { explain } from "./link.mjs";
 import { agent, once } from "./pi.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ModelRuntime} Runtime */
@@ -54,9 +54,6 @@ export function watch(listener) {
 export function register(provider, config) {
   const name = config ? provider : provider.id;
   registered.set(name, config ? { ...registered.get(name), ...config } : provider);
-  if (config?.oauth && !config.apiKey && !agent().readStoredCredential(name)) {
-    warnOnce(`qed cannot sign in to ${name}, which an extension provides; a login made with pi works here too`);
-  }
   change((runtime) => (config ? runtime.registerProvider(name, config) : runtime.registerNativeProvider(provider)));
 }
 
@@ -107,7 +104,10 @@ export function forCatalogue() {
   const served = (name, models) => {
     const route = { api: "pi-messages", baseUrl: `${address}/${name}` };
     const listed = models.map((model) => ({ ...picked(model, MODEL), ...route }));
-    all[name] = { ...(all[name] ?? { apiKey: "extension" }), models: [...(all[name]?.models ?? []), ...listed] };
+    all[name] = {
+      ...(all[name] ?? { apiKey: "extension", signsInItself: true }),
+      models: [...(all[name]?.models ?? []), ...listed],
+    };
   };
   for (const [name, config] of registered) {
     if (!hasCode(config)) all[name] = picked(config, DATA);

@@ -1,6 +1,7 @@
 // The extensions' tools: what qed is told of them, and running them.
 
 import { ask, call, explain, notify, warnOnce } from "./link.mjs";
+import { ai } from "./pi.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
 
@@ -27,11 +28,20 @@ export function describeTools(runner) {
       outputSchema: tool.outputSchema,
       exposure,
       startsOn: exposure === "direct" && tool.defaultActive !== false,
+      prepares: Boolean(tool.prepareArguments),
       namespace: name && [name, description, instructions],
       isReadOnly: tool.annotations?.readOnlyHint === true,
       isDestructive: tool.annotations?.destructiveHint === true,
     };
   });
+}
+
+/** A call's arguments as its tool wants them. @param {Runner} runner @param {string} name @param {any} input */
+export function prepared(runner, name, input) {
+  const tool = runner.getToolDefinition(name);
+  if (!tool?.prepareArguments) return input;
+  const toolCall = { type: "toolCall", id: "", name, arguments: tool.prepareArguments(input) };
+  return ai().validateToolArguments(tool, /** @type {any} */ (toolCall));
 }
 
 /** @returns {string[]} */
@@ -72,7 +82,7 @@ export async function runTool(runner, { name, id, input, cwd }, request) {
   const update = (/** @type {unknown} */ partial) => notify("update", partial, request.id);
   running.set(id, request.id);
   try {
-    return (await tool.execute(id, tool.prepareArguments?.(input) ?? input, request.signal, update, context)) ?? {};
+    return (await tool.execute(id, input, request.signal, update, context)) ?? {};
   } finally {
     running.delete(id);
   }

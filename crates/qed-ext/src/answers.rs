@@ -30,7 +30,7 @@ impl Extensions {
             "scopedModels" => (models()?.scoped(&context.scope).iter())
                 .map(|choice| json!({"model": describe(&choice.model), "thinkingLevel": choice.thinking}))
                 .collect(),
-            "settings" => json!(config.settings),
+            "settings" => config.with_unknown_keys(),
             "isTrusted" => matches!(config.trust, Trust::Trusted | Trust::NotNeeded).into(),
             "isIdle" => self.state.lock().run.is_none().into(),
             "hasPending" => (!conversation.inbox.sizes().is_empty() || self.state.lock().outbox.has_trigger()).into(),

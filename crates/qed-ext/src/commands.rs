@@ -30,7 +30,10 @@ impl Command for Extensions {
         let ran = self.errand("command", json!({"name": name, "text": arguments.text()}), host.cancel()).await;
         match ran {
             Ok(_) => Ok(Report::text("", Value::Null)),
-            Err(_) if host.cancel().is_cancelled() => Err(Stop::cancelled().into()),
+            Err(_) if host.cancel().is_cancelled() => {
+                self.close_dialogs();
+                Err(Stop::cancelled().into())
+            }
             Err(fault) => Err(CommandError::failed(format!("/{name}: {fault}"))),
         }
     }

@@ -21,6 +21,9 @@ enum Dialog {
     Input {
         title: String,
     },
+    Secret {
+        title: String,
+    },
     Editor {
         title: String,
         prefill: String,
@@ -46,6 +49,7 @@ impl Dialog {
                 json!(pick(choice, vec!["Yes".into(), "No".into()]).await.is_some_and(|label| label == "Yes"))
             }
             Self::Input { title } => json!(person.text(title).await),
+            Self::Secret { title } => json!(person.secret(title).await),
             Self::Editor { title, prefill } => json!(person.edit(Document { name: title, text: prefill }).await),
             Self::Custom => std::future::pending().await,
         }
@@ -67,6 +71,10 @@ impl Extensions {
                 extensions.sidecar().into_iter().next().inspect(|sidecar| sidecar.reply(id, answer));
             }
         });
+    }
+
+    pub(crate) fn close_dialogs(&self) {
+        self.state.lock().dialogs.drain().for_each(|(_, open)| open.cancel());
     }
 
     pub(crate) fn close_dialog(&self, id: Option<u64>) {

@@ -338,6 +338,9 @@ impl Listener for Extensions {
                 events.emit(Event::Extension { method, params: message.params["params"].take() }).await;
             }
             "warn" => events.warn(message.params.as_str().unwrap_or_default()).await,
+            "notice" => {
+                events.emit(Event::Notice { message: message.params.as_str().unwrap_or_default().into() }).await
+            }
             "dialog" => self.open_dialog(message),
             "withdraw" => self.close_dialog(message.params.as_u64()),
             _ => self.add_errand(message),
@@ -345,11 +348,8 @@ impl Listener for Extensions {
     }
 
     async fn mourn(&self, why: &str) {
-        let is_news = {
-            let mut state = self.state.lock();
-            state.dialogs.drain().for_each(|(_, open)| open.cancel());
-            !state.is_closing && self.loaded.initialized()
-        };
+        self.close_dialogs();
+        let is_news = !self.state.lock().is_closing && self.loaded.initialized();
         self.context().conversation.events.emit(Event::Extension { method: "reset".into(), params: json!({}) }).await;
         if is_news {
             self.warn(format!("the extension host {why}. What its hooks guard is blocked until /reload")).await;

@@ -30,6 +30,7 @@ const SCRIPTS: &[(&str, &str)] = scripts![
     "host.mjs",
     "keys.mjs",
     "link.mjs",
+    "logins.mjs",
     "main.mjs",
     "models.mjs",
     "overlays.mjs",

@@ -8,7 +8,7 @@ use futures_util::stream::FuturesUnordered;
 use qed_agent::{
     CallContext, Claim, Effect, Exposure, Namespace, Offer, Permit, Tool, ToolOutput, ToolSource, Toolbox, async_trait,
 };
-use qed_llm::{JsonObject, Part};
+use qed_llm::{JsonObject, Part, ToolSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -28,6 +28,8 @@ pub struct Definition {
     output_schema: Option<Value>,
     exposure: Exposure,
     starts_on: bool,
+    /// The sidecar rewrites its arguments, and only then checks them.
+    prepares: bool,
     namespace: Option<(String, String, String)>,
     is_read_only: bool,
     is_destructive: bool,
@@ -123,7 +125,12 @@ impl Tool for OwnTool {
     }
 
     fn parameters(&self) -> Value {
-        self.definition.parameters.clone()
+        if self.definition.prepares { json!({"type": "object"}) } else { self.definition.parameters.clone() }
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let Definition { name, description, parameters, .. } = &*self.definition;
+        ToolSpec { name: name.clone(), description: description.clone(), parameters: parameters.clone() }
     }
 
     fn output_schema(&self) -> Option<Value> {

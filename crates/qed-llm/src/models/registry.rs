@@ -71,6 +71,10 @@ impl Registry {
     #[must_use]
     pub fn with_providers(mut self, providers: crate::JsonObject) -> Self {
         for (id, given) in providers {
+            // Its stored login is its own to use and to renew.
+            if given["signsInItself"] == true {
+                self.stored.shift_remove(&id);
+            }
             match qed_files::from_value(given, format!("the provider `{id}`")) {
                 Ok(parsed) => self.config.providers.entry(id).or_default().amend(parsed.value),
                 Err(error) => self.warnings.push(error.to_string()),

@@ -10,6 +10,7 @@ use crate::subagents::{cast, child, results_of, spawn};
 const OWN: &str = "~/.pi/agent/extensions/own.ts";
 const GUARD: &str =
     "pi.on('tool_call', (e) => e.input.command?.includes('forbidden') && { block: true, reason: 'not today' });";
+const MODEL: &str = "{ id: 'one', name: 'One', reasoning: false, input: ['text'], contextWindow: 9000, maxTokens: 99, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }";
 
 pub fn world() -> World {
     let mut world = crate::world();
@@ -143,6 +144,26 @@ fn flags_choose_tools_and_reach_extensions() {
 
 #[test]
 #[ignore = "needs pi"]
+fn a_tool_prepares_its_arguments_before_they_are_checked() {
+    let world = with(
+        "pi.registerTool(tool('subagent', (_, input) => text(pi.getSettings().greeting + input.name), {
+            parameters: Type.Object({ name: Type.String() }), prepareArguments: (input) => ({ name: input.old }),
+        }));",
+    );
+    world.settings(json!({"greeting": "Hello, "}));
+    world.play([Reply::tool("subagent", json!({"old": "Ada"})), call("subagent"), done()], &[]).ok();
+    let request = world.server.last_request();
+    let [good, bad] = &request.results()[..] else { panic!("two results") };
+    assert!(
+        good == "Hello, Ada"
+            && bad.starts_with("Not run")
+            && request.body["tools"].to_string().contains(r#""required":["name"]"#),
+        "{good} {bad}"
+    );
+}
+
+#[test]
+#[ignore = "needs pi"]
 fn a_guard_holds_for_subagents_and_missions() {
     let world = with(GUARD);
     cast(&world, [("go", vec![spawn([child("kid", json!({}))])]), ("kid", vec![Reply::bash("touch forbidden")])]);
@@ -231,11 +252,10 @@ fn an_idle_extension_can_start_a_run_and_end_qed() {
 #[ignore = "needs pi"]
 fn providers_and_virtual_models_answer() {
     let world = world();
-    let model = "{ id: 'one', name: 'One', reasoning: false, input: ['text'], contextWindow: 9000, maxTokens: 99, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }";
     let body = format!(
         "const {{ createAssistantMessageEventStream }} = await import('@mariozechner/pi-ai');
-        pi.registerProvider('data', {{ ...{}, models: [{model}] }});
-        pi.registerProvider('code', {{ baseUrl: 'unused', apiKey: 'k', api: 'mine', models: [{model}], streamSimple(model, context) {{
+        pi.registerProvider('data', {{ ...{}, models: [{MODEL}] }});
+        pi.registerProvider('code', {{ baseUrl: 'unused', apiKey: 'k', api: 'mine', models: [{MODEL}], streamSimple(model, context) {{
             const [stream, said] = [createAssistantMessageEventStream(), 'Heard ' + context.messages.at(-1).content.at(-1).text];
             const partial = {{ role: 'assistant', ...text(said), usage: {{ input: 1, output: 1, cost: {{ total: 0 }} }}, stopReason: 'stop' }};
             stream.push({{ type: 'text_delta', contentIndex: 0, delta: said, partial }});
@@ -256,6 +276,29 @@ fn providers_and_virtual_models_answer() {
         (world.server.last_request().model(), world.server.last_request().results().concat().trim()),
         ("m", "hi")
     );
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn an_extensions_provider_signs_in_and_renews() {
+    let world = world();
+    let body = format!(
+        "const {{ apiKey, ...endpoint }} = {};
+        pi.registerProvider('club', {{ ...endpoint, models: [{MODEL}], oauth: {{
+            name: 'Club', getApiKey: (login) => login.access,
+            login: async (ui) => ({{ access: 'stale', refresh: await ui.onPrompt({{ message: 'Code?' }}), expires: 1 }}),
+            refreshToken: async (login) => ({{ ...login, access: login.refresh + '-fresh', expires: Date.now() + 1e7 }}),
+        }} }});",
+        world.endpoint(qed_testkit::Wire::Chat)
+    );
+    rewrite(&world, &body);
+    let mut client = rpc(&world);
+    let id = client.send("prompt", json!({"message": "/login:club"}));
+    assert_eq!(client.answer("input", json!({"value": "abc"}))["title"], "Code?");
+    assert_eq!(client.reply_to(&id)["success"], true);
+    client.close();
+    world.play([done()], &["--model", "club/one"]).ok().prints("Done.\n");
+    assert_eq!(world.server.last_request().bearer(), Some("abc-fresh"));
 }
 
 #[test]

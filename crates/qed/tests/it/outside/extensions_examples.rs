@@ -37,18 +37,18 @@ fn examples() -> PathBuf {
 #[test]
 #[ignore = "needs pi"]
 fn every_example_loads() {
-    let (mut world, mut flags) = (world(), Vec::new());
+    let (world, mut flags) = (world(), Vec::new());
     let paths = fs::read_dir(examples()).unwrap().map(|entry| entry.unwrap().path());
     for path in paths.filter(|path| !path.ends_with("README.md")) {
         if NEED_PACKAGES.iter().all(|name| !path.ends_with(name)) {
-            flags.extend(["-e".to_owned(), path.display().to_string()]);
+            let entry = if path.is_dir() { path.join("index.ts") } else { path };
+            flags.extend(["-e".to_owned(), entry.display().to_string()]);
         }
     }
     assert_eq!(flags.len() / 2 + NEED_PACKAGES.len(), 78);
-    // The last one to load ends the host, so that no example's session starts.
-    world.write("last.ts", "export default (pi) => pi.on('session_start', () => { console.log(`${pi.getCommands().length} commands`); process.exit(); });");
-    world.set_env("PI_OFFLINE", "1");
-    let run = flags.iter().fold(world.qed(&["-e", "last.ts", "-p", "go"]), Launch::arg).run();
+    // The first one to start ends the host, so that no example's session starts.
+    world.write("first.ts", "export default (pi) => pi.on('session_start', () => { console.log(`${pi.getCommands().length} commands`); process.exit(); });");
+    let run = flags.iter().fold(world.qed(&["-e", "first.ts", "-p", "go"]), Launch::arg).run();
     run.stderr_lacks("cannot load").stderr_has(" commands");
 }
 
@@ -159,9 +159,7 @@ fn play(agent: Agent, title: &str, steps: &Steps<'_>) -> Vec<String> {
 
     let mut words = title.split(' ');
     let example = examples().join(words.next().unwrap());
-    let launch = words
-        .fold(agent(&world, &["--approve", "-e"]).arg(example), Launch::arg)
-        .patience(std::time::Duration::from_secs(12));
+    let launch = words.fold(agent(&world, &["--approve", "-e"]).arg(example), Launch::arg);
     let mut seen = Vec::new();
     match of("expect").next() {
         Some(_) => on_a_terminal(launch, steps),
