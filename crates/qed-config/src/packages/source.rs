@@ -103,7 +103,7 @@ impl GitSource {
         let host = if is_url(address) { host.split(':').next()? } else { &host };
         let host = host.strip_prefix("www.").filter(|host| FORGES.contains(host)).unwrap_or(host);
         let path = path.strip_suffix(".git").unwrap_or(path);
-        let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['\\', '\0']);
+        let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['/', '\\', '\0']);
         let is_valid = (is_url(address) || scheme.is_empty() || host.contains('.') || host == "localhost")
             && is_plain(host)
             && !authority.starts_with('-')
