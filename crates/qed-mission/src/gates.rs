@@ -23,6 +23,8 @@ pub struct Review {
     pub graded: Option<String>,
     /// What the grader holds against it.
     pub objection: Option<String>,
+    /// What only the grader could judge, and did not. More work would not settle it.
+    pub doubt: Option<String>,
     /// The commit up to which a person has taken the work into the checkout.
     pub accepted: Option<String>,
     pub closed: Option<Closing>,
@@ -60,7 +62,9 @@ impl Mission {
         let Self { plan, contract, phase, mut tasks, .. } = Self::new(plan);
         for node in &mut tasks {
             match self.task(&node.task.id) {
-                Some(old) if old.state == TaskState::Done && old.task == node.task => node.clone_from(old),
+                Some(old) if matches!(old.state, TaskState::Done | TaskState::Dropped) && old.task == node.task => {
+                    node.clone_from(old)
+                }
                 Some(old) if !self.base.is_empty() => {
                     node.spent.clone_from(&old.spent);
                     node.setback = Some(Setback { class: Class::Replan, reason: "the contract has changed".into() });
@@ -94,7 +98,7 @@ impl Mission {
 
     /// The checks have passed, with this verdict.
     pub(crate) fn deliver(&mut self, verdict: Verdict, reason: Option<String>, commands: &mut Vec<Command>) {
-        if !self.plan.has(Gate::Review) || self.head == self.reviewed() {
+        if !self.plan.has(Gate::Review) {
             return self.finish(Phase::Done, verdict, reason);
         }
         if self.review.graded.as_ref() != Some(&self.head) {
@@ -107,6 +111,7 @@ impl Mission {
             return self.advance(commands);
         }
         if self.hold.is_none() {
+            let objection = objection.or(self.review.doubt.clone());
             self.verdict = Some(if objection.is_some() { Verdict::NeedsReview } else { verdict });
             self.reason = reason.or(objection);
             self.offer(Work::Stage, Vec::new(), commands);

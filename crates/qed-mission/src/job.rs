@@ -83,6 +83,7 @@ pub enum Ending {
     },
     Graded {
         objection: Option<String>,
+        doubt: Option<String>,
     },
     Staged,
     Setback(Setback),
@@ -226,8 +227,8 @@ impl fmt::Display for Ending {
                 Some(reason) => write!(formatter, "{verdict}: {reason}"),
                 None => verdict.fmt(formatter),
             },
-            Self::Graded { objection: Some(objection) } => write!(formatter, "the grader objects: {objection}"),
-            Self::Graded { objection: None } => formatter.write_str("graded"),
+            Self::Graded { objection: Some(objection), .. } => write!(formatter, "the grader objects: {objection}"),
+            Self::Graded { objection: None, .. } => formatter.write_str("graded"),
             Self::Staged => formatter.write_str("staged for review"),
             Self::Merged { commit } => write!(formatter, "merged as {commit:.12}"),
             Self::Setback(Setback { class, reason }) => write!(formatter, "{class}: {reason}"),

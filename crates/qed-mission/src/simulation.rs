@@ -165,7 +165,7 @@ impl World {
         match (&job.work, self.rng.u8(..30)) {
             (_, 0) => Ending::setback(self.rng.choice([Class::Provider, Class::Crash]).unwrap(), "trouble"),
             (Work::Plan { .. }, _) => Ending::Planned { tasks: tasks(&mut self.rng, &format!("p{}-", job.fence), 3) },
-            (Work::Grade, chance) => Ending::Graded { objection: (chance < 8).then(|| "unmet".into()) },
+            (Work::Grade, chance) => Ending::Graded { objection: (chance < 8).then(|| "unmet".into()), doubt: None },
             (Work::Stage, _) => Ending::Staged,
             (Work::Attempt { .. }, 1) => Ending::Blocked { reason: "cannot".into() },
             (Work::Attempt { .. }, 2) => Ending::setback(Class::Stall, "stuck"),

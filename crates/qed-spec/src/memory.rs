@@ -121,10 +121,7 @@ impl Distillation<'_> {
     /// Puts `notes` in place of the lessons, in one step, and returns where these are kept. Lines that were added
     /// meanwhile stay.
     pub fn swap(&self, notes: &[String]) -> Result<PathBuf, CommandError> {
-        let file = self.notes.project.join(LESSONS);
-        if !qed_files::real(&file).starts_with(&self.notes.project) {
-            return Err(CommandError::failed(format!("{LESSONS} leads out of the project, so it was left alone")));
-        }
+        let file = gates::own_file(&self.notes.project, LESSONS).map_err(CommandError::failed)?;
         let failed = |error| CommandError::failed(format!("cannot replace {LESSONS}, so nothing was deleted: {error}"));
         let archive = self.notes.state_dir().join(format!("lessons/{}.jsonl", qed_llm::now_ms()));
         qed_files::write_private(&archive, self.lessons.iter().map(stored).collect::<String>().as_bytes())

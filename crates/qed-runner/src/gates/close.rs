@@ -1,7 +1,8 @@
 //! The end of a review, and what the project keeps of it.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use qed_agent::{CommandError, Report, Stop};
 use qed_mission::{Closing, Event, Phase, Plan};
@@ -12,15 +13,16 @@ use super::documents::DIGEST;
 use super::{LESSONS, Lesson, lessons, require_person, spec, stage};
 use crate::{Journal, Record, views};
 
+const OWN: &str = ".qed";
 const SPECS: &str = ".qed/specs";
 const QUOTED_LINES: usize = 6;
 const QUOTED_BYTES: usize = 400;
 
-pub async fn accept(journal: &Journal, id: &str) -> Result<Report, CommandError> {
+pub async fn accept(journal: &Journal, id: &str, agent_dir: &Path) -> Result<Report, CommandError> {
     require_person("accept")?;
     let record = journal.current(id)?;
     let Some(staging) =
-        stage::saved(journal, id).map_err(CommandError::failed)?.filter(|_| record.mission.phase == Phase::Review)
+        stage::saved(journal, &record).map_err(CommandError::failed)?.filter(|_| record.mission.phase == Phase::Review)
     else {
         return Err(nothing_staged(&record));
     };
@@ -34,17 +36,18 @@ pub async fn accept(journal: &Journal, id: &str) -> Result<Report, CommandError>
         let quoted = changed.take(QUOTED_LINES).collect::<Vec<_>>().join("\n");
         Lesson::new(&record, "edit", format!("in review, a person changed {}:\n{quoted}", path.display()))
     });
-    archive(journal, id, learned.collect())
+    archive(journal, id, agent_dir, learned.collect())
 }
 
-pub async fn discard(journal: &Journal, id: &str) -> Result<Report, CommandError> {
+pub async fn discard(journal: &Journal, id: &str, agent_dir: &Path) -> Result<Report, CommandError> {
     require_person("discard")?;
     let record = journal.current(id)?;
-    if record.is_open() || !unstage(journal, &record).await? {
+    // A discard that was cut short may have left a review with nothing staged.
+    if record.is_open() || !(unstage(journal, &record).await? || record.mission.phase == Phase::Review) {
         return Err(nothing_staged(&record));
     }
     journal.apply(id, Event::Close { closing: Closing::Discarded })?;
-    archive(journal, id, Vec::new())
+    archive(journal, id, agent_dir, Vec::new())
 }
 
 /// Stops the mission and removes its worktrees. Its branch stays, and nothing is written to the project.
@@ -61,39 +64,44 @@ pub async fn abandon(journal: &Journal, id: &str) -> Result<Report, CommandError
 
 /// Returns whether anything was staged.
 async fn unstage(journal: &Journal, record: &Record) -> Result<bool, CommandError> {
-    let Some(staging) = stage::saved(journal, &record.id).map_err(CommandError::failed)? else { return Ok(false) };
+    let Some(staging) = stage::saved(journal, record).map_err(CommandError::failed)? else { return Ok(false) };
     let unstaged =
         record.repository().map_err(CommandError::failed)?.unstage(&staging).await.map_err(CommandError::failed)?;
     unstaged.map_err(|reason| Stop::error(format!("nothing was changed: {reason}")))?;
     stage::forget(journal, record, &staging).await.map_err(CommandError::failed).map(|()| true)
 }
 
-fn archive(journal: &Journal, id: &str, mut learned: Vec<Lesson>) -> Result<Report, CommandError> {
+fn archive(journal: &Journal, id: &str, agent_dir: &Path, mut learned: Vec<Lesson>) -> Result<Report, CommandError> {
     let record = journal.get(id)?;
     let (root, mission) = (&record.origin.repository, &record.mission);
-    let secrets = Secrets::new(Sources { workspace: Some(root.clone()), agent_dir: Default::default() });
+    let secrets = Secrets::new(Sources { workspace: Some(root.clone()), agent_dir: agent_dir.to_owned() });
+    mission.plan.hidden_checks.iter().for_each(|check| secrets.learn("HIDDEN_CHECK", check));
     learned.splice(..0, lessons(journal, &record)?);
     for Lesson { note, .. } in &mut learned {
         *note = secrets.mask(note).into_owned();
         note.truncate(note.floor_char_boundary(QUOTED_BYTES));
     }
     let write = || {
-        let directory = root.join(SPECS).join(id);
-        fs::create_dir_all(&directory)?;
+        let keep = |name: &str, text: &str| {
+            qed_files::write_atomic(own_file(root, &format!("{SPECS}/{id}/{name}"))?, text.as_bytes())
+        };
+        let file = own_file(root, LESSONS)?;
+        fs::create_dir_all(root.join(OWN))?;
         let lines: String = learned.iter().map(|lesson| format!("{}\n", json!(lesson))).collect();
         // An editor may have left the last line without its end.
-        let gap = fs::read(root.join(LESSONS)).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
+        let gap = fs::read(&file).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
         File::options()
             .append(true)
             .create(true)
-            .open(root.join(LESSONS))?
+            .open(file)?
             .write_all(format!("{}{lines}", if gap { "\n" } else { "" }).as_bytes())?;
         let contract = mission.contract.as_deref().map(|plan| Plan { hidden_checks: Vec::new(), ..plan.clone() });
-        let signed = json!({"contract": contract, "hash": mission.contract_hash(), "signature": mission.signature});
-        qed_files::write_atomic(directory.join("contract.json"), format!("{signed:#}\n").as_bytes())?;
-        qed_files::write_atomic(directory.join("spec.md"), format!("{}\n", spec(&record)).as_bytes())?;
-        match fs::read(journal.places.file(id, DIGEST)?) {
-            Ok(digest) => qed_files::write_atomic(directory.join(DIGEST), &digest),
+        let mut signed = json!({"contract": contract, "hash": mission.contract_hash(), "signature": mission.signature});
+        secrets.mask_json(&mut signed["contract"]);
+        keep("contract.json", &format!("{signed:#}\n"))?;
+        keep("spec.md", &format!("{}\n", secrets.mask(&spec(&record))))?;
+        match fs::read_to_string(journal.places.file(id, DIGEST)?) {
+            Ok(digest) => keep(DIGEST, &secrets.mask(&digest)),
             Err(_) => Ok(()),
         }
     };
@@ -102,6 +110,15 @@ fn archive(journal: &Journal, id: &str, mut learned: Vec<Lesson>) -> Result<Repo
     let mut shown = views::show(journal, &record);
     shown.data["lessons"] = json!(learned);
     Ok(shown)
+}
+
+/// A file in the project's `.qed`. A clone, or the work under review, may have put a link in its place.
+pub fn own_file(root: &Path, path: &str) -> io::Result<PathBuf> {
+    let file = root.join(path);
+    match file.ancestors().take_while(|above| *above != root).find(|above| above.is_symlink()) {
+        Some(link) => Err(io::Error::other(format!("{} is a link, so it was left alone", link.display()))),
+        None => Ok(file),
+    }
 }
 
 fn nothing_staged(record: &Record) -> CommandError {

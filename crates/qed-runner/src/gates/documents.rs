@@ -5,7 +5,8 @@ use std::io;
 
 use qed_agent::{Body, Report};
 use qed_git::Repository;
-use qed_mission::{Ending, Mode, Plan, Signature, TaskState};
+use qed_mission::{Ending, Gate, Mode, Plan, Signature, TaskState};
+use qed_secrets::without_invisible;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -38,7 +39,12 @@ pub fn spec(record: &Record) -> String {
     let mission = &record.mission;
     let plan = mission.contract.as_deref().unwrap_or(&mission.plan);
     let criterion = |it: &qed_mission::Criterion| {
-        format!("**{}** {}  \n{}", it.id, it.text, it.check.as_ref().map_or("judged by the grader alone".into(), code))
+        format!(
+            "**{}** {}  \n{}",
+            prose(&it.id),
+            prose(&it.text),
+            it.check.as_ref().map_or("judged by the grader alone".into(), code)
+        )
     };
     let task = |task: &qed_mission::Task| {
         let terms = [
@@ -56,7 +62,7 @@ pub fn spec(record: &Record) -> String {
         ];
         let optional = if task.optional { " (optional)" } else { "" };
         labelled(terms)
-            .fold(format!("**{}**{optional} {}", task.id, task.goal), |text, term| format!("{text}  \n{term}"))
+            .fold(format!("**{}**{optional} {}", task.id, prose(&task.goal)), |text, term| format!("{text}  \n{term}"))
     };
     let hidden =
         (!plan.hidden_checks.is_empty()).then(|| qed_draw::units::counted(plan.hidden_checks.len(), "hidden check"));
@@ -66,13 +72,13 @@ pub fn spec(record: &Record) -> String {
         .map_or_else(|| format!("Not signed. Contract {:.12}.", mission.contract_hash()), signed);
     document(&[
         format!("# Spec {}", record.id),
-        section("Intent", &plan.goal),
-        section("Approach", plan.approach.as_deref().unwrap_or_default()),
+        section("Intent", &prose(&plan.goal)),
+        section("Approach", &prose(plan.approach.as_deref().unwrap_or_default())),
         list("Criteria", plan.criteria.iter().map(criterion)),
         list("Checks", plan.checks.iter().map(code).chain(hidden)),
         list(if plan.mode.is_some() { "Phases" } else { "Tasks" }, plan.tasks.iter().map(task)),
-        list("Constraints", &plan.constraints),
-        list("Spec debt", &plan.debt),
+        list("Constraints", plan.constraints.iter().map(prose)),
+        list("Spec debt", plan.debt.iter().map(prose)),
         list("Terms", terms(plan, record)),
         signature,
     ])
@@ -92,7 +98,8 @@ fn terms(plan: &Plan, record: &Record) -> impl Iterator<Item = String> {
         ("needs", codes(&plan.needs)),
         ("attempts", if plan.attempts > 1 { plan.attempts.to_string() } else { String::new() }),
         ("models", codes(&plan.models)),
-        ("review", mode.unwrap_or_default().into()),
+        ("review", if plan.has(Gate::Review) { mode.unwrap_or_default() } else { "none" }.into()),
+        ("priority", if plan.priority == 0 { String::new() } else { plan.priority.to_string() }),
         ("retries", retries.join(", ")),
         ("budget", budget.join(", ")),
     ])
@@ -215,9 +222,23 @@ fn codes(all: &[String]) -> String {
     all.iter().map(code).collect::<Vec<_>>().join(", ")
 }
 
-/// A signer has to see a command as it is, so it cannot end its span, nor hide a line break in it.
+/// Markdown would drop a link's title, the words after a fence and a table's spare cells, which an agent still reads.
+fn prose(text: impl AsRef<str>) -> String {
+    let text = text.as_ref();
+    let may_hide = ["](", "```", "~~~", "|"].iter().any(|mark| text.contains(mark)) || without_invisible(text) != text;
+    if may_hide { code(text) } else { text.into() }
+}
+
+/// A signer has to see a command as it is, so it cannot end its span, nor hide a line break or a letter in it.
 fn code(text: impl AsRef<str>) -> String {
-    let text = text.as_ref().replace('\n', "↵");
+    let mut text = text.as_ref().replace('\n', "↵");
+    if without_invisible(&text) != text {
+        let shown = |letter: char| match letter.to_string() {
+            alone if without_invisible(&alone) == alone => alone,
+            _ => letter.escape_unicode().to_string(),
+        };
+        text = text.chars().map(shown).collect();
+    }
     let fence = "`".repeat(1 + text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0));
     if fence.len() > 1 { format!("{fence} {text} {fence}") } else { format!("`{text}`") }
 }

@@ -1,7 +1,8 @@
 //! What a reviewer should know, from the real diff and the sessions, and never from what an agent says.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use qed_git::Repository;
 use qed_llm::Message;
@@ -14,6 +15,7 @@ use crate::{Journal, Record};
 /// From so many calls on, most of them failing is a storm.
 const STORM_CALLS: usize = 5;
 const STORM_RETRIES: u32 = 2;
+const NAMED_FILES: usize = 5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
@@ -49,6 +51,12 @@ pub fn raised(journal: &Journal, record: &Record, changes: &[Change]) -> Vec<Str
     let tests = changes.iter().filter(|change| change.how != "added" && is_test(&change.path));
     let mut flags: Vec<_> =
         tests.map(|Change { path, how }| format!("a test or its set-up was {how}: {path}")).collect();
+    flags.extend(changes.is_empty().then(|| "no file was changed".into()));
+    // Work that was done before an edit of the contract.
+    if let Ok(is_denied) = qed_gate::matcher(&mission.plan.deny) {
+        let denied = changes.iter().filter(|change| is_denied(Path::new(&change.path)));
+        flags.extend(denied.map(|change| format!("denied: {}", change.path)));
+    }
 
     let done = || mission.tasks.iter().filter(|node| node.state == TaskState::Done);
     let scopes = done().map(|node| if node.task.scope.is_empty() { &mission.plan.scope } else { &node.task.scope });
@@ -61,6 +69,16 @@ pub fn raised(journal: &Journal, record: &Record, changes: &[Change]) -> Vec<Str
     flags
         .extend(done().flat_map(|node| of_task(journal, record, node).map(|flag| format!("{}: {flag}", node.task.id))));
     flags
+}
+
+/// The verdict is of the branch, and what is staged is a merge with the checkout.
+pub fn unchecked(mut drift: BTreeSet<PathBuf>) -> Option<String> {
+    drift.retain(|path| !path.starts_with(".qed"));
+    let named = drift.iter().take(NAMED_FILES).map(|path| path.display().to_string());
+    let named = named.reduce(|all, next| format!("{all}, {next}"))?;
+    let more =
+        if drift.len() > NAMED_FILES { format!(" and {} more", drift.len() - NAMED_FILES) } else { String::new() };
+    Some(format!("the checks ran without what the checkout has gained meanwhile, in {named}{more}"))
 }
 
 fn of_task(journal: &Journal, record: &Record, node: &Node) -> impl Iterator<Item = String> {

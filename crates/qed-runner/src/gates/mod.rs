@@ -12,7 +12,7 @@ use qed_agent::{CommandError, Report, Stop};
 use qed_mission::{Event, Plan, Signature};
 use serde_json::json;
 
-pub use self::close::{abandon, accept, discard};
+pub use self::close::{abandon, accept, discard, own_file};
 pub use self::documents::{Grade, Opinion, packet, spec};
 pub use self::flags::Change;
 pub use self::lessons::{LESSONS, Lesson, lessons};
@@ -37,7 +37,7 @@ pub async fn sign(journal: &Journal, id: &str, shown_hash: &str) -> Result<Repor
 pub fn edit(journal: &Journal, id: &str, mut plan: Plan) -> Result<Report, CommandError> {
     require_person("edit")?;
     let record = journal.current(id)?;
-    if stage::saved(journal, id).map_err(CommandError::failed)?.is_some() {
+    if stage::saved(journal, &record).map_err(CommandError::failed)?.is_some() {
         return Err(CommandError::failed("its work is staged in the checkout; accept or discard that first"));
     }
     plan.check().and_then(|()| add_denied(&mut plan, &record.origin.repository)).map_err(CommandError::Usage)?;

@@ -13,14 +13,21 @@ const STAGING: &str = "staging.json";
 pub async fn stage(journal: &Journal, record: &Record) -> io::Result<(Ending, Yield)> {
     let (repository, mission, file) =
         (record.repository()?, &record.mission, journal.places.file(&record.id, STAGING)?);
-    let save = |staging: &Staging| qed_files::write_private(&file, &serde_json::to_vec(staging)?);
-    // After a crash the checkout may hold some of the work, and only the first look knows how it was.
-    let (is_repeat, mut staging) = match saved(journal, &record.id)?.filter(|staging| staging.to == mission.head) {
+    // After a crash the checkout may hold some of the work. If that cannot be taken back, the first look stands, since
+    // only it knows how the checkout was.
+    let mut earlier = saved(journal, record)?.filter(|staging| staging.to == mission.head);
+    if let Some(staging) = &earlier
+        && repository.unstage(staging).await?.is_ok()
+    {
+        forget(journal, record, staging).await?;
+        earlier = None;
+    }
+    let (is_repeat, staging) = match earlier {
         Some(staging) => (true, staging),
         None => (false, repository.prepare_staging(&record.id, mission.reviewed(), &mission.head).await?),
     };
-    save(&staging)?;
-    if let Applied::Conflicts(paths) = repository.stage(&mut staging).await? {
+    qed_files::write_private(&file, &serde_json::to_vec(&staging)?)?;
+    if let Applied::Conflicts(paths) = repository.stage(&staging).await? {
         if !is_repeat {
             forget(journal, record, &staging).await?;
         }
@@ -31,18 +38,21 @@ pub async fn stage(journal: &Journal, record: &Record) -> io::Result<(Ending, Yi
         );
         return Ok((Ending::Held { hold: Hold::Person { reason } }, Yield::default()));
     }
-    save(&staging)?;
 
     let changes = flags::changes(&repository, mission.reviewed(), &mission.head).await?;
     if mission.plan.mode.is_some() {
         let digest = documents::digest(journal, record, &repository).await?;
         qed_files::write_private(journal.places.file(&record.id, documents::DIGEST)?, digest.as_bytes())?;
     }
-    Ok((Ending::Staged, Yield { flags: flags::raised(journal, record, &changes), changes, ..Yield::default() }))
+    let mut flags = flags::raised(journal, record, &changes);
+    flags.extend(flags::unchecked(repository.drift(&staging).await?));
+    Ok((Ending::Staged, Yield { flags, changes, ..Yield::default() }))
 }
 
-pub fn saved(journal: &Journal, id: &str) -> io::Result<Option<Staging>> {
-    Ok(qed_files::read_json(journal.places.file(id, STAGING)?).map_err(io::Error::other)?.map(|file| file.value))
+/// A crash may have left that of work which is accepted by now.
+pub fn saved(journal: &Journal, record: &Record) -> io::Result<Option<Staging>> {
+    let file = qed_files::read_json::<Staging>(journal.places.file(&record.id, STAGING)?).map_err(io::Error::other)?;
+    Ok(file.map(|file| file.value).filter(|staging| staging.from == record.mission.reviewed()))
 }
 
 pub async fn forget(journal: &Journal, record: &Record, staging: &Staging) -> io::Result<()> {

@@ -28,6 +28,9 @@ use self::view::{Pending, View};
 use crate::cli::Flags;
 use crate::setup::Wired;
 
+/// Where a command that has a report, and has not succeeded, puts its exit code in the data.
+pub const EXIT_CODE: &str = "exitCode";
+
 const QUIT: [&str; 2] = ["/quit", "/exit"];
 const FRAME: Duration = Duration::from_millis(100);
 const EVENTS_PER_WRITE: usize = 256;
@@ -146,7 +149,10 @@ impl Front {
         let report = self.watch(harness, &cancel, harness.command(name, arguments, &cancel)).await?;
         match &report.body {
             Body::Ran(outcome) => self.conclude(harness, outcome).await,
-            _ => Ok(self.console.report(&report, harness.config.settings.color)),
+            _ => {
+                let own = report.data[EXIT_CODE].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(0);
+                Ok(self.console.report(&report, harness.config.settings.color).max(own))
+            }
         }
     }
 

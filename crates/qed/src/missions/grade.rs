@@ -60,8 +60,11 @@ pub async fn run(site: &mut Site) -> Result<Ending, CommandError> {
     let objection = unmet
         .map(|Grade { id, evidence, .. }| format!("{id} is not met: {evidence}"))
         .reduce(|all, next| format!("{all}; {next}"));
+    let unjudged =
+        plan.criteria.iter().filter(|it| it.check.is_none() && opinion.grades.iter().all(|grade| grade.id != it.id));
+    let doubt = unjudged.map(|it| it.id.clone()).reduce(|all, next| format!("{all}, {next}"));
     site.made.opinion = Some(opinion);
-    Ok(Ending::Graded { objection })
+    Ok(Ending::Graded { objection, doubt: doubt.map(|ids| format!("no check and no grade covers {ids}")) })
 }
 
 /// An agent that comes to no usable answer has no opinion, which the person then sees.

@@ -149,8 +149,8 @@ async fn run(call: Call) -> Exit {
             gates::edit(journal, &record.id, plan)?
         }
         Verb::Review { id } => gates::packet(journal, &*desk.record(id.as_deref())?)?,
-        Verb::Accept { id } => gates::accept(journal, &journal.find(&id)?).await?,
-        Verb::Discard { id } => gates::discard(journal, &journal.find(&id)?).await?,
+        Verb::Accept { id } => gates::accept(journal, &journal.find(&id)?, &desk.call.dirs.agent).await?,
+        Verb::Discard { id } => gates::discard(journal, &journal.find(&id)?, &desk.call.dirs.agent).await?,
         Verb::Abandon { id } => gates::abandon(journal, &journal.find(&id)?).await?,
         Verb::Cancel { id } => {
             journal.cancel(&journal.find(&id)?).await?;

@@ -15,7 +15,7 @@ use super::grammar::{Verb, wished};
 use super::sitting::{Sitting, notes};
 use crate::cli::{Flags, Profile};
 use crate::families::Call;
-use crate::front::Console;
+use crate::front::{Console, EXIT_CODE};
 use crate::missions::Desk;
 use crate::setup::Safety;
 
@@ -99,7 +99,11 @@ impl Command for Specs {
         let verb = Verb::parse(&arguments.text())?;
         let llm =
             if matches!(verb, Verb::Draft(_) | Verb::Distill { .. }) { Some(host.llm(None).await?) } else { None };
-        Ok(self.sitting(host.conversation(), host.cancel(), llm)?.obey(verb).await?.0)
+        let (mut report, status) = self.sitting(host.conversation(), host.cancel(), llm)?.obey(verb).await?;
+        if let Some(fields) = report.data.as_object_mut().filter(|_| status != Status::Success) {
+            fields.insert(EXIT_CODE.into(), status.exit_code().into());
+        }
+        Ok(report)
     }
 }
 

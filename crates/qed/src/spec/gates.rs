@@ -147,8 +147,10 @@ impl Sitting {
         Ok(match self.ask(self.person.decide("Accept this work?".into(), pages, &REVIEWING)).await? {
             // What is staged by now may be a later phase, which this person has not seen.
             Some(Reviewing::Accept | Reviewing::Discard) if journal.current(id)?.mission.head != mission.head => None,
-            Some(Reviewing::Accept) => gates::accept(journal, id).await.map(|_| None)?,
-            Some(Reviewing::Discard) => Some((self.closed(gates::discard(journal, id).await?), Status::Success)),
+            Some(Reviewing::Accept) => gates::accept(journal, id, &self.config.dirs.agent).await.map(|_| None)?,
+            Some(Reviewing::Discard) => {
+                Some((self.closed(gates::discard(journal, id, &self.config.dirs.agent).await?), Status::Success))
+            }
             Some(Reviewing::Later) | None => {
                 let Body::Markdown(text) = body else {
                     return Ok(Some((Report { body, data }, Status::InputRequired)));

@@ -7,6 +7,7 @@ use qed_spec::{Distillation, Memory};
 use serde_json::json;
 
 use super::sitting::{Sitting, notes};
+use crate::setup::Safety;
 
 impl Sitting {
     pub async fn memory(&self) -> Result<Memory, CommandError> {
@@ -45,7 +46,8 @@ impl Sitting {
         }
         let (notes, _) =
             self.consult("Distilling", Distillation::role(), distillation.request(), Distillation::read).await?;
-        let archive = distillation.swap(&notes)?;
+        let secrets = Safety::new(&self.desk.call.flags, &self.config)?.secrets;
+        let archive = distillation.swap(&Vec::from_iter(notes.iter().map(|note| secrets.mask(note).into_owned())))?;
         let text = format!(
             "{} became {}. The old ones are kept in {}.",
             counted(count, "lesson"),

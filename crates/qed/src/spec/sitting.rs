@@ -51,10 +51,12 @@ impl Sitting {
             },
             Verb::Accept { id } => {
                 let id = &in_review(id)?.id;
-                gates::accept(journal, id).await?;
+                gates::accept(journal, id, &self.config.dirs.agent).await?;
                 return self.proceed(id, None).await;
             }
-            Verb::Discard { id } => self.closed(gates::discard(journal, &in_review(id)?.id).await?),
+            Verb::Discard { id } => {
+                self.closed(gates::discard(journal, &in_review(id)?.id, &self.config.dirs.agent).await?)
+            }
             Verb::Abandon { id } => {
                 self.closed(gates::abandon(journal, &self.choose(id, "is unfinished", is_unfinished)?.id).await?)
             }

@@ -233,3 +233,81 @@ fn a_manual_run_stops_after_each_phase_and_abandon_leaves_the_checkout() {
     world.run(&["mission", "abandon", &id]).ok().stdout_has("abandoned");
     assert!(world.sh("git status --porcelain").is_empty() && on_branch(&world, &id).contains("p2.txt"));
 }
+
+#[test]
+fn discard_restores_what_git_does_not_record() {
+    let work = "touch a.txt; echo z >> dos.txt; echo y >> private.txt; chmod +x private.txt; : > .gitignore; \
+        echo kept > local.ini; rm link; mkdir link; touch link/in; mv old.txt new.txt";
+    let (world, id) = in_review(spec(work));
+    world.write("dos.txt", "a\r\nb\r\n").write("private.txt", "x\n").write(".gitignore", "local.ini\n");
+    world.sh(
+        "git config core.autocrlf input; chmod 600 private.txt; ln -s old.txt link; git add -A; git commit -qm more",
+    );
+    world.write("local.ini", "kept\n");
+    let state =
+        || world.sh("git status --porcelain -- . ':!.qed'; cat *.txt link local.ini; ls -l *.txt link | cut -c-10");
+    let before = state();
+    world.run(&["mission", "run", &id]).exits(3).stdout_has("# Review");
+    assert!(world.sh("ls -l private.txt").starts_with("-rwx------"));
+    world.run(&["mission", "discard", &id]).ok();
+    assert_eq!((state(), world.sh("find .git -name 'qed-*'")), (before, String::new()));
+}
+
+#[test]
+fn staging_that_was_cut_short_can_be_taken_back_and_loses_no_later_edit() {
+    let half_staged = || {
+        let (world, id) = in_review(spec("touch a.txt; sed -i s/1/one/ old.txt"));
+        world.write(".git/index.lock", "").run(&["mission", "run", &id]).exits(1);
+        world.sh("rm .git/index.lock");
+        (world, id)
+    };
+    let (world, id) = half_staged();
+    world.run(&["mission", "abandon", &id]).ok();
+    assert_eq!(world.sh("git status --porcelain"), "");
+
+    let (world, id) = half_staged();
+    world.sh("sed -i s/6/mine/ old.txt");
+    world.run(&["mission", "resume", &id]).exits(3).stdout_has("gained meanwhile, in old.txt");
+    world.run(&["mission", "discard", &id]).exits(1).stderr_has("you have changed old.txt");
+    assert_eq!(world.read("old.txt"), "one\n2\n3\n4\n5\nmine\n");
+}
+
+#[test]
+fn a_criterion_that_nobody_judged_is_not_verified_and_no_change_is_reviewed_too() {
+    let (world, id) = in_review(spec("touch a.txt"));
+    world.server.script_with(|request| {
+        if request.system().contains("Your role is") { Reply::text("Hm.") } else { obey(request) }
+    });
+    world.run(&["mission", "run", &id]).exits(3).stdout_has("**needs_review**: no check and no grade covers tidy");
+    assert_eq!(states(&world, &id), ["done"]);
+
+    let (world, id) = in_review(json!({"goal": "«true»", "gates": ["sign", "review"]}));
+    world.run(&["mission", "run", &id]).exits(3).stdout_has("no file was changed");
+    world.run(&["mission", "accept", &id]).ok();
+}
+
+#[test]
+fn the_project_keeps_no_secret_or_hidden_check_and_no_link_is_followed() {
+    let (key, mut plan) = ("k7Qe9xWz2mZp4vTn8abc", spec("touch a.txt"));
+    (plan["checks"], plan["hiddenChecks"]) = (json!(format!("true {key}")), json!("test ! -e unseen.txt"));
+    let (world, id) = in_review(plan);
+    world.run(&["mission", "run", &id]).exits(3);
+    world.qed(&["mission", "accept", &id]).env("SHOP_API_KEY", key).run().ok();
+    let kept = world.sh("cat .qed/lessons.jsonl .qed/specs/*/*");
+    assert!(kept.contains("It is tidy") && !kept.contains(key) && !kept.contains("unseen"), "{kept}");
+
+    let (world, id) = in_review(spec("touch a.txt"));
+    world.run(&["mission", "run", &id]).exits(3);
+    world.sh("mkdir -p .qed; ln -s ~/outside .qed/lessons.jsonl");
+    world.run(&["mission", "accept", &id]).exits(1).stderr_has("is a link");
+    assert!(!world.exists("~/outside"));
+}
+
+#[test]
+fn a_signer_sees_what_markdown_would_hide() {
+    let world = obedient();
+    let id = create(&world, json!({"goal": "[a](b \"titled\")", "debt": "x\u{e0041}y", "gates": "sign"}));
+    let terminal = world.qed(&["mission", "sign", &id]).terminal(40, 100);
+    terminal.expect("titled").expect("x\\u{e0041}y").expect("review: none").expect("Sign it?").enter("n");
+    terminal.wait().exits(3);
+}

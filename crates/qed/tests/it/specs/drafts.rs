@@ -189,3 +189,10 @@ fn over_rpc_only_a_clear_answer_signs() {
     }
     assert!(world.server.requests().iter().all(|request| request.model() == "picked"));
 }
+
+#[test]
+fn the_slash_command_exits_as_the_subcommand_does() {
+    let world = staffed([]);
+    world.run(&["/spec", "Greet"]).exits(3).stdout_has("It greets");
+    world.run(&["/spec", "status"]).ok();
+}
