@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn no_source_leaves_its_folder_or_passes_for_a_flag() {
-        let pieces = ["a", "b.c", "/", "/", "..", ".", "@", "-", ":", "#", ".git", "é"];
+        let pieces = ["a", "a/b", "b.c", "b.c/d", "b.c:d", "/", "/", "..", ".", "@", "-", ":", "#", ".git", "é"];
         let is_inside = |path: &str| path.split('/').all(|part| !matches!(part, "" | "." | ".."));
         let (mut random, mut accepted) = (fastrand::Rng::with_seed(5), 0);
         for _ in 0..20_000 {

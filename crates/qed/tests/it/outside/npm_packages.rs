@@ -10,6 +10,7 @@ struct Scene {
     agent: Agent,
 }
 
+#[expect(clippy::print_stderr, reason = "a failure should say whose it is")]
 fn with(package: &str, play: impl Fn(&Scene)) {
     for (name, agent) in [("pi", PI), ("qed", QED)] {
         eprintln!("under {name}");
@@ -34,8 +35,8 @@ impl Scene {
         self.world.server.last_request().results()
     }
 
-    /// The result of this call of `subagent`, whose child reads the README and reports its text.
-    fn delegate(&self, arguments: Value) -> String {
+    /// The parent makes this call of `subagent`, whose child reads the README and reports its text.
+    fn script_delegation(&self, arguments: Value) {
         self.world.write("README.md", "The password is swordfish.");
         self.world.server.script_with(move |request: &Request| {
             match (request.user_text().contains("Have it looked up"), request.results().first()) {
@@ -45,6 +46,10 @@ impl Scene {
                 (false, Some(text)) => Reply::text(format!("I found: {text}")),
             }
         });
+    }
+
+    fn delegate(&self, arguments: Value) -> String {
+        self.script_delegation(arguments);
         self.run(&["-p", "Have it looked up"]).prints("Done.\n");
         self.world.server.last_request().results().concat()
     }
@@ -66,8 +71,25 @@ fn pi_subagents_runs_a_workflow() {
     with("pi-subagents", |scene| {
         let script = "const found = await runs.run('a', {agent: 'delegate', task: 'Read the README', async: false});
             return found.output.toUpperCase();";
-        let result = scene.delegate(json!({"workflowScript": script, "async": false, "context": "fresh"}));
+        scene.world.write("flow.js", script);
+        let result = scene.delegate(json!({"workflow": "./flow.js", "async": false, "context": "fresh"}));
         assert!(result.contains("THE PASSWORD IS SWORDFISH."), "{result}");
+    });
+}
+
+#[test]
+#[ignore = "needs pi and the packages"]
+fn pi_subagents_reports_from_the_background() {
+    with("pi-subagents", |scene| {
+        scene.script_delegation(
+            json!({"agent": "delegate", "task": "Read the README", "async": true, "context": "fresh"}),
+        );
+        let screen = (scene.agent)(&scene.world, &["Have it looked up"]).terminal(60, 100);
+        screen.expect("Done.");
+        qed_testkit::eventually("the parent has the report", || {
+            let request = scene.world.server.last_request();
+            request.user_text().contains("Have it looked up") && request.mentions("I found: The password is swordfish.")
+        });
     });
 }
 
