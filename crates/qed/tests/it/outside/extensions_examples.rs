@@ -17,6 +17,7 @@
 
 use std::collections::VecDeque;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use qed_testkit::{Launch, Process, Reply, Value, World, json};
@@ -25,8 +26,6 @@ use super::extensions::world;
 use super::{Agent, PI, QED, installed};
 
 const LEAST_DRIVEN: usize = 50;
-/// These import packages that their own `npm install` would bring.
-const NEED_PACKAGES: [&str; 1] = ["gondolin"];
 
 type Steps<'a> = [(&'a str, &'a str)];
 
@@ -38,14 +37,15 @@ fn examples() -> PathBuf {
 #[ignore = "needs pi"]
 fn every_example_loads() {
     let (world, mut flags) = (world(), Vec::new());
+    // It is copied to where its one dependency can be found.
+    world.write("../gondolin/index.ts", fs::read(examples().join("gondolin/index.ts")).unwrap());
+    symlink(installed("gondolin/node_modules"), world.path("../gondolin/node_modules")).unwrap();
     let paths = fs::read_dir(examples()).unwrap().map(|entry| entry.unwrap().path());
     for path in paths.filter(|path| !path.ends_with("README.md")) {
-        if NEED_PACKAGES.iter().all(|name| !path.ends_with(name)) {
-            let entry = if path.is_dir() { path.join("index.ts") } else { path };
-            flags.extend(["-e".to_owned(), entry.display().to_string()]);
-        }
+        let path = if path.ends_with("gondolin") { world.path("../gondolin") } else { path };
+        flags.extend(["-e".into(), if path.is_dir() { path.join("index.ts") } else { path }]);
     }
-    assert_eq!(flags.len() / 2 + NEED_PACKAGES.len(), 78);
+    assert_eq!(flags.len() / 2, 78);
     // The first one to start ends the host, so that no example's session starts.
     world.write("first.ts", "export default (pi) => pi.on('session_start', () => { console.log(`${pi.getCommands().length} commands`); process.exit(); });");
     let run = flags.iter().fold(world.qed(&["-e", "first.ts", "-p", "go"]), Launch::arg).run();
