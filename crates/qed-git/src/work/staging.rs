@@ -103,9 +103,25 @@ impl Repository {
                 return Ok(Err(format!("since the review began, you have {how} {}", lost.join(", "))));
             }
         }
-        let restored = match self.apply(after, before).await? {
+        if paths.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let reset =
+            |git: Command, tree: &str| only(git.args(["--literal-pathspecs", "reset", "--quiet", tree]), &paths);
+        // Path by path, since a merge would take a new file along when it undoes the renaming of its directory.
+        let stage = Stage::of_checkout(self)?;
+        stage.read(&files).await?;
+        run(reset(stage.git(), before)?).await?;
+        let now = self.commit_tree(&files, None, "Now", None).await?;
+        let undone = self.commit_tree(&stage.take(&BTreeSet::new()).await?, None, "Without the work", None).await?;
+        let displaced = Vec::from_iter(&self.differences(&now, &undone).await? - &paths);
+        let applied =
+            if displaced.is_empty() { self.apply(&now, &undone).await? } else { Applied::Conflicts(displaced) };
+        let restored = match applied {
             Applied::Changed(restored) => restored,
-            Applied::Conflicts(obstacles) => return Ok(Err(format!("something is in the way of {obstacles:?}"))),
+            Applied::Conflicts(obstacles) => {
+                return Ok(Err(format!("something of yours is in the way: {obstacles:?}")));
+            }
         };
         for path in &restored {
             if let Some(old) = mode(self.root(), path).and(mode(originals, path)) {
@@ -114,9 +130,7 @@ impl Repository {
                 fs::set_permissions(self.root().join(path), Permissions::from_mode(old))?;
             }
         }
-        if !paths.is_empty() {
-            run(only(self.durable_git().args(["--literal-pathspecs", "reset", "--quiet", index]), &paths)?).await?;
-        }
+        run(reset(self.durable_git(), index)?).await?;
         Ok(Ok(paths.into_iter().collect()))
     }
 

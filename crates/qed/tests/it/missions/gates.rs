@@ -311,3 +311,15 @@ fn a_signer_sees_what_markdown_would_hide() {
     terminal.expect("titled").expect("x\\u{e0041}y").expect("review: none").expect("Sign it?").enter("n");
     terminal.wait().exits(3);
 }
+
+#[test]
+fn discard_leaves_a_file_made_in_review_where_it_is() {
+    let (world, id) = in_review(spec("touch a.txt; mv old new; rm README.md; mkdir README.md; touch README.md/in"));
+    world.write("old/moved.txt", "moved\n").sh("git add -A && git commit -qm more");
+    world.run(&["mission", "run", &id]).exits(3);
+    world.write("new/mine.txt", "mine\n").write("README.md/mine.txt", "mine\n");
+    world.run(&["mission", "discard", &id]).exits(1).stderr_has("README.md/mine.txt");
+    world.sh("rm README.md/mine.txt");
+    world.run(&["mission", "discard", &id]).ok();
+    assert_eq!(world.sh("git status --porcelain -uall -- . ':!.qed'"), "?? new/mine.txt\n");
+}
