@@ -46,6 +46,9 @@ pub struct Launch {
     pub flags: Vec<(String, Option<String>)>,
 }
 
+/// What flags and settings say of a tool: `Some(true)` if they name it, and `Some(false)` if they rule it out.
+type ToolChoice = Box<dyn Fn(&str) -> Option<bool> + Send + Sync>;
+
 /// What the extensions are given of the harness that they serve.
 pub struct Context {
     pub conversation: Conversation,
@@ -53,8 +56,7 @@ pub struct Context {
     pub shaper: Arc<Shaper>,
     /// qed's own tools that are on, or that an extension may turn on, and which of the two.
     pub tools: Vec<(Arc<dyn Tool>, bool)>,
-    /// What flags and settings say of a tool: `Some(true)` if they name it, and `Some(false)` if they rule it out.
-    pub choice: Box<dyn Fn(&str) -> Option<bool> + Send + Sync>,
+    pub choice: ToolChoice,
     pub is_read_only: bool,
     /// Commands that an extension cannot replace.
     pub reserved: Vec<&'static str>,

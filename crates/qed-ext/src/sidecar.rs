@@ -221,7 +221,11 @@ async fn read(reader: impl AsyncRead + Unpin, awaited: &Awaited, listener: &Weak
         let message: Incoming =
             serde_json::from_slice(&line).map_err(|error| format!("sent what cannot be read ({error})"))?;
         match (if message.method.is_empty() { message.id } else { message.during }, listener.upgrade()) {
-            (Some(id), _) => drop(awaited.lock().as_ref().ok().and_then(|it| it.get(&id)).map(|to| to.send(message))),
+            (Some(id), _) => {
+                if let Some(asker) = awaited.lock().as_ref().ok().and_then(|awaited| awaited.get(&id)) {
+                    let _ = asker.send(message);
+                }
+            }
             (None, Some(listener)) => listener.hear(message).await,
             (None, None) => break,
         }

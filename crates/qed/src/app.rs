@@ -89,7 +89,11 @@ impl App {
         let (mut wired, mut front) =
             self.open(config, chosen, style == Style::Ask, style == Style::Ask || attended).await?;
         front.start(&mut wired, &self.flags).await?;
-        let bind = || binds.then(|| self.bind(&terminals, &wired.harness)).unwrap_or_default();
+        let bind = || {
+            if binds {
+                self.bind(&terminals, &wired.harness);
+            }
+        };
         let code = self.converse(&wired, &mut front, input, converses, bind).await;
         front.close(&wired).await;
         code

@@ -77,7 +77,7 @@ impl App {
         let Stage { frame: Some(frame), passed, .. } = &self.stage else { return false };
         let pages = [Action::PageUp, Action::PageDown];
         let message = match input {
-            _ if !self.dialogs.is_empty() || !(frame.wants(input) || !passed.is_empty()) => return false,
+            _ if !self.dialogs.is_empty() || (!frame.wants(input) && passed.is_empty()) => return false,
             Input::Key(key) if frame.owns_draft && self.desk.keys.find(*key, &pages).is_some() => return false,
             Input::Key(key)
                 if self.desk.keys.find(*key, &[Action::Interrupt, Action::ClearDraft]).is_some()
