@@ -39,15 +39,17 @@ pub struct Driver<'a> {
     pub once: bool,
 }
 
-enum Chore {
-    Job { record: Arc<Record>, job: Job, ending: Ending, made: Option<Box<Yield>> },
-    Tidied,
+struct Ended {
+    record: Arc<Record>,
+    job: Job,
+    ending: Ending,
+    made: Option<Yield>,
 }
 
 impl Driver<'_> {
     /// A worker for one mission returns when that has come to rest. Jobs that `stop` cuts short use up no retry.
     pub async fn run(&self, stop: &CancellationToken) -> Result<()> {
-        let mut chores: FuturesUnordered<LocalBoxFuture<'_, Chore>> = FuturesUnordered::new();
+        let mut chores: FuturesUnordered<LocalBoxFuture<'_, Option<Ended>>> = FuturesUnordered::new();
         let mut in_hand: HashMap<(String, Fence), CancellationToken> = HashMap::new();
         let mut kills: HashMap<(String, Option<String>), u32> = HashMap::new();
         let mut ticked = Instant::now();
@@ -90,7 +92,7 @@ impl Driver<'_> {
                 Some(chore) = chores.next() => chore,
                 () = tokio::time::sleep(POLL) => continue,
             };
-            if let Chore::Job { record, job, mut ending, made } = ended {
+            if let Some(Ended { record, job, mut ending, made }) = ended {
                 let was_stopped = in_hand.remove(&(record.id.clone(), job.fence)).is_some_and(|it| it.is_cancelled());
                 let key = (record.id.clone(), job.work.task().map(str::to_owned));
                 let times = kills.remove(&key).unwrap_or_default() + 1;
@@ -100,7 +102,7 @@ impl Driver<'_> {
                     Ending::Lost => drop(kills.insert(key, times)),
                     _ => {}
                 }
-                let commands = self.journal.end(&record.id, job.fence, ending, made.as_deref())?;
+                let commands = self.journal.end(&record.id, job.fence, ending, made.as_ref())?;
                 let is_news = commands.iter().any(|command| matches!(command, Command::Publish(_)));
                 let record = self.journal.get(&record.id)?;
                 if is_news || !record.is_open() {
@@ -110,12 +112,12 @@ impl Driver<'_> {
         }
     }
 
-    async fn see_through(&self, record: Arc<Record>, job: Job, cancel: CancellationToken) -> Chore {
+    async fn see_through(&self, record: Arc<Record>, job: Job, cancel: CancellationToken) -> Option<Ended> {
         let mut made = None;
         let ending = match &job.work {
             Work::Stage => match crate::gates::stage(self.journal, &record).await {
                 Ok((ending, yielded)) => {
-                    made = Some(Box::new(yielded));
+                    made = Some(yielded);
                     ending
                 }
                 Err(error) => Ending::fault(format!("cannot stage the work: {error}")),
@@ -126,7 +128,7 @@ impl Driver<'_> {
             },
             _ => self.attend(&record, &job, &cancel).await.unwrap_or_else(|error| Ending::setback(Class::Crash, error)),
         };
-        Chore::Job { record, job, ending, made }
+        Some(Ended { record, job, ending, made })
     }
 
     /// Says how the job ended, in case its process has not.
@@ -148,11 +150,11 @@ impl Driver<'_> {
         Err(io::Error::other(format!("its process ended with {status}: {}", io::read_to_string(complaints)?.trim())))
     }
 
-    async fn tidy(&self, record: Arc<Record>) -> Chore {
+    async fn tidy(&self, record: Arc<Record>) -> Option<Ended> {
         if let Err(trouble) = self.journal.publish(&record).await {
             let _ = self.journal.say(&record.id, None, &trouble);
         }
-        Chore::Tidied
+        None
     }
 }
 

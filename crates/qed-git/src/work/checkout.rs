@@ -1,14 +1,16 @@
 //! From the user's checkout to a commit, and from commits back into its files.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use super::history::{Merged, changed};
 use super::stage::Stage;
+use super::staging::mode;
 use super::{above, blocking, configured, is_file_at, paths, require_hashes, run, with_paths};
 use crate::Repository;
 
@@ -145,6 +147,10 @@ impl Plan {
         if place.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             // Only empty directories are left in it.
             fs::remove_dir_all(&place)?;
+        }
+        if let (Some(old), Some(new)) = (mode(&self.root, path), mode(drafts, path)) {
+            // It is open to nobody new. Whoever could read it may now be able to run it.
+            fs::set_permissions(&draft, Permissions::from_mode(new & (old | (old & 0o444) >> 2)))?;
         }
         match fs::rename(&draft, &place) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {

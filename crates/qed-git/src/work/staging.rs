@@ -62,7 +62,7 @@ impl Repository {
 
     /// Like [`apply`](Self::apply), and stages the files too. One that is staged in part counts as a conflict.
     pub async fn stage(&self, staging: &Staging) -> io::Result<Applied> {
-        let Staging { from, to, head, before, index, originals, .. } = staging;
+        let Staging { from, to, head, before, index, .. } = staging;
         let mut paths = self.differences(from, to).await?;
         let staged = self.differences(head.as_ref().unwrap_or(before), index).await?;
         let in_part = &(&paths & &staged) & &self.differences(index, before).await?;
@@ -72,13 +72,6 @@ impl Repository {
         match self.apply(from, to).await? {
             Applied::Changed(written) => paths.extend(written),
             conflicts => return Ok(conflicts),
-        }
-        for path in &paths {
-            if let (Some(old), Some(new)) = (mode(originals, path), mode(self.root(), path)) {
-                // It is open to nobody new. Whoever could read it may now be able to run it.
-                let narrowed = new & (old | (old & 0o444) >> 2);
-                fs::set_permissions(self.root().join(path), Permissions::from_mode(narrowed))?;
-            }
         }
         run(with_paths(self.durable_git().args(["update-index", "--add", "--remove", "--replace"]), &paths)?).await?;
         Ok(Applied::Changed(paths.into_iter().collect()))
@@ -166,7 +159,7 @@ impl Repository {
 }
 
 /// Of a regular file.
-fn mode(root: &Path, path: &Path) -> Option<u32> {
+pub(super) fn mode(root: &Path, path: &Path) -> Option<u32> {
     let found = root.join(path).symlink_metadata().ok().filter(|found| found.is_file() && is_file_at(root, path))?;
     Some(found.permissions().mode() & 0o7777)
 }

@@ -20,9 +20,10 @@ fn apply_carries_new_binary_and_renamed_files_or_changes_nothing() {
     world.run(&["mission", "apply", &id]).exits(1).stderr_has("both.txt").stderr_has("nothing was changed");
     assert_eq!((world.sh("git status --porcelain"), world.read("both.txt")), (before, "mine\n".into()));
 
-    world.sh("git checkout both.txt");
+    world.sh("git checkout both.txt; chmod 600 both.txt");
     world.run(&["mission", "apply", &id]).ok().stdout_has("new.txt");
     assert_eq!((world.read_bytes("new.bin"), world.read("new.txt")), (vec![0, 255], "moved\n".into()));
+    assert!(world.sh("ls -l both.txt").starts_with("-rw-------"));
     assert!(!world.exists("old.txt") && world.exists("other.txt") && world.sh("git diff --cached").is_empty());
 }
 
