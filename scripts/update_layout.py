@@ -26,6 +26,7 @@ HEADER = "/* Written by scripts/update_layout.py. */\n"
 SECTION = re.compile(r"^ *(\w+) +\w+ +(\w+) +\d+ +\S.*:\((\.text\.\S+)\)$", re.MULTILINE)
 # What differs from one build of a function to the next: hashes, numbered copies and back references.
 UNSTABLE = re.compile(r"17h[0-9a-f]{16}E.*|\.\d+$|(?<=Cs)[0-9A-Za-z]{9,11}(?=_)|(?<=B)[0-9A-Za-z]{1,2}(?=_)")
+HASH = re.compile(r"17h[0-9a-f]{16}E")
 # Where a name may be cut: after a crate, module, type or function.
 BOUNDARY = re.compile(r"(?<=[a-z]{3})(?=\d|\.\.|\$)|(?=\*)")
 # How many bytes of cold code one pattern may take along. More makes the list shorter and slower to go stale.
@@ -42,10 +43,10 @@ def build() -> Path:
     return binary
 
 
-def patterns(hot: set[str], sizes: Counter[str]) -> set[str]:
+def patterns(hot: set[str], cold: Counter[str]) -> set[str]:
     """Covers each hot name by its shortest prefix that takes little cold code along."""
-    names = sorted(sizes.keys() - hot)
-    bytes_before = [0, *accumulate(sizes[name] for name in names)]
+    names = sorted(cold.keys() - hot)
+    bytes_before = [0, *accumulate(cold[name] for name in names)]
 
     def cold_bytes(prefix: str) -> int:
         return bytes_before[bisect_left(names, prefix + "\x7f")] - bytes_before[bisect_left(names, prefix)]
@@ -62,24 +63,39 @@ def main() -> None:
     parser.add_argument("binary", nargs="?", type=Path, help="linked by lld with -Map=BINARY.map (default: build one)")
     binary = (parser.parse_args().binary or build()).absolute()
     sections = {
-        int(address, 16): (UNSTABLE.sub("*", name), int(size, 16))
+        int(address, 16): (name, int(size, 16))
         for address, size, name in SECTION.findall(Path(f"{binary}.map").read_text())
         if int(size, 16)
     }
-    sizes: Counter[str] = Counter()
-    for name, size in sections.values():
-        sizes[name] += size
+    stable = {address: UNSTABLE.sub("*", name) for address, (name, _) in sections.items()}
     hits: set[int] = set()
 
     def trace(arguments: list[str], **options: Any) -> None:
         hits.update(tracer.entered(sections, [str(binary), *arguments], **options))
 
-    # A section goes with the first pattern that it matches, so what the commonest work needs stays together.
-    text, listed = HEADER, set[str]()
+    traces = []
     for work in (everyday.COMMANDS, everyday.FILES):
         everyday.play(work, trace)
-        group = patterns({sections[address][0] for address in hits}, sizes) - listed
-        text += "*(\n" + "".join(f"{pattern}\n" for pattern in sorted(group)) + ")\n"
+        traces.append(set(hits))
+
+    # The copies of a generic function differ only in their hashes, and most of them are cold.
+    cold: Counter[str] = Counter()
+    for address, (_, size) in sections.items():
+        cold[stable[address]] += 0 if address in hits else size
+    hashes = {address: found[0] for address in hits if (found := HASH.search(sections[address][0]))}
+    generic = {address for address in hashes if cold[stable[address]] > SLACK}
+    groups = [
+        patterns({stable[address] for address in traced - generic}, cold)
+        | {f".text.*{hashes[address]}*" for address in traced & generic}
+        for traced in traces
+    ]
+    # A change of dependencies changes the hashes. Those functions are then still found by name, among their copies.
+    groups.append(patterns({stable[address] for address in generic}, cold))
+
+    # A section goes with the first pattern that it matches, so what the commonest work needs stays together.
+    text, listed = HEADER, set[str]()
+    for group in groups:
+        text += "*(\n" + "".join(f"{pattern}\n" for pattern in sorted(group - listed)) + ")\n"
         listed |= group
     LIST.write_text(text)
     print(f"{len(hits)} of {len(sections)} functions ran, and {len(listed)} patterns cover them")

@@ -9,10 +9,6 @@ SECTIONS {
     *(.plt)
     *crt*.o(.text .text.*)
 
-    /* Every hook, and the small crates behind every prompt, go in whole, so that they can change freely. */
-    *(.text._ZN3qed3app* .text._ZN3qed5setup* .text._ZN9qed_agent* .text._ZN8qed_exec* .text._ZN9qed_guard*)
-    *(.text.*qed_agent..hook..Hook*)
-
     /* Which of these run depends on the numbers at hand, so a trace misses some. */
     *(.text.*flt2dec*)
     *libcompiler_builtins*:*(.text .text.*)
@@ -21,6 +17,10 @@ SECTIONS {
     *libring*:*sha256*(.text)
 
     INCLUDE traced.ld
+
+    /* Every hook, and the small crates behind every prompt, go in whole, so that they can change freely. */
+    *(.text._ZN3qed3app* .text._ZN3qed5setup* .text._ZN9qed_agent* .text._ZN8qed_exec* .text._ZN9qed_guard*)
+    *(.text.*qed_agent..hook..Hook*)
 
     /* GNU ld would make data executable if it shared a page with this code. */
     . = ALIGN(CONSTANT(MAXPAGESIZE));
