@@ -43,7 +43,7 @@ impl Live {
         let mut live = Self { look, options, screen, transcript, activity, draft, has_printed: false, turns: 0, usage };
         live.resize(live.look.width, live.look.height);
         live.transcript.toggle_thinking();
-        live.transcript.start("");
+        live.transcript.skip_prompt();
         live.activity.start();
         live
     }
@@ -53,7 +53,7 @@ impl Live {
         match event {
             Event::MessageUpdate { delta: Delta::TextDelta { .. }, .. } if !self.options.show_answer => return,
             Event::MessageUpdate { delta: Delta::ThinkingDelta { .. }, .. } if !self.options.show_thinking => return,
-            Event::AgentSettled { .. } => self.transcript.start(""),
+            Event::AgentSettled { .. } => self.transcript.skip_prompt(),
             Event::CompactionEnd { result: Some(result), .. } => self.usage += result.usage,
             Event::MessageEnd { message } if let Message::Assistant(reply) = &**message => {
                 self.usage += reply.usage;

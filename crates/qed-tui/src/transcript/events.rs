@@ -26,6 +26,11 @@ impl Transcript {
         }
     }
 
+    /// For a prompt that the shell has shown.
+    pub fn skip_prompt(&mut self) {
+        self.is_prompt_shown = true;
+    }
+
     pub fn echo(&mut self, line: &str) {
         self.note(Line::new("› ", ACCENT).with(line, DIM));
     }
