@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Amounts, Resource, Task};
 
+const MAX_REASON_BYTES: usize = 2000;
+
 /// Rises with each job of a mission, and is never used again.
 pub type Fence = u64;
 
@@ -96,6 +98,10 @@ pub enum Ending {
     },
     /// What it needed is reserved by other jobs, which may not use it all.
     Crowded,
+    /// It needs more than the slice of the budget that it borrowed.
+    Outgrown {
+        resource: Resource,
+    },
     /// Its owner died or was interrupted, which is no fault of the work.
     Lost,
 }
@@ -172,6 +178,20 @@ impl Ending {
     pub fn fault(reason: impl ToString) -> Self {
         Self::Held { hold: Hold::Fault { reason: reason.to_string() } }
     }
+
+    /// With reasons so short that a mission's state can be sent whole, however many of its tasks have one.
+    pub fn clipped(mut self) -> Self {
+        let reasons = match &mut self {
+            Self::Worked { reason, .. } | Self::Judged { reason, .. } => vec![reason.as_mut()],
+            Self::Graded { objection, doubt } => vec![objection.as_mut(), doubt.as_mut()],
+            Self::Setback(Setback { reason, .. })
+            | Self::Blocked { reason }
+            | Self::Held { hold: Hold::Person { reason } | Hold::Fault { reason } } => vec![Some(reason)],
+            _ => Vec::new(),
+        };
+        reasons.into_iter().flatten().for_each(|reason| reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES)));
+        self
+    }
 }
 
 impl Class {
@@ -235,6 +255,7 @@ impl fmt::Display for Ending {
             Self::Blocked { reason } => write!(formatter, "blocked: {reason}"),
             Self::Held { hold } => write!(formatter, "held: {hold}"),
             Self::Crowded => formatter.write_str("waits for budget that others have reserved"),
+            Self::Outgrown { resource } => write!(formatter, "needs a larger slice of the budget `{resource}`"),
             Self::Lost => formatter.write_str("interrupted"),
         }
     }

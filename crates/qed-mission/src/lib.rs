@@ -14,6 +14,7 @@ mod presets;
 mod rules;
 #[cfg(test)]
 mod simulation;
+mod slices;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -24,4 +25,5 @@ pub use job::{Class, Ending, Fence, Group, Hold, Job, Setback, Work};
 pub use mission::{Mission, Node, Phase, TaskState};
 pub use plan::{Criterion, Gate, Mode, Plan, Task};
 pub use rules::{MAX_PLANNED_TASKS, check_proposal, check_tasks, is_within};
+pub use slices::METERED;
 pub use step::{Command, Event, Refusal};

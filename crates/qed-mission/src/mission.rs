@@ -39,6 +39,9 @@ pub struct Mission {
     pub retries: BTreeMap<Class, u32>,
     /// Of the checks on `head`.
     pub(crate) rulings: Vec<Ruling>,
+    /// What was left of a slice when it was too little, by task. The mission's own jobs have the empty name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) shortfalls: BTreeMap<String, Amounts>,
     pub(crate) last_fence: Fence,
     pub(crate) clock: u64,
 }

@@ -4,6 +4,7 @@ use qed_agent::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::mission::Ruling;
+use crate::slices::SLICE;
 use crate::{
     Amounts, Class, Closing, Ending, Fence, Hold, Job, Mission, Node, Phase, Plan, Resource, Setback, Signature,
     TaskState, Work,
@@ -54,6 +55,16 @@ pub enum Event {
     },
     Ended {
         fence: Fence,
+        ending: Ending,
+    },
+    /// Reserves a slice of the budget, for a job on another host.
+    Borrow {
+        fence: Fence,
+    },
+    /// Ends a job that has borrowed. If it only has `Ended`, it is charged its whole slice.
+    Returned {
+        fence: Fence,
+        used: Amounts,
         ending: Ending,
     },
     /// More tasks for a mission that is running, and has no gate or planner. They must have passed [`check_tasks`](crate::check_tasks).
@@ -138,6 +149,18 @@ impl Mission {
                 self.uncrowd();
             }
             Event::Ended { fence, ending } => self.end(fence, ending, &mut commands),
+            Event::Borrow { fence } => {
+                let slice = self.jobs.get(&fence).and_then(|job| self.slice_for(job).ok()).unwrap_or_default();
+                if let Some(job) = self.jobs.get_mut(&fence) {
+                    job.last_serial = SLICE;
+                    job.holds.insert(SLICE, slice);
+                }
+            }
+            Event::Returned { fence, used, ending } => {
+                self.take_back(fence, &used, &ending);
+                self.uncrowd();
+                self.end(fence, ending, &mut commands);
+            }
             Event::Add { tasks } => self.tasks.extend(tasks.into_iter().map(|task| Node { task, ..Node::default() })),
             Event::Tick => {}
         }
@@ -171,7 +194,10 @@ impl Mission {
                 self.afford(job(fence, &|job| !job.revoked && *serial > job.last_serial)?.work.task(), amounts)
             }
             Event::Settle { fence, serial, .. } => job(fence, &|job| job.holds.contains_key(serial)).map(drop),
-            Event::Ended { fence, .. } => job(fence, &|_| true).map(drop),
+            Event::Borrow { fence } => {
+                self.slice_for(job(fence, &|job| !job.revoked && job.last_serial == 0)?).map(drop)
+            }
+            Event::Ended { fence, .. } | Event::Returned { fence, .. } => job(fence, &|_| true).map(drop),
             Event::Tick => Ok(()),
         }
     }
@@ -201,7 +227,7 @@ impl Mission {
         }
     }
 
-    fn charge(&mut self, task: Option<&str>, used: &Amounts) {
+    pub(crate) fn charge(&mut self, task: Option<&str>, used: &Amounts) {
         self.spent.add(used);
         task.and_then(|id| self.task_mut(id)).into_iter().for_each(|node| node.spent.add(used));
     }

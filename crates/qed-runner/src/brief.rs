@@ -100,9 +100,9 @@ pub fn plan_request(goal: &str, checks: &[String], roles: &str, earlier: Option<
     text
 }
 
-pub fn commit_message(record: &Record, task: &Task) -> String {
+pub fn commit_message(mission: &str, task: &Task) -> String {
     let line = task.goal.trim().lines().next().unwrap_or_default();
     let subject = &line[..line.floor_char_boundary(SUBJECT_BYTES)];
     let body = if subject == task.goal.trim() { String::new() } else { format!("{}\n\n", task.goal.trim()) };
-    format!("{subject}\n\n{body}Qed-Mission: {}\nQed-Task: {}\n", record.id, task.id)
+    format!("{subject}\n\n{body}Qed-Mission: {mission}\nQed-Task: {}\n", task.id)
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use qed_agent::{CancellationToken, Status};
-use qed_git::Merge;
+use qed_git::{Merge, Repository};
 use qed_mission::{Amounts, Class, Command, Ending, Event, Fence, Job, TaskState, Work};
 
 use crate::journal::Result;
@@ -20,9 +20,9 @@ use crate::{Journal, JournalError, Record, Worker, Yield};
 const POLL: Duration = Duration::from_millis(50);
 const TICK: Duration = Duration::from_secs(1);
 /// For a job to wind up in, before it is killed.
-const GRACE: Duration = Duration::from_secs(6);
+pub(crate) const GRACE: Duration = Duration::from_secs(6);
 /// A job that is killed this often in a row is being killed for a reason, such as its use of memory.
-const MAX_KILLS: u32 = 20;
+pub const MAX_KILLS: u32 = 20;
 /// SIGHUP, SIGINT, SIGKILL and SIGTERM.
 const SENT_SIGNALS: [i32; 4] = [1, 2, 9, 15];
 
@@ -126,28 +126,12 @@ impl Driver<'_> {
                 Ok(ending) => ending,
                 Err(error) => Ending::fault(format!("cannot merge: {error}")),
             },
-            _ => self.attend(&record, &job, &cancel).await.unwrap_or_else(|error| Ending::setback(Class::Crash, error)),
+            _ => {
+                let attended = async { attend((self.launch)(&record, &job)?, &cancel).await };
+                attended.await.unwrap_or_else(|error| Ending::setback(Class::Crash, error))
+            }
         };
         Some(Ended { record, job, ending, made })
-    }
-
-    /// Says how the job ended, in case its process has not.
-    async fn attend(&self, record: &Record, job: &Job, cancel: &CancellationToken) -> io::Result<Ending> {
-        let mut complaints = tempfile::tempfile()?;
-        let command = (self.launch)(record, job)?;
-        let process = command.descriptor(1, complaints.try_clone()?).descriptor(2, complaints.try_clone()?).spawn()?;
-        let Some(status) = cancel.run_until_cancelled(process.wait()).await.transpose()? else {
-            process.terminate();
-            let _ = tokio::time::timeout(GRACE, process.wait()).await;
-            return Ok(Ending::Lost);
-        };
-        if status.signal().is_some_and(|signal| SENT_SIGNALS.contains(&signal))
-            || status.code() == Some(Status::Cancelled.exit_code().into())
-        {
-            return Ok(Ending::Lost);
-        }
-        complaints.rewind()?;
-        Err(io::Error::other(format!("its process ended with {status}: {}", io::read_to_string(complaints)?.trim())))
     }
 
     async fn tidy(&self, record: Arc<Record>) -> Option<Ended> {
@@ -156,6 +140,24 @@ impl Driver<'_> {
         }
         None
     }
+}
+
+/// Runs a job's process. Says how the job ended, in case the process has not.
+pub async fn attend(command: qed_exec::Command, cancel: &CancellationToken) -> io::Result<Ending> {
+    let mut complaints = tempfile::tempfile()?;
+    let process = command.descriptor(1, complaints.try_clone()?).descriptor(2, complaints.try_clone()?).spawn()?;
+    let Some(status) = cancel.run_until_cancelled(process.wait()).await.transpose()? else {
+        process.terminate();
+        let _ = tokio::time::timeout(GRACE, process.wait()).await;
+        return Ok(Ending::Lost);
+    };
+    if status.signal().is_some_and(|signal| SENT_SIGNALS.contains(&signal))
+        || status.code() == Some(Status::Cancelled.exit_code().into())
+    {
+        return Ok(Ending::Lost);
+    }
+    complaints.rewind()?;
+    Err(io::Error::other(format!("its process ended with {status}: {}", io::read_to_string(complaints)?.trim())))
 }
 
 impl Journal {
@@ -174,9 +176,12 @@ impl Journal {
 }
 
 async fn merge(record: &Record, task: &str, head: &str, commit: &str) -> io::Result<Ending> {
-    let message =
-        record.mission.task(task).map(|node| crate::brief::commit_message(record, &node.task)).unwrap_or_default();
-    Ok(match record.repository()?.merge(head, commit, &message).await? {
+    let message = record.mission.task(task).map(|node| crate::brief::commit_message(&record.id, &node.task));
+    merge_in(&record.repository()?, head, commit, &message.unwrap_or_default()).await
+}
+
+pub async fn merge_in(repository: &Repository, head: &str, commit: &str, message: &str) -> io::Result<Ending> {
+    Ok(match repository.merge(head, commit, message).await? {
         Merge::Clean(commit) => Ending::Merged { commit },
         Merge::Conflicts(paths) => {
             let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use qed_agent::Stop;
 use qed_llm::{Allowance, Bill, Ceiling, CostStatus, Failure, Meter, Model, Request, StopReason, Ticket};
 use qed_mission::Resource::{Depth, Retries, Tokens, ToolCalls, Turns, Usd};
-use qed_mission::{Amounts, Ending, Event, Fence, Hold, Refusal, Resource};
+use qed_mission::{Amounts, Ending, Event, Fence, Hold, Resource};
 use qed_usage::{Outlook, Purse};
 
 use crate::{Journal, JournalError};
@@ -66,9 +66,7 @@ impl Governor {
     fn refused(&self, error: JournalError) -> Failure {
         let reason = error.to_string();
         let ending = match error {
-            JournalError::Refused(Refusal::Spent(hold)) => Ending::Held { hold },
-            JournalError::Refused(Refusal::Crowded(_)) => Ending::Crowded,
-            JournalError::Refused(_) => Ending::Lost,
+            JournalError::Refused(refusal) => refusal.into(),
             _ => Ending::fault(&reason),
         };
         self.stop(ending, reason)

@@ -39,6 +39,12 @@ impl Places {
         self.files(mission).join(format!("{place}.jsonl"))
     }
 
+    /// The names that [`session`](Self::session) has files for.
+    pub(crate) fn sessions(&self, mission: &str) -> Vec<String> {
+        let names = fs::read_dir(self.files(mission)).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        names.filter_map(|name| Some(name.to_str()?.strip_suffix(".jsonl")?.to_owned())).collect()
+    }
+
     /// Whoever works in a place, or removes it, holds this file's lock.
     pub fn lock(&self, mission: &str, place: &str) -> io::Result<File> {
         File::options().read(true).append(true).create(true).open(self.file(mission, &format!("{place}.lock"))?)

@@ -11,6 +11,7 @@ mod stage;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod transport;
 mod worktree;
 
 use std::ffi::OsStr;
@@ -94,8 +95,4 @@ fn is_behind_link(root: &Path, path: &Path) -> bool {
 /// Whether a file or a link is at `path` itself.
 fn is_file_at(root: &Path, path: &Path) -> bool {
     !is_behind_link(root, path) && root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
 }

@@ -16,8 +16,8 @@ use tokio::sync::OnceCell;
 use super::history::{Merged, changed};
 use super::private::{self, Origin};
 use super::stage::{Config, Stage};
-use super::{blocking, carry, is_file_at, paths, require_hashes, run};
-use crate::Repository;
+use super::{carry, is_file_at, paths, require_hashes, run};
+use crate::{Repository, blocking};
 
 const RECORD: &str = "record.json";
 const INDEX: &str = "index";
@@ -132,6 +132,12 @@ impl Worktree {
             .try_for_each(|file| fs::remove_file(self.root.join(file)))?;
         let stage = self.stage().await?;
         run(super::with_paths(stage.git().args(["checkout-index", "--force"]), files - &new)?).await.map(drop)
+    }
+
+    /// Makes the files those of a commit that [`commit`](Self::commit) has made, in a worktree that is new.
+    pub async fn restore(&self, work: &str) -> io::Result<()> {
+        require_hashes(&[work])?;
+        if work == self.start() { Ok(()) } else { self.stage().await?.check_out(work).await }
     }
 
     /// The files as one commit on the start, or the start itself if they have not changed.

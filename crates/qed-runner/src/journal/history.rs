@@ -99,7 +99,7 @@ pub(super) fn note(db: &Connection, record: &Record, event: &Event, made: Option
             ])?;
             Ok(())
         }
-        Event::Ended { fence, ending } if let Some(job) = jobs.get(fence) => {
+        Event::Ended { fence, ending } | Event::Returned { fence, ending, .. } if let Some(job) = jobs.get(fence) => {
             let ending = if job.revoked { &Ending::Lost } else { ending };
             let update = "UPDATE jobs SET ended = ?3, ending = ?4, yield = ?5 WHERE mission = ?1 AND fence = ?2";
             let made = made.map(to_json).transpose()?;
@@ -118,7 +118,7 @@ pub(super) fn note(db: &Connection, record: &Record, event: &Event, made: Option
     }
 }
 
-fn say(db: &Connection, id: &str, task: Option<&str>, text: &str) -> Result<()> {
+pub(super) fn say(db: &Connection, id: &str, task: Option<&str>, text: &str) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT INTO log (mission, task, at, text) VALUES (?1, ?2, ?3, ?4)")?;
     insert.execute(params![id, task, now(), &text[..text.floor_char_boundary(MAX_LINE_BYTES)]])?;
     Ok(())

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::history::{self, Yield};
-use super::{Journal, JournalError, Result, Sync, now, to_json};
+use super::{Away, Journal, JournalError, Result, Sync, now, to_json};
 
 const SLUG_BYTES: usize = 24;
 
@@ -20,6 +20,9 @@ pub struct Origin {
     pub cwd: PathBuf,
     pub model_flags: Vec<String>,
     pub flags: Vec<String>,
+    /// While a cluster has the mission.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub away: Option<Away>,
 }
 
 #[derive(Clone, Debug)]
@@ -128,6 +131,7 @@ impl Journal {
         let counts_money = self.get(id)?.mission.budget().cap(Resource::Usd).is_some();
         // After a power cut, what a job had said is said again. Not so a person's word, an outcome, or money spent.
         let must_last = |event: &Event| match event {
+            Event::Borrow { .. } => counts_money,
             Event::Tick | Event::Claim { .. } | Event::Settle { .. } => false,
             Event::Reserve { amounts, .. } => counts_money && amounts.of(Resource::Usd) > 0.0,
             _ => true,

@@ -1,5 +1,6 @@
 //! The SQLite database that every qed of a user shares.
 
+mod away;
 mod history;
 mod missions;
 
@@ -15,6 +16,7 @@ use qed_mission::Refusal;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
+pub use self::away::Away;
 pub use self::history::{JobRecord, LogLine, Yield};
 pub use self::missions::{Listed, Origin, Record};
 use crate::{Crew, Places};
@@ -50,6 +52,7 @@ pub struct Journal {
     pub crew: Crew,
     connection: Mutex<Connection>,
     parsed: Mutex<HashMap<String, Arc<Record>>>,
+    is_passing: bool,
 }
 
 /// Whether a commit waits for the disk. Either kind survives the death of a process.
@@ -61,9 +64,21 @@ pub enum Sync {
 
 impl Journal {
     pub fn open(state_dir: &Path) -> Result<Self> {
+        Self::open_as(state_dir, false)
+    }
+
+    /// One that is of no use after a power cut, and so never waits for the disk.
+    pub fn open_passing(directory: &Path) -> Result<Self> {
+        Self::open_as(directory, true)
+    }
+
+    fn open_as(state_dir: &Path, is_passing: bool) -> Result<Self> {
         qed_files::create_private_dir(state_dir)?;
         let mut connection = Connection::open(state_dir.join("journal.db"))?;
         connection.busy_timeout(PATIENCE)?;
+        if is_passing {
+            connection.pragma_update(None, "synchronous", "OFF")?;
+        }
         if format(&connection).ok() != Some(MIGRATIONS.len() as u32) {
             // SQLite does not wait for others when it changes its journal mode.
             let turn = File::create(state_dir.join("journal.lock"))?;
@@ -73,7 +88,7 @@ impl Journal {
         connection.pragma_update(None, "foreign_keys", true)?;
         connection.pragma_update(None, "secure_delete", true)?;
         let (places, crew) = (Places::new(state_dir), Crew::new(state_dir));
-        Ok(Self { places, crew, connection: Mutex::new(connection), parsed: Mutex::default() })
+        Ok(Self { places, crew, connection: Mutex::new(connection), parsed: Mutex::default(), is_passing })
     }
 
     pub(crate) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -124,7 +139,9 @@ impl Journal {
         work: impl FnOnce(&Transaction<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let mut connection = self.connection.lock();
-        connection.pragma_update(None, "synchronous", if sync == Sync::Now { "FULL" } else { "NORMAL" })?;
+        if !self.is_passing {
+            connection.pragma_update(None, "synchronous", if sync == Sync::Now { "FULL" } else { "NORMAL" })?;
+        }
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let made = work(&transaction)?;
         transaction.commit()?;

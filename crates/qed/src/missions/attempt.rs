@@ -19,7 +19,7 @@ use crate::setup::Extras;
 pub async fn run(site: &mut Site, id: &str) -> Result<Ending, CommandError> {
     let record = site.record.clone();
     let node = record.mission.task(id).ok_or_else(|| CommandError::failed(format!("there is no task `{id}`")))?;
-    let role = node.task.role.as_ref().map(|name| Roles::load(&site.bench.config).get(name));
+    let role = node.task.role.as_ref().map(|name| Roles::load(&site.config).get(name));
     let role = role.transpose().map_err(CommandError::failed)?;
     if node.setback.as_ref().is_some_and(|setback| setback.class == Class::Conflict) {
         site.bench.rebase(&site.job.head).await.map_err(CommandError::failed)?;
@@ -38,7 +38,7 @@ pub async fn run(site: &mut Site, id: &str) -> Result<Ending, CommandError> {
     hold_to_contract(site, node);
 
     let start = if is_resumed { Some(site.baseline().await?) } else { None };
-    let settings = &site.bench.config.settings.missions;
+    let settings = &site.config.settings.missions;
     let extras = Extras {
         past: Past { start, checks: record.mission.checks_of(node).split_off(node.task.checks.len()) },
         model: settings.escalate_to.clone().filter(|_| node.is_escalated).or(node.task.model.clone()),
@@ -85,7 +85,7 @@ async fn take_work(site: &mut Site, node: &Node, role: Option<&Role>, outcome: O
 
     let by_products = receipt.map(|receipt| receipt.by_products).unwrap_or_default();
     let Committed { commit, changed } =
-        site.bench.commit(&record, &commit_message(&record, &node.task), &by_products).await?;
+        site.bench.commit(&record, &commit_message(&record.id, &node.task), &by_products).await?;
     let allowed = role.and_then(|role| if role.read_only { Some(0) } else { role.max_files });
     if let Some(allowed) = allowed.filter(|allowed| changed.len() > *allowed) {
         site.bench.reset().await?;
@@ -118,8 +118,7 @@ async fn take_work(site: &mut Site, node: &Node, role: Option<&Role>, outcome: O
 }
 
 fn hold_to_contract(site: &mut Site, node @ Node { task, is_main, .. }: &Node) {
-    let (plan, gate, standing) =
-        (&site.record.mission.plan, &mut site.flags.gate, &mut site.bench.config.settings.checks);
+    let (plan, gate, standing) = (&site.record.mission.plan, &mut site.flags.gate, &mut site.config.settings.checks);
     gate.check = site.record.mission.checks_of(node);
     gate.scope.clone_from(if task.scope.is_empty() { &plan.scope } else { &task.scope });
     gate.unpin = [&plan.unpin[..], &task.unpin].concat();

@@ -188,19 +188,8 @@ impl Desk {
         stop: &CancellationToken,
     ) -> Result<(), CommandError> {
         let _badge = self.journal.crew.join(worker).map_err(JournalError::from)?;
-        let launch = |record: &Record, job: &Job| {
-            let Origin { model_flags, flags, .. } = &record.origin;
-            record.repository()?;
-            // A worker's model, and so its key, is only for missions that name none.
-            let is_own = worker.mission.is_some() || model_flags.is_empty();
-            let command = self.qed()?.args(flags).args(&self.call.profile.other).args(model_flags);
-            let command = if is_own { command.args(&self.call.profile.model).args(self.key()) } else { command };
-            let command = command.args(["mission", "job", &record.id, &job.fence.to_string()]).cwd(&record.origin.cwd);
-            let to = self.journal.places.worktree(&record.id, &Places::of(job));
-            let command = command
-                .envs(Move { from: record.origin.repository.clone(), to }.worktree_variables(&record.origin.cwd));
-            Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
-        };
+        let launch =
+            |record: &Record, job: &Job| launch(&self.call, &self.journal, record, job, worker.mission.is_some());
         Ok(Driver { journal: &self.journal, worker, caps, launch: &launch, once }.run(stop).await?)
     }
 
@@ -276,10 +265,10 @@ impl Desk {
         let labels = labels.iter().map(|label| format!("--label={label}"));
         // The saved flags may set caps of their own.
         let launch = |qed: qed_exec::Command| {
-            let qed = qed.args(&record.origin.flags).args(&profile.other).args(&profile.model).args(self.key());
+            let qed = qed.args(&record.origin.flags).args(&profile.other).args(&profile.model).args(key(&self.call));
             qed.args(["--quiet", "mission", "run", id]).args(labels).cwd(&record.origin.cwd).detach()
         };
-        self.qed()
+        qed(&self.call)
             .and_then(launch)
             .map_err(|error| CommandError::failed(format!("cannot start a process for {id}: {error}")))?;
         let is_served = || self.journal.crew.alive().iter().any(|worker| worker.mission.as_deref() == Some(id));
@@ -311,17 +300,40 @@ impl Desk {
         let unpublished = published.inspect_err(|trouble| console.tell(trouble)).is_err();
         Ok(printed.max(unpublished.into()).max(mission.status().exit_code()))
     }
+}
 
-    fn qed(&self) -> io::Result<qed_exec::Command> {
-        let dirs = [("--state-dir", &self.call.dirs.state), ("--agent-dir", &self.call.dirs.agent)];
-        let dirs = dirs.into_iter().flat_map(|(flag, path)| [OsString::from(flag), path.into()]);
-        Ok(qed_exec::Command::new(qed_exec::helper::this_program()?).args(dirs))
-    }
+/// The process for a job. A worker's model, and so its key, is only for its own mission and for those that name none.
+pub fn launch(
+    call: &Call,
+    journal: &Journal,
+    record: &Record,
+    job: &Job,
+    is_own: bool,
+) -> io::Result<qed_exec::Command> {
+    let Origin { model_flags, flags, .. } = &record.origin;
+    record.repository()?;
+    let command = qed(call)?.args(flags).args(&call.profile.other).args(model_flags);
+    let command =
+        if is_own || model_flags.is_empty() { command.args(&call.profile.model).args(key(call)) } else { command };
+    let command = command.args(["mission", "job", &record.id, &job.fence.to_string()]).cwd(&record.origin.cwd);
+    let to = journal.places.worktree(&record.id, &Places::of(job));
+    let command =
+        command.envs(Move { from: record.origin.repository.clone(), to }.worktree_variables(&record.origin.cwd));
+    Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
+}
 
-    /// It is passed on, and never saved.
-    fn key(&self) -> Option<String> {
-        self.call.flags.model.api_key.as_ref().map(|key| format!("--api-key={key}"))
-    }
+fn qed(call: &Call) -> io::Result<qed_exec::Command> {
+    Ok(qed_exec::Command::new(qed_exec::helper::this_program()?).args(dirs(call)))
+}
+
+pub fn dirs(call: &Call) -> impl Iterator<Item = OsString> {
+    let dirs = [("--state-dir", &call.dirs.state), ("--agent-dir", &call.dirs.agent)];
+    dirs.into_iter().flat_map(|(flag, path)| [OsString::from(flag), path.into()])
+}
+
+/// It is passed on, and never saved.
+pub fn key(call: &Call) -> Option<String> {
+    call.flags.model.api_key.as_ref().map(|key| format!("--api-key={key}"))
 }
 
 /// Saves a mission for the repository around the settings' directory, and returns its id.
@@ -344,6 +356,7 @@ pub fn create(
         cwd: config.cwd.clone(),
         model_flags: without_passwords(&profile.model),
         flags: profile.other.clone(),
+        away: None,
     };
     Ok(journal.create(&origin, &mission)?)
 }

@@ -17,7 +17,7 @@ const REVIEWER: &str = "Write for the person who will review this change, and ch
 
 pub async fn run(site: &mut Site) -> Result<Ending, CommandError> {
     site.set_up().await?.map_err(CommandError::failed)?;
-    site.bench.config.settings.checks.clear();
+    site.config.settings.checks.clear();
     let record = site.record.clone();
     let (plan, mut opinion) = (&record.mission.plan, Opinion::default());
     let request = format!(
@@ -91,7 +91,7 @@ fn read(role: &Role, answer: &str) -> Result<Opinion, String> {
 
 /// With the rights and model of the `reviewer` role.
 fn role(site: &Site, name: &str, instructions: &str, schema: Value) -> Result<Role, CommandError> {
-    let reviewer = Roles::load(&site.bench.config).get("reviewer").map_err(CommandError::failed)?;
+    let reviewer = Roles::load(&site.config).get("reviewer").map_err(CommandError::failed)?;
     let (name, instructions, objects_if) = (name.into(), instructions.into(), Default::default());
     Ok(Role { name, instructions, result_schema: Some(schema), objects_if, limits: LIMITS, ..reviewer })
 }

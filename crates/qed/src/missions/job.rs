@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use qed_agent::{CancellationToken, CommandError, Event, Events, Outcome, Person, Status, Stop};
+use qed_agent::{CancellationToken, CommandError, Event, Events, Outcome, Status, Stop};
+use qed_config::Config;
 use qed_git::Snapshot;
 use qed_llm::{Message, Part, StopReason};
 use qed_mission::{Class, Ending, Fence, Hold, Job, Work};
-use qed_runner::{Governor, Journal, Places, Record, Yield};
+use qed_runner::{Bench, Governor, Journal, Places, Record, Yield};
 use qed_secrets::Secrets;
 use qed_session::Session;
 use tokio::sync::mpsc::Receiver;
 
-use super::bench::Bench;
 use super::desk::Desk;
+use super::furnish::furnish;
 use super::{attempt, grade, judge, planner};
 use crate::cli::Flags;
 use crate::families::Exit;
@@ -26,6 +27,8 @@ pub struct Site {
     pub record: Arc<Record>,
     pub job: Job,
     pub flags: Flags,
+    /// The settings of the user's checkout, for work in the worktree.
+    pub config: Config,
     pub bench: Bench,
     pub governor: Arc<Governor>,
     pub cancel: CancellationToken,
@@ -71,16 +74,20 @@ impl Site {
             // Each phase adds a commit, and the context is not to grow.
             config.settings.context.git_commits = 1;
         }
+        if config.named_packages.iter().chain(&config.packages()).any(|package| !package.is_installed()) {
+            cancel.run_until_cancelled(crate::packages::provide(&config, &call.console)).await;
+        }
         let start = if matches!(job.work, Work::Verify(_)) { &record.mission.base } else { &job.head };
         let place = Places::of(&job);
-        let bench = cancel.run_until_cancelled(Bench::open(&journal, &record, &place, start, config)).await;
+        let bench = cancel.run_until_cancelled(Bench::open(&journal, &record, &place, start)).await;
         let bench = bench
             .ok_or_else(Stop::cancelled)?
             .map_err(|error| CommandError::failed(format!("cannot make a worktree: {error}")))?;
+        config.cwd.clone_from(&bench.cwd);
         let governor = Arc::new(Governor::new(journal.clone(), &record.id, job.fence, job.work.task()));
         let mut flags = call.flags;
         flags.checkout = Some(record.origin.repository.clone());
-        Ok(Self { journal, record, job, flags, bench, governor, cancel, made: Yield::default() })
+        Ok(Self { journal, record, job, flags, config, bench, governor, cancel, made: Yield::default() })
     }
 
     /// Runs the mission's `setup`, unless it has already succeeded here. The inner error is its own failure.
@@ -89,37 +96,37 @@ impl Site {
             return Ok(Ok(()));
         };
         self.log().say("→ setup");
-        self.bench.set_up(&self.record, script, &self.flags, &self.cancel).await
+        furnish(&mut self.bench, &self.record, script, (&self.flags, &self.config), &self.cancel).await
     }
 
     /// The worktree as it was before any work. With furnishings, that is found by making another.
     pub async fn baseline(&self) -> Result<Snapshot, CommandError> {
-        let (plan, start, config) = (&self.record.mission.plan, self.bench.worktree.start(), &self.bench.config);
+        let (plan, start, config) = (&self.record.mission.plan, self.bench.worktree.start(), &self.config);
         if plan.setup.is_none() && plan.carry.is_empty() {
             return Safety::new(&self.flags, config)?.snapshots.of_commit(start).await.map_err(CommandError::failed);
         }
         let place = format!("baseline.{}", self.job.fence);
-        let mut spare = Bench::open(&self.journal, &self.record, &place, start, config.clone())
-            .await
-            .map_err(CommandError::failed)?;
+        let mut spare = Bench::open(&self.journal, &self.record, &place, start).await.map_err(CommandError::failed)?;
+        let mut config = self.config.clone();
+        config.cwd.clone_from(&spare.cwd);
         if let Some(script) = &plan.setup {
             // If it fails there, it failed before the work too.
-            let _ = spare.set_up(&self.record, script, &self.flags, &self.cancel).await?;
+            let _ = furnish(&mut spare, &self.record, script, (&self.flags, &config), &self.cancel).await?;
         }
-        let snapshot = Safety::new(&self.flags, &spare.config)?.snapshots.take().await.map_err(CommandError::failed)?;
+        let snapshot = Safety::new(&self.flags, &config)?.snapshots.take().await.map_err(CommandError::failed)?;
         spare.worktree.discard().await.map(|()| snapshot).map_err(CommandError::failed)
     }
 
     pub fn log(&self) -> Log {
         let task = self.job.work.task().map(str::to_owned);
-        Log { journal: self.journal.clone(), mission: self.record.id.clone(), task, cwd: self.bench.config.cwd.clone() }
+        Log { journal: self.journal.clone(), mission: self.record.id.clone(), task, cwd: self.config.cwd.clone() }
     }
 
     /// A task has the same one in every attempt. Any other job has one for each `agent`.
     pub fn session(&self, agent: &str) -> Result<Session, CommandError> {
         let name = self.job.work.task().map_or_else(|| format!("{agent}.{}", self.job.fence), str::to_owned);
         let path = self.journal.places.session(&self.record.id, &name);
-        Ok(if path.exists() { Session::open(path) } else { Session::create_at(path, &self.bench.config.cwd) }?)
+        Ok(if path.exists() { Session::open(path) } else { Session::create_at(path, &self.config.cwd) }?)
     }
 
     /// Runs an agent. If that was cut short, also says how the job has to end.
@@ -137,20 +144,11 @@ impl Site {
             background: true,
             ..extras
         };
-        let ((events, mut received), config) = (Events::channel(), self.bench.config.clone());
-        let parts = Parts {
-            config,
-            session,
-            keep_shell_state: false,
-            events,
-            person: Person::default(),
-            extras,
-            earlier: None,
-        };
-        let Wired { harness, secrets, warnings, .. } = &setup::wire(&self.flags, parts)?;
+        let ((events, mut received), config) = (Events::channel(), self.config.clone());
+        let parts = Parts::unattended(config, session, events, extras);
+        let wired @ Wired { harness, secrets, warnings, .. } = &setup::wire(&self.flags, parts)?;
         warnings.iter().for_each(|warning| self.log().say(&format!("! {}", secrets.mask(warning))));
-        let outcome =
-            self.log().of(&mut received, secrets, harness.prompt(vec![Part::text(prompt)], &self.cancel)).await?;
+        let outcome = self.log().of(&mut received, secrets, wired.prompt_once(prompt, &self.cancel)).await?;
 
         let mut session = harness.conversation.session();
         let model = session.model().map(|(provider, id)| format!("{provider}/{id}"));

@@ -11,7 +11,7 @@ pub async fn run(site: &mut Site, group: &Group) -> Result<Ending, CommandError>
     let (record, mut checks) = (site.record.clone(), group.checks.clone());
     let (mission, mut hidden) = (&record.mission, Vec::new());
     if group.is_main {
-        checks.extend(site.bench.config.settings.checks.iter().filter(|check| !group.checks.contains(check)).cloned());
+        checks.extend(site.config.settings.checks.iter().filter(|check| !group.checks.contains(check)).cloned());
         hidden = crate::cli::Hidden::read(&mission.plan.hidden_checks)?.checks;
     }
     if checks.is_empty() && hidden.is_empty() {
@@ -22,8 +22,8 @@ pub async fn run(site: &mut Site, group: &Group) -> Result<Ending, CommandError>
     let contract = Contract::new(&checks, &hidden, &[], &unpin).map_err(CommandError::failed)?;
     site.set_up().await?.map_err(CommandError::failed)?;
 
-    let safety = Safety::new(&site.flags, &site.bench.config)?;
-    let (court, (events, mut received)) = (setup::court(&site.bench.config, &safety), Events::channel());
+    let safety = Safety::new(&site.flags, &site.config)?;
+    let (court, (events, mut received)) = (setup::court(&site.config, &safety), Events::channel());
     let (log, cancel, mut broken) = (site.log(), site.cancel.clone(), None);
     let merge = async {
         site.bench.reset().await.map_err(Stop::error)?;

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use qed_agent::{CommandError, Report};
 use qed_mission::{Event, Fence, Mission, Phase};
-use qed_runner::{gates, views};
+use qed_runner::{Journal, gates, views};
 use serde_json::json;
 
 use super::desk::{Budget, Desk, How, vet};
-use super::{job, results, watch};
+use super::{errand, job, results, watch};
 use crate::families::{Call, Exit, Family};
 
 pub const MISSION: Family =
@@ -105,7 +105,15 @@ enum Verb {
         force: bool,
     },
     #[command(hide = true)]
-    Job { id: String, fence: Fence },
+    Job {
+        id: String,
+        fence: Fence,
+        /// The directory of an errand's journal
+        #[arg(long)]
+        journal: Option<PathBuf>,
+    },
+    #[command(hide = true)]
+    Errand,
 }
 
 #[derive(clap::Args)]
@@ -120,7 +128,12 @@ async fn run(call: Call) -> Exit {
     if [&gate.check, &gate.hidden_check, &gate.scope, &gate.unpin].iter().any(|given| !given.is_empty()) {
         return Err(CommandError::Usage("a mission's checks, scope and unpin go in its file".into()));
     }
-    let (verb, desk) = (call.subcommand()?, Desk::open(call)?);
+    let verb = call.subcommand()?;
+    let desk = match &verb {
+        Verb::Errand => return errand::run(call).await,
+        Verb::Job { journal: Some(directory), .. } => Desk { journal: Journal::open_passing(directory)?.into(), call },
+        _ => Desk::open(call)?,
+    };
     let journal = &*desk.journal;
     let report = match verb {
         Verb::Create { file } => {
@@ -169,7 +182,8 @@ async fn run(call: Call) -> Exit {
         Verb::Apply { id, force } => results::apply(&*desk.record(Some(&id))?, force).await?,
         Verb::Recover { id } => desk.recover(id.as_deref()).await?,
         Verb::Prune { id, older_than, force } => results::prune(journal, id.as_deref(), older_than, force).await?,
-        Verb::Job { id, fence } => return job::run(desk, &id, fence).await,
+        Verb::Job { id, fence, .. } => return job::run(desk, &id, fence).await,
+        Verb::Errand => return Ok(0),
     };
     desk.call.print(&report)
 }

@@ -1,9 +1,10 @@
 //! Missions, and the families of subcommands that make, run and show them.
 
 mod attempt;
-mod bench;
 mod command;
 mod desk;
+mod errand;
+mod furnish;
 mod grade;
 mod job;
 mod judge;

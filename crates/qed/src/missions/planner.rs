@@ -23,8 +23,8 @@ pub struct Planner {
 }
 
 pub async fn run(site: &mut Site, because: Option<&str>) -> Result<Ending, CommandError> {
-    site.bench.config.settings.checks.clear();
-    let planner = Planner::new(&site.bench.config, &site.record.mission)?;
+    site.config.settings.checks.clear();
+    let planner = Planner::new(&site.config, &site.record.mission)?;
     let (outcome, cut_short) =
         site.converse(site.session("planner")?, planner.extras(), planner.request(because)).await?;
     Ok(cut_short

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Subcommand;
-use qed_agent::{CommandError, Events, Person, Report, Status, Stop};
+use qed_agent::{CommandError, Events, Report, Status, Stop};
 use qed_llm::Part;
 use qed_mission::{Mission, Plan, Task};
 use qed_roles::Roles;
@@ -146,22 +146,13 @@ async fn ask_planner(call: &mut Call, mission: &Mission) -> Result<Vec<Task>, Co
         mission.plan.budget.tightened(&qed_runner::operator_caps(&config.settings).map_err(CommandError::Usage)?.0);
     config.settings.max_cost = budget.cap(qed_mission::Resource::Usd);
     let (planner, cancel) = (Planner::new(&config, mission)?, signals::cancellation().map_err(CommandError::failed)?);
+    cancel.run_until_cancelled(crate::packages::provide(&config, &call.console)).await;
     let ((events, mut received), session) = (Events::channel(), Session::create(None, &config.cwd, None)?);
-    let parts = Parts {
-        config,
-        session,
-        keep_shell_state: false,
-        events,
-        person: Person::default(),
-        extras: planner.extras(),
-        earlier: None,
-    };
+    let parts = Parts::unattended(config, session, events, planner.extras());
     // The checks are for the mission, and not for its plan.
     call.flags.gate = Default::default();
     let wired = setup::wire(&call.flags, parts)?;
-    let work = async move {
-        wired.harness.prompt(vec![Part::text(planner.request(None))], &cancel).await.map(|it| (it, planner))
-    };
+    let work = async move { wired.prompt_once(planner.request(None), &cancel).await.map(|it| (it, planner)) };
     let show = async {
         while let Some(event) = received.recv().await {
             qed_tui::progress_line(&event, &call.cwd).inspect(|line| call.console.progress(line));
