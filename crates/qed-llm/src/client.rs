@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqwest::RequestBuilder;
 use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder, Url};
 
 use crate::history::History;
 use crate::turnstile::Waits;
@@ -93,6 +93,11 @@ impl Llm {
         &self.model
     }
 
+    /// A plan pays for its requests.
+    pub fn is_prepaid(&self) -> bool {
+        self.model.plan || self.credentials.subscription
+    }
+
     /// For masking it.
     pub fn key(&self) -> Option<&str> {
         self.credentials.key.as_deref()
@@ -116,7 +121,7 @@ impl Llm {
             purpose: self.purpose.unwrap_or(if request.cache { "turn" } else { "side" }),
             // A request on the side is not worth a premium, and should not wait in a queue.
             tier: self.tier.map(|tier| if request.cache { tier } else { Tier::Standard }),
-            prepaid: self.model.plan || self.credentials.subscription,
+            prepaid: self.is_prepaid(),
             long_cache: cache == Cache::Long,
             ..Ticket::default()
         };
@@ -186,8 +191,23 @@ impl Llm {
         if let Some(name) = &self.model.compat.session_header {
             set(name, session_id, false)?;
         }
+        if let Some(priority) = self.options.turnstile.as_ref().and_then(|turnstile| turnstile.priority()) {
+            set(crate::relay::PRIORITY, priority, false)?;
+        }
+        Ok(self.authorized(Method::POST, url, headers, outgoing.key_header)?.body(outgoing.body))
+    }
+
+    /// `key_header` is where the format wants the key, if not in `authorization`.
+    pub(crate) fn authorized(
+        &self,
+        method: Method,
+        url: Url,
+        mut headers: HeaderMap,
+        key_header: Option<&str>,
+    ) -> Result<RequestBuilder, Failure> {
+        let mut set = |name: &str, value: &str, secret| http::set_header(&mut headers, name, value, secret);
         if let Some(key) = &self.credentials.key {
-            let usual = outgoing.key_header.filter(|_| !self.credentials.bearer);
+            let usual = key_header.filter(|_| !self.credentials.bearer);
             let name = self.model.compat.key_header.as_deref().or(usual).unwrap_or("authorization");
             let scheme = if name.to_ascii_lowercase().ends_with("authorization") { "Bearer " } else { "" };
             set(name, &format!("{scheme}{key}"), true)?;
@@ -196,6 +216,6 @@ impl Llm {
             set(name, value, true)?;
         }
         let client = if self.is_on_this_machine() { self.http.direct_client(&url) } else { self.http.client(&url) };
-        Ok(client?.post(url).headers(headers).body(outgoing.body))
+        Ok(client?.request(method, url).headers(headers))
     }
 }

@@ -12,7 +12,7 @@ use crate::sse::{Event, Splitter};
 use crate::wire::codex::{Exchange, Sockets};
 use crate::wire::{Framing, Wire};
 use crate::{
-    AssistantMessage, Authority, Delta, Failure, Llm, StopReason, Thinking, Ticket, Turn, http, quota, rejection,
+    AssistantMessage, Authority, Delta, Failure, Llm, StopReason, Thinking, Ticket, Turn, http, quota, rejection, relay,
 };
 
 /// How long a server that has finished its reply is given for what may follow: usage, and the end of the body.
@@ -153,7 +153,13 @@ impl Reply {
                 return Ok(State::OnSocket(Box::new(exchange)));
             }
         }
-        let sent = unless_idle(limit, client.execute(request)).await?;
+        let sent = match unless_idle(limit, client.execute(request)).await? {
+            // Boxed, so that other requests do not carry its state.
+            Ok(response) if relay::is_queued(llm, &response) => {
+                Ok(Box::pin(relay::sit_out(llm, response, limit)).await?)
+            }
+            sent => sent,
+        };
         draft.is_under_way = sent.as_ref().is_ok_and(|response| response.status().is_success());
         if let (Some(interceptor), Ok(response)) = (&llm.interceptor, &sent) {
             Box::pin(crate::intercept::response(&**interceptor, response)).await;
@@ -281,7 +287,7 @@ pub(crate) async fn accepted(
     Err(rejection::of_response(response.status(), response.headers(), &String::from_utf8_lossy(&body)))
 }
 
-async fn unless_idle<F: Future>(limit: Duration, work: F) -> Result<F::Output, Failure> {
+pub(crate) async fn unless_idle<F: Future>(limit: Duration, work: F) -> Result<F::Output, Failure> {
     let silent = |_| Failure::transient(format!("timed out: the server sent nothing for {limit:?}"));
     timeout(limit, work).await.map_err(silent)
 }

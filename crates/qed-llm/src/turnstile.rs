@@ -15,6 +15,14 @@ pub type Turn = Box<dyn Any + Send + Sync>;
 pub trait Turnstile: Debug + Send + Sync {
     /// Before a request is sent, and outside the idle timeout. It may be dropped at any point.
     async fn enter(&self, llm: &Llm) -> Turn;
+
+    /// The word for how urgent its requests are, for a server that [queues them itself](crate::relay).
+    fn priority(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Such a server has said that a request waits.
+    async fn queued(&self, _: &Llm) {}
 }
 
 #[derive(Debug, Default)]
@@ -24,7 +32,7 @@ pub(crate) struct Waits {
     open: Option<(usize, Instant)>,
 }
 
-struct Wait<'a>(&'a Mutex<Waits>);
+pub(crate) struct Wait<'a>(&'a Mutex<Waits>);
 
 impl Llm {
     /// How long requests of this and its clones have waited for a turn, up to now. Overlapping waits count once.
@@ -52,9 +60,14 @@ impl Llm {
 
     pub(crate) async fn turn(&self) -> Option<Turn> {
         let turnstile = self.options.turnstile.as_ref()?;
-        self.waits.lock().open.get_or_insert((0, Instant::now())).0 += 1;
-        let _wait = Wait(&self.waits);
+        let _wait = self.wait();
         Some(turnstile.enter(self).await)
+    }
+
+    /// Counted until it is dropped.
+    pub(crate) fn wait(&self) -> Wait<'_> {
+        self.waits.lock().open.get_or_insert((0, Instant::now())).0 += 1;
+        Wait(&self.waits)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A local server's slots, shared by all qed processes.
 
 mod line;
+pub mod proxy;
 mod size;
 mod turns;
 

@@ -10,6 +10,8 @@ use std::process;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use qed_llm::relay::Load;
+
 /// Interactive work goes before background work that has not waited this much longer.
 const HEAD_START: Duration = Duration::from_secs(120);
 /// A process that has not looked for its turn for this long is suspended, and is passed over until it looks again.
@@ -49,6 +51,10 @@ pub(crate) struct Place {
 }
 
 impl Priority {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Interactive, Self::Background].into_iter().find(|priority| priority.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Interactive => "interactive",
@@ -68,8 +74,7 @@ impl Request {
 
     fn decode(text: &str) -> Option<Self> {
         let mut fields = text.split('-');
-        let (pid, name) = (fields.next()?.parse().ok()?, fields.next()?);
-        let priority = [Priority::Interactive, Priority::Background].into_iter().find(|it| it.name() == name)?;
+        let (pid, priority) = (fields.next()?.parse().ok()?, Priority::named(fields.next()?)?);
         Some(Self { pid, priority, since: UNIX_EPOCH + Duration::from_micros(fields.next()?.parse().ok()?) })
     }
 }
@@ -102,6 +107,10 @@ impl Line {
     pub fn waiting(&self) -> io::Result<Vec<Request>> {
         let places = entries(&self.directory.join(QUEUE))?.into_iter().filter(|path| is_locked(path));
         Ok(places.filter_map(|path| Request::decode(path.file_name()?.to_str()?.split_once('-')?.1)).collect())
+    }
+
+    pub fn load(&self) -> io::Result<Load> {
+        Ok(Load { running: self.running()?.len(), waiting: self.waiting()?.len() })
     }
 
     /// One of the first `slots`, if nobody waits.

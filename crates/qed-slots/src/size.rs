@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 
 use qed_llm::Llm;
+use qed_llm::relay::{Load, Slots};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
@@ -13,6 +14,8 @@ pub struct Size {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Server,
+    /// The server is `qed inference serve`, which keeps the queue itself.
+    Proxy(Load),
     Setting,
     Default,
 }
@@ -21,7 +24,9 @@ impl Size {
     /// May ask the server.
     pub async fn of(llm: &Llm, setting: Option<NonZeroU32>) -> Self {
         let (slots, source) = match (llm.stated_slots().await, setting, llm.model().provider.as_str()) {
-            (Some(slots), ..) => (slots.get(), Source::Server),
+            (Some(Slots { total_slots, qed_load }), ..) => {
+                (total_slots.get(), qed_load.map_or(Source::Server, Source::Proxy))
+            }
             (_, Some(slots), _) => (slots.get(), Source::Setting),
             (.., "lmstudio") => (4, Source::Default),
             // It batches whatever it is sent.
@@ -36,6 +41,7 @@ impl Source {
     pub fn name(self) -> &'static str {
         match self {
             Self::Server => "server",
+            Self::Proxy(_) => "proxy",
             Self::Setting => "setting",
             Self::Default => "default",
         }

@@ -11,13 +11,13 @@ use qed_llm::{Llm, Turn, Turnstile};
 use tokio::sync::OnceCell;
 
 use crate::line::Slot;
-use crate::{Line, Priority, Request, Size};
+use crate::{Line, Priority, Request, Size, Source};
 
 /// A lock cannot be waited for in order, or given up on, so the queue is polled: less often by those further back.
 const POLL: Duration = Duration::from_millis(10);
 const MAX_POLL: Duration = Duration::from_millis(250);
 /// A shorter wait is not worth a word.
-const NOTICEABLE: Duration = Duration::from_millis(500);
+pub(crate) const NOTICEABLE: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct Turns {
@@ -35,17 +35,21 @@ impl Turns {
         Self { state_dir, setting, priority, events, size: OnceCell::new(), has_told: AtomicBool::new(false) }
     }
 
-    async fn slot(&self, llm: &Llm) -> io::Result<Slot> {
+    /// None is taken for a proxy, where a request that waited here too would lose its rank.
+    pub(crate) async fn slot(&self, llm: &Llm) -> io::Result<Option<Slot>> {
         let (line, request) = (Line::new(&self.state_dir, &llm.server()), Request::now(self.priority));
         // Every server has one slot, so it is asked for their number only when that one is taken.
         if let Some(slot) = line.walk_in(request, self.size.get().map_or(1, |size| size.slots))? {
-            return Ok(slot);
+            return Ok(Some(slot));
         }
         let (place, began) = (line.join(request)?, Instant::now());
-        let slots = self.size.get_or_init(|| Size::of(llm, self.setting)).await.slots;
+        let Size { slots, source } = *self.size.get_or_init(|| Size::of(llm, self.setting)).await;
+        if let Source::Proxy(_) = source {
+            return Ok(None);
+        }
         loop {
             let ahead = match line.look(&place, self.priority, slots)? {
-                Ok(slot) => return Ok(slot),
+                Ok(slot) => return Ok(Some(slot)),
                 Err(ahead) => ahead as u32 / slots,
             };
             if began.elapsed() > NOTICEABLE {
@@ -74,5 +78,13 @@ impl Turnstile for Turns {
                 Box::new(())
             }
         }
+    }
+
+    fn priority(&self) -> Option<&'static str> {
+        Some(self.priority.name())
+    }
+
+    async fn queued(&self, llm: &Llm) {
+        self.tell(|| format!("waiting for a free slot at {}; see `qed inference status`", llm.server())).await;
     }
 }

@@ -1,7 +1,5 @@
 //! The servers that people run themselves: where each listens, and how it lists its models.
 
-use std::num::NonZeroU32;
-
 use reqwest::Url;
 use serde::Deserialize;
 
@@ -9,6 +7,7 @@ use super::ollama;
 use super::probe::{Probe, Served};
 use super::value::Environment;
 use crate::Llm;
+use crate::relay::Slots;
 
 pub(super) struct Server {
     pub id: &'static str,
@@ -102,19 +101,15 @@ impl Server {
 }
 
 impl Llm {
-    /// How many requests the server says that it takes at once. Only llama.cpp does, under whatever provider's name.
-    pub async fn stated_slots(&self) -> Option<NonZeroU32> {
-        #[derive(Deserialize)]
-        struct Properties {
-            total_slots: NonZeroU32,
-        }
-
+    /// How many requests the server says that it takes at once. Only llama.cpp and qed's own proxy do, under whatever
+    /// provider's name.
+    pub async fn stated_slots(&self) -> Option<Slots> {
         let model = self.model();
         if SERVERS.iter().any(|server| server.id == model.provider && server.kind != Kind::LlamaCpp) {
             return None;
         }
         let probe = Probe::new(&self.http, &model.base_url, self.is_on_this_machine(), &self.credentials).ok()?;
-        probe.get(probe.native("/props")).await.map(|properties: Properties| properties.total_slots)
+        probe.get(probe.native("/props")).await
     }
 }
 

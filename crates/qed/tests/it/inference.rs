@@ -4,10 +4,10 @@ use qed_testkit::{Gate, Process, Reply, Signal, Value, Wire, World, eventually, 
 
 use crate::world;
 
-const WAITING: &str = "waiting for a free slot";
+pub const WAITING: &str = "waiting for a free slot";
 
 /// Its server holds the reply to a prompt with `hold` in it, until the gate opens.
-fn local() -> (World, Gate) {
+pub fn local() -> (World, Gate) {
     let (world, gate) = (world(), Gate::new());
     world.merge_json("~/.pi/agent/models.json", json!({"providers": {"test": {"local": true}}}));
     let held = gate.clone();
@@ -18,12 +18,12 @@ fn local() -> (World, Gate) {
     (world, gate)
 }
 
-fn listed(world: &World, what: &str) -> Value {
+pub fn listed(world: &World, what: &str) -> Value {
     world.run(&["inference", what, "--json"]).ok().json()
 }
 
 /// Starts a run, and returns once the queue shows it in `state`.
-fn start(world: &World, args: &[&str], state: &str) -> Process {
+pub fn start(world: &World, args: &[&str], state: &str) -> Process {
     let process = world.start(&[&["-p"], args].concat());
     let is_it = |request: &Value| request["pid"] == process.id() && request["state"] == state;
     process.wait_until(state, || listed(world, "queue").as_array().unwrap().iter().any(is_it));

@@ -23,6 +23,7 @@ mod goals;
 mod google;
 mod governor;
 mod inference;
+mod inference_proxy;
 mod jobs;
 mod layers;
 mod logins;

@@ -7,6 +7,8 @@ use qed_testkit::{Process, Run, Value, Wire, World, eventually, json};
 
 use super::installed;
 use super::relay::Relay;
+use crate::inference::listed;
+use crate::inference_proxy::Served;
 use crate::world;
 
 const WINDOW: u64 = 2048;
@@ -158,4 +160,31 @@ fn four_missions_share_one_slot() {
     runs.into_iter().for_each(|run| drop(run.wait().ok()));
     let counts = relay.counts.lock().unwrap();
     assert!(counts.total >= 4 && counts.most_at_once == 1, "{} at once, of {}", counts.most_at_once, counts.total);
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn workers_and_the_host_share_one_slot_through_the_proxy() {
+    let mut llama = Llama::start(ONE_SENTENCE);
+    let relay = Relay::to(&llama.url);
+    llama.world.sh("rm -r ~/.pi");
+    llama.world.set_env("QED_LOCAL_SERVERS", format!("llama.cpp={}", relay.url));
+    let served = Served::by(&llama.world, &[]);
+    let workers = [(); 3].map(|()| served.worker(Wire::Chat));
+
+    let shut = relay.counts.lock().unwrap();
+    let ask = |world: &World| {
+        world.qed(&[&BRIEF[..], &["--mode", "json", "Say hello."]].concat()).patience(Duration::from_secs(600)).start()
+    };
+    let runs = Vec::from_iter(workers.iter().chain([&llama.world]).map(ask));
+    eventually("three wait", || listed(&llama.world, "status")[0]["waiting"] == 3);
+    drop(shut);
+    runs.into_iter().for_each(|run| assert!(tokens(&answer(&run.wait().ok()), "output") > 0));
+    let counts = relay.counts.lock().unwrap();
+    assert_eq!((counts.total, counts.most_at_once), (4, 1));
+    drop(counts);
+
+    for wire in [Wire::Responses, Wire::Anthropic] {
+        answer(&ask(served.worker(wire).model(json!({"maxTokens": 200}))).wait().ok());
+    }
 }
