@@ -9,6 +9,7 @@ mod remove;
 mod shares;
 mod text;
 mod write;
+mod yaml;
 
 pub use edit::{edit_json, edit_json_under};
 pub use json::{FileError, Parsed, from_value, read_json};
@@ -19,3 +20,4 @@ pub use remove::remove_tree;
 pub use shares::in_shares;
 pub use text::{MAX_TEXT_BYTES, is_absent, read_text};
 pub use write::{create_private_dir, write_atomic, write_private};
+pub use yaml::{parse_untagged_yaml, parse_yaml};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use globset::GlobSet;
-use qed_git::{Change, ChangeKind, Omission, Snapshot};
+use qed_git::{Change, ChangeKind, Omission, Snapshot, blocking};
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
@@ -15,7 +15,7 @@ use crate::reach::Reach;
 use crate::review::Entries;
 use crate::survey::{Kept, Survey};
 use crate::table::Role;
-use crate::{Result, Site, blocking, globs};
+use crate::{Result, Site, globs};
 
 /// All that is needed to tell what a run changed, even after it was killed.
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl Baseline {
         let suspects;
         (comparison, suspects) = blocking(move || {
             let suspects = this.suspects(root.as_deref(), &comparison, &entries)?;
-            Ok((comparison, suspects))
+            Result::<_>::Ok((comparison, suspects))
         })
         .await?;
         if suspects.is_empty() {

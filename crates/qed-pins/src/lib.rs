@@ -68,10 +68,6 @@ fn globs(patterns: &[String]) -> Result<GlobSet> {
     Ok(GlobSet::new(patterns.iter().map(glob).collect::<Result<Vec<_>, _>>()?)?)
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
-}
-
 /// Whether a file's name alone makes it a test, or part of a runner's set-up.
 pub fn is_pinned_by_name(path: &std::path::Path) -> bool {
     matches!(table::role(path, |_| true), Some(table::Role::Test | table::Role::Hook))

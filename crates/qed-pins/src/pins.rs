@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qed_git::{Omission, Snapshot};
+use qed_git::{Omission, Snapshot, blocking};
 
 use crate::Watch;
 use crate::content::{self, Content};
@@ -14,7 +14,7 @@ use crate::reach::Reach;
 use crate::review::{Desk, Entries, Floor, Ledger, OpenRun};
 use crate::survey::{Kept, Survey};
 use crate::table::Role;
-use crate::{Copy, Examined, Pinned, Result, Site, Variant, blocking, globs};
+use crate::{Copy, Examined, Pinned, Result, Site, Variant, globs};
 
 #[derive(Debug)]
 pub struct Pins {

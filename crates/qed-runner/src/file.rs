@@ -7,30 +7,23 @@ use qed_mission::Plan;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Stands in for `!`, which YAML would take for a tag and drop, turning the check `! grep TODO` into its opposite.
-const BANG: &str = "\u{f8f0}";
-
 pub fn read_plan(path: &Path) -> Result<Plan, String> {
-    let plan: Plan = from_value(read_value(path)?, path.display())?;
-    plan.check().map(|()| plan).map_err(|fault| format!("{}: {fault}", path.display()))
+    checked_plan(read_value(path)?, path.display())
+}
+
+pub fn checked_plan(value: Value, origin: impl Display) -> Result<Plan, String> {
+    let plan: Plan = from_value(value, &origin)?;
+    plan.check().map(|()| plan).map_err(|fault| format!("{origin}: {fault}"))
 }
 
 pub fn read_value(path: &Path) -> Result<Value, String> {
     let origin = path.display();
     let text = qed_files::read_text(path).map_err(|error| format!("cannot read {origin}: {error}"))?;
     if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json") || it.eq_ignore_ascii_case("jsonc")) {
-        return Ok(qed_files::read_json(path)
-            .map_err(|error| error.to_string())?
-            .map(|file| file.value)
-            .unwrap_or_default());
+        let file = qed_files::read_json(path).map_err(|error| error.to_string())?;
+        return Ok(file.map(|file| file.value).unwrap_or_default());
     }
-    // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-    let text = text.replace('\u{a0}', " ").replace('!', BANG);
-    let value: Value = serde_saphyr::from_str(&text).map_err(|error| {
-        let told = error.without_snippet().to_string().replace(BANG, "!");
-        format!("{origin}: {}", told.replace(", set DuplicateKeyPolicy in Options if acceptable", ""))
-    })?;
-    serde_json::from_str(&value.to_string().replace(BANG, "!")).map_err(|error| format!("{origin}: {error}"))
+    qed_files::parse_untagged_yaml(&text).map_err(|fault| format!("{origin}: {fault}"))
 }
 
 /// A key that means nothing is refused: it may be a misspelt check or budget. One with no value is left out.

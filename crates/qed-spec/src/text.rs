@@ -9,10 +9,8 @@ pub fn to_yaml(plan: &Plan) -> String {
 
 /// Read as any mission file is.
 pub fn from_yaml(text: &str) -> Result<Plan, String> {
-    let file = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?;
     // An editor's last line break is dropped on the way, and a block of text may end in it.
-    std::fs::write(&file, format!("{text}\n")).map_err(|error| error.to_string())?;
-    qed_runner::read_plan(file.path()).map_err(|fault| fault.replace(&format!("{}: ", file.path().display()), ""))
+    qed_runner::checked_plan(qed_files::parse_untagged_yaml(&format!("{text}\n"))?, "the spec")
 }
 
 #[cfg(test)]

@@ -124,15 +124,9 @@ fn origin(role: &Role) -> String {
 /// Wires the role up, so that this is what a run would get.
 fn resolved(call: &Call, role: Role, config: Config) -> Result<Report, CommandError> {
     let model = role.model(&config.settings);
-    let parts = setup::Parts {
-        session: qed_session::Session::create(None, &config.cwd, None)?,
-        config,
-        keep_shell_state: false,
-        events: qed_agent::Events::channel().0,
-        person: qed_agent::Person::default(),
-        extras: setup::Extras { role: Some(role.clone()), ..Default::default() },
-        earlier: None,
-    };
+    let session = qed_session::Session::create(None, &config.cwd, None)?;
+    let extras = setup::Extras { role: Some(role.clone()), ..Default::default() };
+    let parts = setup::Parts::unattended(config, session, qed_agent::Events::channel().0, extras);
     let wired = setup::wire(&call.flags, parts)?;
     let tools: Vec<_> = wired.tools.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.as_str()).collect();
     let sandbox = wired.sandbox.describe();

@@ -39,10 +39,9 @@ impl<F: DeserializeOwned + Default> Document<F> {
         let (yaml, body) = split(text).unwrap_or(("", text));
         let frontmatter = match yaml {
             "" => None,
-            // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-            yaml => serde_saphyr::from_str(&yaml.replace('\u{a0}', " ")).map_err(|error| FileError::Content {
+            yaml => qed_files::parse_yaml(yaml).map_err(|fault| FileError::Content {
                 origin: origin.to_owned(),
-                message: format!("bad frontmatter: {}", error.without_snippet()),
+                message: format!("bad frontmatter: {fault}"),
             })?,
         };
         Ok(Self { frontmatter: frontmatter.unwrap_or_default(), body: body.trim().to_owned() })

@@ -42,6 +42,7 @@ pub use self::restore::Restored;
 use self::scan::Site;
 use self::store::Store;
 use crate::Repository;
+use crate::blocking;
 
 /// The state of a workspace at one time. Two are equal if their files are.
 #[derive(Clone, Debug, Eq, Serialize, Deserialize)]
@@ -167,7 +168,7 @@ impl Snapshots {
         self.workspace().ok_or(SnapshotError::NoWorkspace)?;
         let store = self.store(Format::of(self.repository().as_ref()))?;
         let (site, created) = (self.site()?, self.created);
-        let mut capture = blocking(move || Ok(Capture::prepare(site, store, created)?)).await?;
+        let mut capture = blocking(move || Capture::prepare(site, store, created)).await?;
         capture.settle_trust().await;
         blocking(move || capture.finish()).await
     }
@@ -192,8 +193,4 @@ impl Snapshots {
         };
         Store::open(std::path::absolute(parent.join("snapshots"))?, format, self.max_bytes)
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
 }

@@ -13,7 +13,8 @@ use super::name::{self, Name};
 use super::notes::Omission;
 use super::oid::Format;
 use super::scan::{self, MAX_FILE_BYTES, Site};
-use super::{Latest, Result, Snapshots, blocking};
+use super::{Latest, Result, Snapshots};
+use crate::blocking;
 
 /// Up to this many paths get a narrow scan each. More share one scan of the directory that holds them all.
 const MAX_SCANS: usize = 8;

@@ -13,7 +13,8 @@ use super::name::{self, Name};
 use super::notes::{Notes, Omission};
 use super::read::{Blobs, Version};
 use super::stamp::{self, DIRECTORY, FILE, KIND, LINK};
-use super::{Result, Snapshot, SnapshotError, Snapshots, blocking};
+use super::{Result, Snapshot, SnapshotError, Snapshots};
+use crate::blocking;
 
 /// What became of each path.
 #[derive(Debug, Default, PartialEq, Eq)]

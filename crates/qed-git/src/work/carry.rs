@@ -9,8 +9,8 @@ use std::path::{Component, Path, PathBuf};
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
-use super::{ask, blocking, is_behind_link, paths, with_paths};
-use crate::Repository;
+use super::{ask, is_behind_link, paths, with_paths};
+use crate::{Repository, blocking};
 
 /// Returns what was copied. A pattern may match nothing, since not every checkout has a `.env`.
 pub async fn carry(repository: &Repository, root: &Path, patterns: &[String]) -> io::Result<Vec<PathBuf>> {

@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 use super::history::{Merged, changed};
 use super::stage::Stage;
 use super::staging::mode;
-use super::{above, blocking, configured, is_file_at, paths, require_hashes, run, with_paths};
-use crate::Repository;
+use super::{above, configured, is_file_at, paths, require_hashes, run, with_paths};
+use crate::{Repository, blocking};
 
 const SUBMODULE: &str = "160000";
 

@@ -11,14 +11,14 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use qed_git::{Omission, Snapshot};
+use qed_git::{Omission, Snapshot, blocking};
 use tempfile::TempDir;
 
 use self::carry::Carrier;
 pub(crate) use self::carry::is_installed;
 pub use self::relocate::Move;
 use crate::content::Content;
-use crate::{Result, Site, blocking};
+use crate::{Result, Site};
 
 const LOCK: &str = ".qed-lock";
 /// More than these is no set of related projects.
@@ -64,7 +64,7 @@ impl Copy {
         edits: Vec<(PathBuf, Content)>,
     ) -> Result<Self> {
         let place = site.clone();
-        let mut copy = blocking(move || Ok(Self::empty(&place)?)).await?;
+        let mut copy = blocking(move || Self::empty(&place)).await?;
         let (_, modes) = tokio::try_join!(site.snapshots.export(tree, copy.root()), site.snapshots.modes(tree))?;
         blocking(move || {
             let mut carrier = Carrier::new(&copy.moved, copy.lock.metadata()?.modified()?);

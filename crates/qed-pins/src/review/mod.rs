@@ -12,10 +12,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::commits::Watch;
 pub use self::runs::OpenRun;
+use qed_git::blocking;
+
+use crate::Result;
 use crate::content::{self, Content, by_path};
 use crate::examine::Findings;
 use crate::table::Role;
-use crate::{Result, blocking};
 
 const VERSION: u32 = 1;
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use qed_agent::{CommandError, Events, Needs, Person};
+use qed_agent::{CommandError, Events, Needs};
 use qed_config::{Dirs, Trust};
 use qed_fleet::{Agent, Draft, Environment, Fleet, FleetError, Launch};
 use qed_git::Repository;
@@ -92,8 +92,7 @@ async fn fill(
     }
     config.cwd.clone_from(&cwd);
 
-    let (events, person, extras) = (Events::channel().0, Person::default(), Extras::default());
-    let parts = Parts { config, session, keep_shell_state: false, events, person, extras, earlier: None };
+    let parts = Parts::unattended(config, session, Events::channel().0, Extras::default());
     let setup::Wired { harness, secrets, warnings, .. } = setup::wire(&flags, parts)?;
     console.inspect(|console| warnings.iter().for_each(|warning| console.warn(warning)));
     if let Some(flag) = saved.iter().find(|flag| secrets.mask(flag) != **flag || qed_secrets::has_url_password(flag)) {

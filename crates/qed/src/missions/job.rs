@@ -6,7 +6,7 @@ use std::sync::Arc;
 use qed_agent::{CancellationToken, CommandError, Event, Events, Outcome, Status, Stop};
 use qed_config::Config;
 use qed_git::Snapshot;
-use qed_llm::{Message, Part, StopReason};
+use qed_llm::{Message, StopReason};
 use qed_mission::{Class, Ending, Fence, Hold, Job, Work};
 use qed_runner::{Bench, Governor, Journal, Places, Record, Yield};
 use qed_secrets::Secrets;

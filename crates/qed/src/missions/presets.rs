@@ -4,7 +4,6 @@ use std::path::Path;
 
 use clap::Subcommand;
 use qed_agent::{CommandError, Events, Report, Status, Stop};
-use qed_llm::Part;
 use qed_mission::{Mission, Plan, Task};
 use qed_roles::Roles;
 use qed_session::Session;
