@@ -29,6 +29,9 @@ pub struct Receipt {
     /// The model's own, which prove nothing.
     pub proposed: Vec<Evidence>,
     pub changes: Vec<Change>,
+    /// What the checks rest on, and the work has changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<PathBuf>,
     /// What the checks wrote, which is no part of the work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub by_products: Vec<PathBuf>,
@@ -73,6 +76,7 @@ impl Receipt {
             checks,
             proposed: Vec::new(),
             changes: ruling.changes.clone(),
+            pinned: ruling.pinned.clone(),
             by_products: trial.by_products(),
             usage: None,
         }

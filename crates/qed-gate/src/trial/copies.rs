@@ -19,6 +19,7 @@ impl Trial {
         examined: &Examined,
         ruling: &mut Ruling,
     ) -> Result<(), Stop> {
+        ruling.pinned = examined.pinned.iter().map(|pinned| pinned.path.clone()).collect();
         let pinned: Vec<_> =
             examined.pinned.iter().map(|pinned| format!("{} ({})", pinned.path.display(), pinned.what)).collect();
         let new_tests = examined.new_tests.iter().map(|path| format!("{} (new test)", path.display()));

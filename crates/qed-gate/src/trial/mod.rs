@@ -45,6 +45,8 @@ pub struct Ruling {
     pub changes: Vec<Change>,
     /// Changed outside the scope.
     pub strays: Vec<PathBuf>,
+    /// What the checks rest on, and the work has changed.
+    pub pinned: Vec<PathBuf>,
     /// Why a person should look.
     pub doubts: Vec<String>,
     pub notes: Vec<String>,
@@ -158,6 +160,7 @@ impl Trial {
             after,
             changes,
             strays,
+            pinned: Vec::new(),
             doubts,
             notes,
             pins_cleared: false,

@@ -46,8 +46,9 @@ pub fn raised(journal: &Journal, record: &Record, changes: &[Change]) -> Vec<Str
     let mission = &record.mission;
     // Of a file that is a test only in part, such as Rust with inline tests, the gate knows which part has changed.
     let receipt = journal.jobs(&record.id).unwrap_or_default().into_iter().rev().find_map(|job| job.made.receipt);
-    let notes = receipt.map(|receipt| receipt.data["notes"].to_string()).unwrap_or_default();
-    let is_test = |path: &String| qed_pins::is_pinned_by_name(Path::new(path)) || notes.contains(&format!(" {path} ("));
+    let receipt = receipt.and_then(|report| qed_gate::Receipt::deserialize(report.data).ok());
+    let pinned = receipt.map(|receipt| receipt.pinned).unwrap_or_default();
+    let is_test = |path: &String| qed_pins::is_pinned_by_name(Path::new(path)) || pinned.contains(&path.into());
     let tests = changes.iter().filter(|change| change.how != "added" && is_test(&change.path));
     let mut flags: Vec<_> =
         tests.map(|Change { path, how }| format!("a test or its set-up was {how}: {path}")).collect();
