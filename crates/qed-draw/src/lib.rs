@@ -14,8 +14,8 @@ pub mod markdown;
 pub mod picture;
 pub mod screen;
 pub mod style;
-#[cfg(test)]
-mod testing;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 pub mod theme;
 pub mod units;
 

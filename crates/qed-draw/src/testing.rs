@@ -1,4 +1,4 @@
-//! What this crate's tests share.
+//! What the tests of drawing share, here and in `qed-tui`.
 
 use crate::Look;
 
@@ -31,5 +31,6 @@ pub fn jumble(pieces: usize, random: &mut fastrand::Rng) -> String {
 
 /// Tall enough never to scroll.
 pub fn emulator(width: usize) -> vt100::Parser {
-    vt100::Parser::new(2000.try_into().unwrap(), (width as u16).try_into().unwrap(), 0)
+    let cells = |count: usize| (count as u16).try_into().expect("a screen has cells");
+    vt100::Parser::new(cells(2000), cells(width), 0)
 }

@@ -20,8 +20,6 @@ mod pictures;
 mod question;
 mod sessions;
 mod stage;
-#[cfg(test)]
-mod testing;
 mod themes;
 mod transcript;
 mod viewport;

@@ -4,7 +4,7 @@ use qed_term::Key;
 use serde_json::json;
 
 use super::*;
-use crate::testing::{jumble, look};
+use qed_draw::testing::{jumble, look};
 
 fn desk() -> Desk {
     Desk {

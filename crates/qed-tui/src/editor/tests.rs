@@ -2,7 +2,7 @@ use qed_term::{Code, Keymap};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::*;
-use crate::testing::jumble;
+use qed_draw::testing::jumble;
 
 /// Types `script`, in which `<name>` is a key and `§` a chip. In the outcome `|` is the cursor.
 fn after(script: &str) -> String {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::progress_line;
-use crate::testing::{chunks, emulator, jumble, look};
 use qed_draw::markdown::markdown;
+use qed_draw::testing::{chunks, emulator, jumble, look};
 
 const ANSWER: LiveOptions = LiveOptions { show_thinking: false, show_answer: true };
 

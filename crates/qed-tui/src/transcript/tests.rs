@@ -5,7 +5,7 @@ use qed_agent::{CheckPhase, Event, ToolOutput};
 use qed_llm::{AssistantMessage, Delta, Message, StopReason, Usage};
 
 use super::*;
-use crate::testing::{jumble, look};
+use qed_draw::testing::{jumble, look};
 
 fn layout(width: usize, tools: ToolCallDisplay) -> Layout {
     Layout { look: Look { has_panels: true, ..look(width) }, padding: 1, tools, output_rows: 3, ..Layout::default() }
