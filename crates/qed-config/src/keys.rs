@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Settings;
 
 /// Keys that a project may not set, since they decide what is trusted, what may run and where requests go.
-pub const GLOBAL_ONLY: [&str; 10] = [
+pub const GLOBAL_ONLY: [&str; 11] = [
     "defaultProjectTrust",
     "httpProxy",
     "auditor",
@@ -16,6 +16,7 @@ pub const GLOBAL_ONLY: [&str; 10] = [
     "externalEditor",
     "disabledTools",
     "roleLimits",
+    "web",
 ];
 
 /// Keys that pi reads or writes, now or in an earlier version, and qed has no use for.

@@ -113,6 +113,7 @@ sections! {
         /// The operator's caps on every mission, by the name of a budget.
         governance: BTreeMap<String, f64> = BTreeMap::new(),
         missions: Missions = Missions::default(),
+        cluster: Cluster = Cluster::default(),
         fleet: Fleet = Fleet::default(),
         spec: Spec = Spec::default(),
 
@@ -128,9 +129,11 @@ sections! {
         sandbox_paths: SandboxPaths = SandboxPaths::default(),
         subagents: Subagents = Subagents::default(),
         undo: Undo = Undo::default(),
+        index: IndexSettings = IndexSettings::default(),
         run_process: RunProcess = RunProcess::default(),
         /// By name.
         toolkit: BTreeMap<String, ToolkitScript> = BTreeMap::new(),
+        web: WebSettings = WebSettings::default(),
 
         notices: Notices = Notices::default(),
 
@@ -189,6 +192,23 @@ sections! {
         stall_turns: u32 = 60,
         /// The model that takes over a task that has stalled.
         escalate_to: Option<String> = None,
+    }
+
+    Cluster {
+        /// Temporal's. With none, missions run on this machine.
+        address: Option<String> = None,
+        git_remote: Option<String> = None,
+        namespace: String = "default".into(),
+        client_cert: Option<PathBuf> = None,
+        client_key: Option<PathBuf> = None,
+        api_key_file: Option<PathBuf> = None,
+        ca_cert: Option<PathBuf> = None,
+        server_name: Option<String> = None,
+        /// How long a worker may be silent before its jobs go to others.
+        #[serde(with = "values::seconds")]
+        lease: Duration = Duration::from_secs(60),
+        /// The length of history at which a workflow continues as new.
+        history_events: u32 = 10_000,
     }
 
     Spec {
@@ -251,6 +271,34 @@ sections! {
     Undo {
         enabled: bool = true,
         max_bytes: u64 = 1024 * MIB,
+    }
+
+    WebSettings {
+        /// Engines, in the order in which they are tried.
+        search: Vec<String> = vec!["searxng".into(), "duckduckgo".into()],
+        /// By name: changes to a built-in engine, or a whole new one.
+        engines: BTreeMap<String, serde_json::Value> = BTreeMap::new(),
+        /// Unless it is empty, the only hosts that are fetched.
+        allow: Vec<String> = Vec::new(),
+        deny: Vec<String> = Vec::new(),
+        allow_private: Vec<String> = Vec::new(),
+        render: bool = true,
+        browser: Option<String> = None,
+        #[serde(with = "values::seconds")]
+        timeout: Duration = Duration::from_secs(20),
+    }
+
+    IndexSettings {
+        embeddings: bool = true,
+        /// An id at the hub, a folder, or the name that `endpoint` knows.
+        model: String = "ibm-granite/granite-embedding-30m-english".into(),
+        hub: Option<String> = None,
+        endpoint: Option<String> = None,
+        api_key_env: Option<String> = None,
+        allow_remote: bool = false,
+        query_prefix: String = String::new(),
+        passage_prefix: String = String::new(),
+        background: bool = true,
     }
 
     RunProcess {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Proxy, Url, redirect};
 
@@ -30,6 +31,18 @@ struct Shared {
     proxy: Option<String>,
     clients: Mutex<HashMap<Route, Client>>,
     sockets: Sockets,
+    pins: Arc<Pins>,
+}
+
+/// The addresses that were last approved for each host. It stands in for DNS, whose next answer could be another.
+#[derive(Debug, Default)]
+struct Pins(Mutex<HashMap<String, Vec<IpAddr>>>);
+
+/// How a [single request](Http::single_hop) reaches its server.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Way {
+    At(Vec<IpAddr>),
+    Through(Url),
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -37,6 +50,7 @@ struct Route {
     proxy: Option<Url>,
     tls: bool,
     upgrades: bool,
+    single_hop: bool,
 }
 
 impl Http {
@@ -56,6 +70,18 @@ impl Http {
         self.client_for(&parse_url(url.as_ref())?, true, false)
     }
 
+    /// A client for a URL that someone untrusted chose. It goes only by `way`, and follows no redirect.
+    pub fn single_hop(&self, url: &Url, way: Way) -> Result<Client, Failure> {
+        let proxy = match way {
+            Way::Through(proxy) => Some(proxy),
+            Way::At(addresses) => {
+                self.0.pins.0.lock().insert(url.host_str().unwrap_or_default().to_owned(), addresses);
+                None
+            }
+        };
+        self.kept(Route { single_hop: true, ..Route::to(url, proxy) })
+    }
+
     pub(crate) fn sockets(&self) -> &Sockets {
         &self.0.sockets
     }
@@ -63,13 +89,15 @@ impl Http {
     /// One that `upgrades` keeps to HTTP/1.1, the only version in which a connection can become a WebSocket.
     pub(crate) fn client_for(&self, url: &Url, direct: bool, upgrades: bool) -> Result<Client, Failure> {
         let proxy = if direct { None } else { self.proxy_for(url)? };
-        let tls = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
-        let route = Route { proxy, tls, upgrades };
+        self.kept(Route { upgrades, ..Route::to(url, proxy) })
+    }
+
+    fn kept(&self, route: Route) -> Result<Client, Failure> {
         let mut clients = self.0.clients.lock();
         if let Some(client) = clients.get(&route) {
             return Ok(client.clone());
         }
-        let client = route.client()?;
+        let client = route.client(&self.0.pins)?;
         clients.insert(route, client.clone());
         Ok(client)
     }
@@ -94,13 +122,27 @@ impl Http {
         Failure { kind, message }
     }
 
-    fn proxy_for(&self, url: &Url) -> Result<Option<Url>, Failure> {
+    pub fn proxy_for(&self, url: &Url) -> Result<Option<Url>, Failure> {
         proxy::choose(url, self.0.proxy.as_deref(), |name| std::env::var(name).ok())
     }
 }
 
+impl Resolve for Pins {
+    fn resolve(&self, name: Name) -> Resolving {
+        let approved = self.0.lock().get(name.as_str()).cloned().unwrap_or_default();
+        // Port 0 gives way to the URL's.
+        let addresses: Addrs = Box::new(approved.into_iter().map(|address| SocketAddr::new(address, 0)));
+        Box::pin(std::future::ready(Ok(addresses)))
+    }
+}
+
 impl Route {
-    fn client(&self) -> Result<Client, Failure> {
+    fn to(url: &Url, proxy: Option<Url>) -> Self {
+        let tls = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
+        Self { proxy, tls, upgrades: false, single_hop: false }
+    }
+
+    fn client(&self, pins: &Arc<Pins>) -> Result<Client, Failure> {
         let unusable = |error| Failure::fatal(format!("cannot set up a connection: {}", root_cause(&error)));
         // Fails only if a provider is installed already, which serves as well.
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds far faster than aws-lc")]
@@ -108,10 +150,11 @@ impl Route {
         let builder = Client::builder()
             .user_agent(USER_AGENT)
             .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(redirect::Policy::custom(within_origin));
+            .redirect(if self.single_hop { redirect::Policy::none() } else { redirect::Policy::custom(within_origin) });
         let builder = if self.upgrades { builder.http1_only() } else { builder };
         let builder = match &self.proxy {
             Some(proxy) => builder.proxy(Proxy::all(proxy.as_str()).map_err(unusable)?),
+            None if self.single_hop => builder.no_proxy().dns_resolver(pins.clone()),
             None => builder.no_proxy(),
         };
         // Reading the system's roots takes longer than a whole turn over plain HTTP.
@@ -159,7 +202,7 @@ pub(crate) fn header(headers: &HeaderMap, name: &str) -> Option<String> {
     headers.get(name)?.to_str().ok().map(str::to_owned)
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback() || address.is_unspecified())
 }

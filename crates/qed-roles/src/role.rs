@@ -63,7 +63,7 @@ impl Role {
     }
 
     /// Takes on the limits that the user has set for it, higher or lower.
-    pub(crate) fn limited_by(mut self, settings: &Settings) -> Self {
+    pub fn limited_by(mut self, settings: &Settings) -> Self {
         for (name, own) in &settings.role_limits {
             if self.goes_by(name) {
                 self.limits = Limits {

@@ -10,6 +10,7 @@ mod secrets;
 mod shapes;
 mod sources;
 mod stream;
+mod untrusted;
 
 pub use injection::{Finding, suspicious};
 pub use invisible::without_invisible;
@@ -18,3 +19,4 @@ pub use matcher::mask_of;
 pub use secrets::{Secrets, WITHHELD};
 pub use sources::Sources;
 pub use stream::MaskStream;
+pub use untrusted::{PAGE_MARK, fenced, is_untrusted};

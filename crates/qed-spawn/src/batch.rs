@@ -9,10 +9,10 @@ use qed_roles::Role;
 use qed_session::{Session, SubagentFolders};
 use serde_json::json;
 
-use crate::board;
 use crate::child::Child;
 use crate::member::{Live, Member};
 use crate::team::Team;
+use crate::{Kit, board};
 
 pub struct Batch {
     pub orders: Vec<Order>,
@@ -26,6 +26,7 @@ pub struct Order {
     pub deps: Vec<Arc<Member>>,
     /// For one that is resumed.
     pub message: Option<String>,
+    pub kit: Option<Kit>,
 }
 
 impl Batch {

@@ -140,6 +140,7 @@ impl Child {
             instructions: brief::instructions(place, role.as_ref().is_some_and(|role| role.result_schema.is_some())),
             hook: minder,
             may_spawn: record.may_spawn && self.team.nursery().depth() > 1,
+            kit: self.order.kit.clone(),
             events,
             person: if self.person.is_present() { person } else { Person::default() },
         };

@@ -144,7 +144,7 @@ impl Control {
         deps.retain(|dep| {
             dep.ending().is_none_or(|it| it.status == Status::Success) || beside.iter().any(|it| Arc::ptr_eq(it, dep))
         });
-        Ok(Order { member: member.clone(), role: self.0.role(role.as_deref())?, deps, message })
+        Ok(Order { member: member.clone(), role: self.0.role(role.as_deref())?, deps, message, kit: None })
     }
 
     fn named(&self, labels: &[String]) -> Result<Vec<Arc<Member>>, String> {

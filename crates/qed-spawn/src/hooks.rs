@@ -11,7 +11,7 @@ use tokio::sync::OwnedRwLockReadGuard;
 use crate::allowance::Hold;
 use crate::member::Member;
 use crate::team::{Debts, Parent, Team};
-use crate::{CONTROL, SPAWN};
+use crate::{CONTROL, RESEARCH, SPAWN};
 
 const NEWS_BYTES: usize = 16_000;
 
@@ -114,7 +114,7 @@ impl Hook for Keeper {
     }
 
     async fn before_call(&self, run: &Run<'_>, admission: &mut Admission<'_>) -> Result<(), String> {
-        if [SPAWN, CONTROL].contains(&admission.tool.name()) {
+        if [SPAWN, CONTROL, RESEARCH].contains(&admission.tool.name()) {
             let model = (run.llm(), run.thinking());
             *self.team.parent.lock() = Some(Parent { model, cancel: run.cancel.clone() });
             let _ = self.settle(run, 1);

@@ -9,6 +9,7 @@ mod board;
 mod brief;
 mod child;
 mod control;
+mod errand;
 mod hooks;
 mod member;
 mod minder;
@@ -29,10 +30,13 @@ use qed_roles::Role;
 use qed_session::Session;
 
 pub use allowance::Allowance;
+pub use errand::{Errand, Kit};
 pub use team::{Subagents, Terms};
 
 pub const SPAWN: &str = "spawn";
 pub const CONTROL: &str = "subagent";
+/// Sends an [`Errand`].
+pub const RESEARCH: &str = "deep_research";
 
 /// Makes the harnesses of one conversation's children, with no more rights than it has.
 #[async_trait]
@@ -59,6 +63,7 @@ pub struct Birth {
     pub instructions: String,
     pub hook: Arc<dyn Hook>,
     pub may_spawn: bool,
+    pub kit: Option<Kit>,
     pub events: Events,
     pub person: Person,
 }

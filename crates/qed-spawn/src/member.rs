@@ -34,6 +34,9 @@ pub struct Record {
     pub ending: Option<Ending>,
     /// The parent knows of the ending.
     pub is_told: bool,
+    /// Such a one is never saved.
+    #[serde(skip)]
+    pub is_errand: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

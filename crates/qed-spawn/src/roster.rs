@@ -35,7 +35,8 @@ impl Roster {
 
     pub fn save(&self) -> io::Result<()> {
         let Some(dir) = self.dir.as_ref().filter(|_| !self.members.is_empty()) else { return Ok(()) };
-        let records: Vec<_> = self.members.iter().map(|member| member.record.lock().clone()).collect();
+        let records = self.members.iter().map(|member| member.record.lock().clone());
+        let records: Vec<_> = records.filter(|record| !record.is_errand).collect();
         qed_files::write_private(dir.join(FILE), &serde_json::to_vec(&records)?)
     }
 

@@ -132,7 +132,13 @@ impl Spawn {
                 past: brief::recent_turns(&session, wish.fork_turns),
                 ..Record::default()
             };
-            orders.push(Order { member: Arc::new(Member::new(record)), role, deps: Vec::new(), message: None });
+            orders.push(Order {
+                member: Arc::new(Member::new(record)),
+                role,
+                deps: Vec::new(),
+                message: None,
+                kit: None,
+            });
         }
         let newcomers: Vec<_> = orders.iter().map(|order| order.member.clone()).collect();
         let find = |label: &String| {

@@ -35,7 +35,7 @@ pub struct Terms<'a> {
 
 /// The tools and hooks of one conversation. They come first, since the nursery is made from the finished list of tools.
 #[derive(Clone, Default)]
-pub struct Subagents(Arc<Team>);
+pub struct Subagents(pub(crate) Arc<Team>);
 
 #[derive(Default)]
 pub(crate) struct Team {

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::read::{Read, web};
 use crate::text::MAX_RESULT_BYTES;
 use crate::{Shared, parse, paths};
 
@@ -74,6 +75,12 @@ struct Adapter<T> {
     tool: PhantomData<fn() -> T>,
 }
 
+impl<T: FileTool> Adapter<T> {
+    fn reads_url(arguments: &JsonObject) -> bool {
+        T::NAME == Read::NAME && web::is_url(path_of(arguments))
+    }
+}
+
 #[async_trait]
 impl<T: FileTool> Tool for Adapter<T> {
     fn name(&self) -> &str {
@@ -95,7 +102,7 @@ impl<T: FileTool> Tool for Adapter<T> {
     fn effect(&self, arguments: &JsonObject, cwd: &Path) -> Effect {
         let name = path_of(arguments);
         match locate(&self.shared, cwd, name, T::ACCESS) {
-            _ if self.shared.settings.store.locate(name).is_some() => Effect::Nothing,
+            _ if Self::reads_url(arguments) || self.shared.settings.store.locate(name).is_some() => Effect::Nothing,
             Ok(path) if T::ACCESS == Access::Read => Effect::Read(qed_files::real(&path)),
             Ok(path) => Effect::Write(qed_files::real(&path)),
             Err(_) => Effect::Unknown,
@@ -114,18 +121,22 @@ impl<T: FileTool> Tool for Adapter<T> {
         let (shared, cwd, cancel) = (Arc::clone(&self.shared), call.cwd.to_owned(), call.cancel.clone());
         let (model_sees_images, permit) = (call.model_sees_images, call.permit);
         let max_bytes = call.max_result_bytes.min(MAX_RESULT_BYTES);
+        if Self::reads_url(&arguments) {
+            return web::fetch(arguments, max_bytes, call).await;
+        }
         let work = tokio::task::spawn_blocking(move || {
             let name = path_of(&arguments).to_owned();
             let path =
                 locate(&shared, &cwd, &name, T::ACCESS).map_err(|error| format!("Cannot use {name}: {error}"))?;
             let job = Job { path, name, shared, cancel, model_sees_images, max_bytes, permit };
+            let is_stored = job.shared.settings.store.locate(&job.name).is_some();
             // Policy has judged the path, but a running command could have put a link in its way since.
-            if job.shared.settings.store.locate(&job.name).is_none() && !job.may(T::ACCESS, &qed_files::real(&job.path))
-            {
+            if !is_stored && !job.may(T::ACCESS, &qed_files::real(&job.path)) {
                 return Err(format!("Cannot use {}: it is outside the sandbox's bounds", job.name));
             }
             let _turn = (T::ACCESS != Access::Read).then(|| job.shared.changing.lock());
-            parse::<T>(arguments)?.run(&job)
+            let output = parse::<T>(arguments)?.run(&job)?;
+            Ok(if is_stored { web::fence_if_page(&job.path, output) } else { output })
         });
         // A change is seen through, so that the result tells the truth about it.
         let result = tokio::select! {

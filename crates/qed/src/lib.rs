@@ -35,9 +35,11 @@ mod missions;
 mod packages;
 mod prompt;
 mod proof;
+mod remote;
 mod roles;
 mod rpc;
 mod sdk;
+mod search;
 mod session;
 mod setup;
 mod share;
@@ -64,12 +66,13 @@ pub use serde_json::{Value, json};
 
 pub use self::sdk::{Builder, Control, Error, FnTool, Session, Work, tool};
 
-/// Lets sessions read PDFs and run codemode scripts, and a [`fleet`] wake its agents. Call it first thing in `main`.
+/// Lets sessions read PDFs and web pages and run codemode scripts, and a [`fleet`] wake its agents. Call it first thing in `main`.
 ///
 /// That work is done in a child process, which is this same program. In such a child, this does the work and exits.
 /// In a program that never calls it, the model gets an error in place of the PDF or the script's result.
 pub fn serve_helpers() {
     qed_pdf::serve_if_asked();
+    qed_web::serve_if_asked();
     qed_codemode::serve_if_asked();
     fleet::serve_if_asked();
 }

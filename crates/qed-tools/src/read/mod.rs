@@ -4,6 +4,7 @@ mod masked;
 mod page;
 mod pdf;
 mod picture;
+pub(crate) mod web;
 
 use std::io::{self, ErrorKind, Read as _};
 use std::path::Path;

@@ -11,6 +11,7 @@ mod safety;
 mod sources;
 mod subagents;
 mod tools;
+mod web;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,14 +24,14 @@ use qed_llm::Wanted;
 use qed_roles::{ResultCheck, Role};
 use qed_secrets::Secrets;
 use qed_session::{Session, Store};
-use qed_spawn::{SPAWN, Subagents};
+use qed_spawn::Subagents;
 use qed_tools::{ShellState, ToolSettings};
 use qed_usage::{Accounts, Ledger, Purse};
 use qed_vault::Vault;
 use serde_json::{Map, Value};
 
 pub use self::checks::{contracts, court};
-pub use self::extensions::has_extensions;
+pub use self::extensions::{has_extensions, judge_trust, providers};
 use self::plugins::Plugins;
 pub use self::safety::{Safety, registry};
 use self::subagents::{Estate, Family};
@@ -110,6 +111,13 @@ pub struct Parts<'a> {
     pub earlier: Option<&'a Wired>,
 }
 
+impl Parts<'_> {
+    /// With nobody to ask.
+    pub fn unattended(config: Config, session: Session, events: Events, extras: Extras) -> Self {
+        Self { config, session, keep_shell_state: false, events, person: Person::default(), extras, earlier: None }
+    }
+}
+
 pub struct Wired {
     pub harness: Harness,
     pub secrets: Secrets,
@@ -173,11 +181,14 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let subagents = Subagents::default();
     let mut tools = qed_tools::builtin(tool_settings.clone());
     tools.push(subagents.spawn_tool());
+    tools.push(crate::search::WorkspaceSearch::tool(&config, &safety.sandbox, &safety.secrets));
+    tools.extend(web::tools(&config, &tool_settings, &subagents));
     let mut plugins = plugins::plugins(flags, &config, &safety, &accounts, &vault, extras.past.clone())?;
     let servers = in_same_project.map(|earlier| &*earlier.mcp);
     let mcp = mcp::hub(flags, &config, &safety.secrets, &store, &extras.mcp_servers, servers);
     warnings.extend_from_slice(mcp.problems());
-    mcp::plug_in(&mut plugins, &mcp, flags);
+    let extensions = extensions::find(flags, &config, extras.has_screen, earlier, &mut warnings)?;
+    mcp::plug_in(&mut plugins, &mcp, flags, extensions.is_some());
     let specs = Arc::new(crate::spec::Specs::new(flags, &config, &safety, &accounts));
     plugins.commands.add(specs.clone());
     // A mission's agents work in worktrees, and a read-only role cannot write at all.
@@ -190,7 +201,6 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let mut policy = [&role_hooks[..], &[accounts.clone() as _], &extras.hooks, unsigned.as_slice()].concat();
     hooks.splice(..0, role_hooks);
     hooks.extend(extras.hooks);
-    let extensions = extensions::find(flags, &config, extras.has_screen, earlier, &mut warnings)?;
     if let Some(extensions) = &extensions {
         extensions::plug_in(extensions, &safety.secrets, &mut hooks, &mut policy, &mut sources);
     }
@@ -243,7 +253,7 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         store,
         commands,
     };
-    if setup.tools.iter().any(|tool| tool.name() == SPAWN) {
+    if setup.tools.iter().any(|tool| web::starts_children(&**tool)) {
         let family = Family {
             flags: flags.clone(),
             resources: setup.resources.clone(),

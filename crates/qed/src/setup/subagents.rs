@@ -13,7 +13,7 @@ use qed_harness::{Commands, Harness, ModelFlags, PromptFlags, Setup};
 use qed_llm::{Llm, Thinking, ToolCall};
 use qed_pins::Move;
 use qed_roles::Role;
-use qed_spawn::{Allowance, Birth, Nursery, SPAWN, Subagents, Terms};
+use qed_spawn::{Allowance, Birth, Nursery, RESEARCH, SPAWN, Subagents, Terms};
 use qed_tools::ToolSettings;
 use qed_usage::Accounts;
 use tokio::sync::Mutex;
@@ -22,7 +22,18 @@ use super::{Safety, repair, role, tools};
 use crate::cli::{Flags, Hidden};
 
 /// These tools change nothing.
-const READERS: [&str; 7] = ["read", "grep", "find", "ls", "context_audit", "codemode", "tool_search"];
+const READERS: [&str; 10] = [
+    "read",
+    "grep",
+    "find",
+    "ls",
+    "context_audit",
+    "codemode",
+    "tool_search",
+    "web_search",
+    "web_fetch",
+    "web_research_status",
+];
 
 /// What a conversation hands down to its children.
 #[derive(Clone)]
@@ -63,7 +74,7 @@ pub fn allowance(config: &Config, role: Option<&Role>, accounts: &Arc<Accounts>)
 
 /// Lets the conversation that `setup` describes have children.
 pub fn install(subagents: Subagents, mut estate: Estate, setup: &mut Setup, sources: &mut Vec<Arc<dyn ToolSource>>) {
-    estate.tools.retain(|tool| ![SPAWN, "ask_question"].contains(&tool.name()));
+    estate.tools.retain(|tool| ![SPAWN, RESEARCH, "ask_question"].contains(&tool.name()));
     if !tools::not_ruled_out(vec![subagents.control_tool()], &estate.family.flags, &estate.config).is_empty() {
         sources.insert(0, Arc::new(subagents.clone()));
     }
@@ -99,7 +110,7 @@ impl Nursery for Estate {
     }
 
     async fn raise(&self, birth: Birth) -> Result<Harness, String> {
-        let Birth { role, worktree, cwd, session, model, instructions, hook, may_spawn, events, person } = birth;
+        let Birth { role, worktree, cwd, session, model, instructions, hook, may_spawn, kit, events, person } = birth;
         let (role, family) = (role.as_ref(), &*self.family);
         let mut own = self.handed_down(role, worktree.as_deref(), cwd)?;
         let subagents = (may_spawn && role.is_none_or(|role| role.allows(SPAWN))).then(Subagents::default);
@@ -108,6 +119,11 @@ impl Nursery for Estate {
         let fresh = |name: &str| built_in.iter().find(|tool| tool.name() == name).cloned();
         own.tools = self.tools.iter().map(|tool| fresh(tool.name()).unwrap_or_else(|| tool.clone())).collect();
         own.tools.extend(subagents.as_ref().map(Subagents::spawn_tool));
+        if let Some(kit) = &kit {
+            (own.tools, own.sources) = (kit.tools.clone(), Vec::new());
+        }
+        let (resources, prompt) =
+            if kit.is_some() { Default::default() } else { (family.resources.clone(), family.prompt.clone()) };
         let rights = role.map(|role| role::rights(role, &own.settings.sandbox));
         if let Some(rights) = &rights {
             role::narrow(&mut own.tools, &built_in, rights, &family.flags, &own.config);
@@ -116,7 +132,7 @@ impl Nursery for Estate {
             }
         }
 
-        let mut hooks = role::hooks(role.zip(rights.as_ref()), Some(Default::default()));
+        let mut hooks = role::hooks(role.zip(rights.as_ref()), Some(kit.map(|kit| kit.check).unwrap_or_default()));
         own.policy.splice(..0, hooks.clone());
         hooks.extend([
             hook,
@@ -135,13 +151,13 @@ impl Nursery for Estate {
                 background: true,
                 ..family.model.clone()
             },
-            prompt: PromptFlags { role: Some(told), ..family.prompt.clone() },
+            prompt: PromptFlags { role: Some(told), ..prompt },
             tools: own.tools.clone(),
             shell: fresh("bash").expect("bash is built in"),
             on_demand: Box::new(|_| Vec::new()),
             hooks,
             config: own.config.clone(),
-            resources: family.resources.clone(),
+            resources,
             session,
             store: own.settings.store.clone(),
             commands: Commands::default(),

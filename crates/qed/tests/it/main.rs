@@ -22,6 +22,7 @@ mod gate;
 mod goals;
 mod google;
 mod governor;
+mod index;
 mod inference;
 mod inference_proxy;
 mod jobs;
@@ -38,6 +39,7 @@ mod pdf;
 mod pipes;
 mod programs;
 mod questions;
+mod remote;
 mod repair;
 mod replay;
 mod resources;
@@ -58,6 +60,7 @@ mod turns;
 mod undo;
 mod usage;
 mod vault;
+mod web;
 
 use qed_testkit::World;
 

@@ -13,12 +13,12 @@ const UNDECODABLE: &str = "BT /Missing 12 Tf (lost) Tj ET";
 const ENDLESS: &str = "/Loop Do";
 
 /// The content of a page that shows these lines.
-fn lines(lines: &[&str]) -> String {
+pub fn lines(lines: &[&str]) -> String {
     let shown: String = lines.iter().map(|line| format!("({line}) Tj 0 -14 Td ")).collect();
     format!("BT /F 12 Tf 72 720 Td {shown}ET\n")
 }
 
-fn pdf(pages: &[String]) -> String {
+pub fn pdf(pages: &[String]) -> String {
     pdf_with_trailer(pages, "")
 }
 

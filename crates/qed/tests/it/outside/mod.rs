@@ -3,7 +3,10 @@
 mod acp;
 mod examples;
 mod extensions;
+mod extensions_api;
 mod extensions_examples;
+mod extensions_hosts;
+mod extensions_screen;
 mod llama_cpp;
 mod mcp_conformance;
 mod mcp_servers;
@@ -20,8 +23,11 @@ mod pi_sessions;
 mod projects;
 mod python;
 mod relay;
+mod search;
 mod small_models;
+mod ssh;
 mod verdicts;
+mod web;
 
 use std::env;
 use std::path::{Path, PathBuf};
