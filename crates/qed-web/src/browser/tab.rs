@@ -26,8 +26,8 @@ const MAX_TOTAL_BYTES: usize = 2 * MAX_BYTES;
 /// A page is done after so long without a request. One with little text is given several such spells.
 const QUIET: Duration = Duration::from_millis(500);
 const MAX_QUIET_SPELLS: usize = 6;
-/// They add no text.
-const SKIPPED: [&str; 6] = ["Image", "Media", "Font", "Ping", "Manifest", "CSPViolationReport"];
+/// They add no text, or never end.
+const SKIPPED: [&str; 7] = ["Image", "Media", "Font", "Ping", "Manifest", "CSPViolationReport", "EventSource"];
 const METHODS: [Method; 3] = [Method::GET, Method::POST, Method::OPTIONS];
 const UNSENT_HEADERS: [&str; 6] = ["host", "cookie", "user-agent", "accept-encoding", "content-length", "connection"];
 const UNTOLD_HEADERS: [&str; 4] = ["set-cookie", "content-encoding", "content-length", "transfer-encoding"];

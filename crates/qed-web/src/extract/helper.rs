@@ -18,7 +18,8 @@ use crate::Failure;
 
 /// Followed by the job. Standard input has the URL on its first line, and then the page.
 const ARGUMENT: &str = "--internal-html";
-const MAX_MEMORY_BYTES: u64 = 2 << 30;
+/// The time is for a child whose parent has died.
+const LIMITS: [(Resource, u64); 3] = [(Resource::As, 2 << 30), (Resource::Cpu, 120), (Resource::Core, 0)];
 /// Each tag costs the parser as much as it is deep.
 const MAX_DEPTH: usize = 1000;
 const MAX_NODES: usize = 2_000_000;
@@ -52,7 +53,7 @@ pub async fn ask<T: DeserializeOwned>(job: Job, source: &str, url: &Url, patienc
 /// Does the child's work and exits, if that is what this process was started for.
 pub fn serve_if_asked() {
     if let Some(mut arguments) = started_with(ARGUMENT) {
-        for (resource, most) in [(Resource::As, MAX_MEMORY_BYTES), (Resource::Core, 0)] {
+        for (resource, most) in LIMITS {
             // Fails where the user's own limit is lower, and for memory on macOS.
             _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
         }

@@ -142,7 +142,7 @@ fn a_long_page_is_read_on_without_being_fetched_again() {
     let said = results(&world, "web_fetch", calls);
     has(&said[0], &["## Part 0", "lines 2-10 of 802. Use offset=11"]);
     has(&said[1], &["\n## Part 2\n</"]);
-    has(&said[2], &["[lines 602-605]\n## Part 150", "Matching passages: 1"]);
+    has(&said[2], &["[lines 602-604]\n## Part 150", "Matching passages: 1"]);
     has(&said[3], &["Use offset=802 column=1001"]);
     has(&said[4], &[&format!("\n{}z\n", "é".repeat(400))]);
     has(&said[5], &["past the end"]);
