@@ -98,6 +98,19 @@ impl Mission {
         Vec::from_iter(BTreeSet::from_iter(self.plan.needs.iter().chain(&task.needs).cloned()))
     }
 
+    /// What a job needs of its worker, with the model that its task names.
+    pub fn needs_of(&self, job: &Job) -> Vec<String> {
+        let task = job.work.task().filter(|_| matches!(job.work, Work::Attempt { .. })).and_then(|id| self.task(id));
+        job.needs.iter().cloned().chain(task.and_then(|node| node.task.model_need())).collect()
+    }
+
+    /// All that [`needs_of`](Self::needs_of) can come to. A task that a planner adds has no needs of its own.
+    pub fn all_needs(&self) -> Vec<Vec<String>> {
+        let of_task = |task: &Task| [self.needs(task), self.needs(task).into_iter().chain(task.model_need()).collect()];
+        let own = [Vec::new(), self.plan.needs.clone(), self.needs(&Task::default())];
+        Vec::from_iter(BTreeSet::from_iter(self.tasks.iter().flat_map(|node| of_task(&node.task)).chain(own)))
+    }
+
     /// Nothing is at work, and no task can start.
     fn conclude(&mut self, commands: &mut Vec<Command>) {
         if self.tasks.is_empty() {
@@ -183,6 +196,12 @@ impl Mission {
 
     pub(crate) fn finish(&mut self, phase: Phase, verdict: Verdict, reason: Option<String>) {
         (self.phase, self.verdict, self.reason) = (phase, Some(verdict), reason);
+    }
+}
+
+impl Task {
+    fn model_need(&self) -> Option<String> {
+        self.model.as_ref().map(|model| format!("model:{model}"))
     }
 }
 

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Amounts, Resource, Task};
 
-const MAX_REASON_BYTES: usize = 2000;
-
 /// Rises with each job of a mission, and is never used again.
 pub type Fence = u64;
 
@@ -179,8 +177,8 @@ impl Ending {
         Self::Held { hold: Hold::Fault { reason: reason.to_string() } }
     }
 
-    /// With reasons so short that a mission's state can be sent whole, however many of its tasks have one.
-    pub fn clipped(mut self) -> Self {
+    /// With no reason longer than `bytes`.
+    pub fn clipped(mut self, bytes: usize) -> Self {
         let reasons = match &mut self {
             Self::Worked { reason, .. } | Self::Judged { reason, .. } => vec![reason.as_mut()],
             Self::Graded { objection, doubt } => vec![objection.as_mut(), doubt.as_mut()],
@@ -189,7 +187,7 @@ impl Ending {
             | Self::Held { hold: Hold::Person { reason } | Hold::Fault { reason } } => vec![Some(reason)],
             _ => Vec::new(),
         };
-        reasons.into_iter().flatten().for_each(|reason| reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES)));
+        reasons.into_iter().flatten().for_each(|reason| reason.truncate(reason.floor_char_boundary(bytes)));
         self
     }
 }

@@ -1,15 +1,16 @@
 //! The processes that take jobs. The system drops a dead one's lock, so no lease has to run out.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use qed_mission::{Job, Work};
+use qed_mission::Job;
 use serde::{Deserialize, Serialize};
 
 use crate::Record;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Worker {
     pub id: String,
@@ -17,6 +18,7 @@ pub struct Worker {
     pub since: i64,
     /// The only mission that it works on.
     pub mission: Option<String>,
+    /// With none, it only watches its mission.
     pub slots: usize,
     /// With its system and architecture.
     pub labels: Vec<String>,
@@ -24,6 +26,12 @@ pub struct Worker {
     pub path: String,
     /// As `provider/id`. With `None`, it will try any.
     pub models: Option<Vec<String>>,
+    /// The programs on its `PATH`, if that is on another machine.
+    #[serde(skip)]
+    pub tools: Option<BTreeSet<String>>,
+    /// It is no process, but a [host](crate::Host) that workers send jobs to.
+    #[serde(skip)]
+    pub is_host: bool,
 }
 
 #[derive(Debug)]
@@ -52,21 +60,18 @@ impl Worker {
 
     /// What it would need for a job, and has not got.
     pub fn lacks(&self, record: &Record, job: &Job) -> Vec<String> {
-        let model = match &job.work {
-            Work::Attempt { task } => record.mission.task(task).and_then(|node| node.task.model.as_ref()),
-            _ => None,
-        };
-        let needs = job.needs.iter().cloned().chain(model.map(|model| format!("model:{model}")));
-        needs.filter(|need| !self.meets(need)).collect()
+        record.mission.needs_of(job).into_iter().filter(|need| !self.meets(need)).collect()
     }
 
     pub fn serves(&self, record: &Record) -> bool {
-        self.mission.as_ref().is_none_or(|only| *only == record.id)
+        self.mission.as_ref().map_or(record.origin.away.is_none(), |only| *only == record.id)
     }
 
-    fn meets(&self, need: &str) -> bool {
+    pub fn meets(&self, need: &str) -> bool {
         match (need.strip_prefix('!'), need.split_once(':')) {
             (Some(unwanted), _) => !self.meets(unwanted),
+            _ if self.labels.iter().any(|label| label.eq_ignore_ascii_case(need)) => true,
+            (_, Some(("tool", program))) if let Some(tools) = &self.tools => tools.contains(program),
             (_, Some(("tool", program))) => {
                 std::env::split_paths(&self.path).any(|directory| directory.join(program).is_file())
             }
@@ -77,7 +82,7 @@ impl Worker {
                 let fits = |model: &String| patterns.iter().any(|pattern| model.to_lowercase().contains(pattern));
                 self.models.as_ref().is_none_or(|models| models.iter().any(fits))
             }
-            _ => self.labels.iter().any(|label| label.eq_ignore_ascii_case(need)),
+            _ => false,
         }
     }
 }
@@ -88,17 +93,27 @@ impl Crew {
     }
 
     pub fn join(&self, worker: &Worker) -> io::Result<Badge> {
+        self.enrol(worker, &worker.id)
+    }
+
+    /// Counts a worker on another host among those that are alive.
+    pub fn vouch_for(&self, worker: &Worker) -> io::Result<Badge> {
+        self.enrol(worker, &format!("afar-{:016x}", fastrand::u64(..)))
+    }
+
+    fn enrol(&self, worker: &Worker, name: &str) -> io::Result<Badge> {
         qed_files::create_private_dir(&self.0)?;
         // Locked before it has its name, or it could pass for a dead worker's.
         let mut draft = tempfile::Builder::new().prefix(".").tempfile_in(&self.0)?;
         draft.write_all(&serde_json::to_vec(worker)?)?;
         draft.as_file().lock()?;
-        let path = self.0.join(&worker.id);
+        let path = self.0.join(name);
         Ok(Badge { _lock: draft.persist(&path)?, path })
     }
 
-    pub fn is_alive(&self, id: &str) -> bool {
-        let path = self.0.join(id);
+    /// A job on a host lives and dies with the worker that sent it.
+    pub fn is_alive(&self, owner: &str) -> bool {
+        let path = self.0.join(owner.split_once(crate::hosts::AT).map_or(owner, |(worker, _)| worker));
         match File::open(&path).map(|file| file.try_lock_shared()) {
             Ok(Ok(())) => {
                 let _ = fs::remove_file(path);

@@ -1,6 +1,6 @@
 //! Claims the jobs that fit a worker, and sees each to its end.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Seek};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -52,9 +52,12 @@ impl Driver<'_> {
         let mut chores: FuturesUnordered<LocalBoxFuture<'_, Option<Ended>>> = FuturesUnordered::new();
         let mut in_hand: HashMap<(String, Fence), CancellationToken> = HashMap::new();
         let mut kills: HashMap<(String, Option<String>), u32> = HashMap::new();
+        // Those in hand that a host has, which take none of the worker's own slots.
+        let mut abroad: HashSet<(String, Fence)> = HashSet::new();
         let mut ticked = Instant::now();
         loop {
-            let mut records = self.journal.survey()?;
+            let open = self.journal.survey()?;
+            let mut records = open.clone();
             records.retain(|record| self.worker.serves(record));
             let is_tick = ticked.elapsed() >= TICK;
             ticked = if is_tick { Instant::now() } else { ticked };
@@ -70,11 +73,20 @@ impl Driver<'_> {
                 }
             }
 
-            let room = if stop.is_cancelled() { 0 } else { self.worker.slots.saturating_sub(in_hand.len()) };
+            abroad.retain(|key| in_hand.contains_key(key));
+            let (room, sent) = match stop.is_cancelled() {
+                true => (0, Vec::new()),
+                false => (
+                    self.worker.slots.saturating_sub(in_hand.len() - abroad.len()),
+                    self.journal.hosts.dispatch(self.worker, &open),
+                ),
+            };
+            abroad.extend(sent.iter().map(|(record, job, _)| (record.id.clone(), job.fence)));
             let fitting =
                 unclaimed(&records).into_iter().filter(|(record, job)| self.worker.lacks(record, job).is_empty());
-            for (record, job) in fitting.take(room) {
-                let claim = Event::Claim { fence: job.fence, owner: self.worker.id.clone(), caps: self.caps.clone() };
+            let own = fitting.take(room).map(|(record, job)| (record, job, self.worker.id.clone()));
+            for (record, job, owner) in own.chain(sent) {
+                let claim = Event::Claim { fence: job.fence, owner, caps: self.caps.clone() };
                 match self.journal.apply(&record.id, claim) {
                     Err(JournalError::Refused(_)) => continue,
                     claimed => claimed?,

@@ -6,12 +6,14 @@
 mod bench;
 mod brief;
 mod caps;
+pub mod cluster;
 mod crew;
 mod driver;
 pub mod errand;
 mod file;
 pub mod gates;
 mod governor;
+mod hosts;
 mod journal;
 mod places;
 pub mod views;
@@ -25,7 +27,8 @@ pub use crew::{Badge, Crew, Worker};
 pub use driver::{Driver, Launch, MAX_KILLS, attend, merge_in};
 pub use file::{checked_plan, from_value, read_plan, read_value};
 pub use governor::Governor;
-pub use journal::{Away, JobRecord, Journal, JournalError, Listed, LogLine, Origin, Record, Sync, Yield};
+pub use hosts::{Address, Host, Hosts, Offer};
+pub use journal::{JobRecord, Journal, JournalError, Listed, LogLine, Origin, Record, Sync, Yield};
 pub use places::Places;
 
 /// Gives another process ten seconds to bring something about, and returns whether it has.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use qed_files::remove_tree;
 use qed_git::{Removal, Repository, Worktree};
-use qed_mission::{Job, TaskState};
+use qed_mission::{Fence, Job, TaskState, Work};
 
 use crate::Record;
 
@@ -28,7 +28,11 @@ impl Places {
 
     /// Where a job is done: the id of its task, or else a name with a dot in it.
     pub fn of(job: &Job) -> String {
-        job.work.task().map_or_else(|| format!("{}.{}", job.work.kind(), job.fence), str::to_owned)
+        Self::of_work(&job.work, job.fence)
+    }
+
+    pub(crate) fn of_work(work: &Work, fence: Fence) -> String {
+        work.task().map_or_else(|| format!("{}.{fence}", work.kind()), str::to_owned)
     }
 
     pub fn worktree(&self, mission: &str, place: &str) -> PathBuf {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qed_config::Settings;
-use qed_mission::{Amounts, Ending, Event, Fence, Job, Mission, Refusal, TaskState};
+use qed_mission::{Amounts, Ending, Event, Fence, Hold, Job, Mission, Refusal, TaskState};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -137,7 +137,7 @@ impl Journal {
     }
 
     /// Ends the job, unless it has ended already. The parcel must be in the mission's repository by now.
-    pub async fn receive(&self, id: &str, fence: Fence, Return { ending, used, parcel }: Return) -> Result<()> {
+    pub async fn receive(&self, id: &str, fence: Fence, Return { mut ending, used, parcel }: Return) -> Result<()> {
         let record = self.get(id)?;
         let Some(job) = record.mission.jobs.get(&fence) else { return Ok(()) };
         let mut made = None;
@@ -146,6 +146,13 @@ impl Journal {
             parcel.vouch(fence, &ending)?;
             self.unpack(&record, &Places::of(job), &commit, &parcel).await?;
             made = Some(parcel.made);
+        }
+        // It names the session where the host had it.
+        if let Ending::Held { hold: Hold::Person { reason } } = &mut ending
+            && let Some((question, file)) = reason.rsplit_once("qed resume ")
+            && let Some(name) = Path::new(file).file_stem()
+        {
+            *reason = format!("{question}qed resume {}", self.places.session(id, &name.to_string_lossy()).display());
         }
         match self.apply_all(id, [Event::Returned { fence, used, ending }], made.as_ref()) {
             Err(JournalError::Refused(Refusal::Stale)) => Ok(()),

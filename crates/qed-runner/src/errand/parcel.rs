@@ -37,10 +37,15 @@ impl Parcel {
         Ok(serde_json::from_reader(BufReader::new(file))?)
     }
 
+    /// Whether `commit` is its work.
+    pub fn holds(&self, commit: &str) -> bool {
+        self.files.as_ref().is_some_and(|files| files.work == commit)
+    }
+
     /// Fails unless its evidence is that of this job, this ending and the commit that the ending names.
     pub fn vouch(&self, fence: Fence, ending: &Ending) -> io::Result<()> {
         let is_its_work = match ending {
-            Ending::Worked { commit: Some(commit), .. } => self.files.as_ref().is_some_and(|it| it.work == *commit),
+            Ending::Worked { commit: Some(commit), .. } => self.holds(commit),
             _ => true,
         };
         match self.fence == fence && self.ending.as_ref() == Some(ending) && is_its_work {
@@ -65,11 +70,11 @@ impl Journal {
     /// What another host needs to go on with a task, if it has been begun.
     pub async fn pack_task(&self, record: &Record, task: &str) -> Result<Option<String>> {
         let has_session = self.places.session(&record.id, task).exists();
-        let accepted = record.mission.task(task).and_then(|node| node.commit.as_deref());
-        let files = Bench::files(self, record, task, accepted).await?;
-        if files.is_none() && !has_session {
+        if !has_session && !self.places.worktree(&record.id, task).exists() {
             return Ok(None);
         }
+        let accepted = record.mission.task(task).and_then(|node| node.commit.as_deref());
+        let files = Bench::files(self, record, task, accepted).await?;
         let made = Yield { answer: self.answer(&record.id, task)?, ..Yield::default() };
         let sessions = Vec::from_iter(has_session.then(|| task.to_owned()));
         Ok(Some(Parcel { made, files, sessions, ..Parcel::default() }.seal(self, record).await?))

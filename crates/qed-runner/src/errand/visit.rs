@@ -12,6 +12,8 @@ use super::{Errand, PROTOCOL, Parcel, Return};
 use crate::journal::Result;
 use crate::{Bench, Journal, Origin, Places, Record};
 
+const MAX_REASON_BYTES: usize = 4000;
+
 /// Its files go with it.
 pub struct Visit {
     pub journal: Journal,
@@ -62,7 +64,7 @@ impl Visit {
         let (ending, made) = row.map(|row| (row.ending, row.made)).unwrap_or_default();
         let ending = match ending.unwrap_or(Ending::Lost) {
             Ending::Held { hold: Hold::Budget { resource, .. } } => Ending::Outgrown { resource },
-            ending => ending.clipped(),
+            ending => ending.clipped(MAX_REASON_BYTES),
         };
         let spent = &journal.get(id)?.mission.spent;
         let used = METERED.map(|resource| (resource, spent.of(resource))).into();

@@ -8,7 +8,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::history::{self, Yield};
-use super::{Away, Journal, JournalError, Result, Sync, now, to_json};
+use super::{Journal, JournalError, Result, Sync, now, to_json};
+use crate::cluster::Away;
 
 const SLUG_BYTES: usize = 24;
 
@@ -22,7 +23,7 @@ pub struct Origin {
     pub flags: Vec<String>,
     /// While a cluster has the mission.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub away: Option<Away>,
+    pub away: Option<Box<Away>>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +45,7 @@ impl Record {
     }
 
     pub fn is_open(&self) -> bool {
-        self.mission.phase == Phase::Running || !self.mission.jobs.is_empty()
+        self.mission.phase == Phase::Running || !self.mission.jobs.is_empty() || self.origin.away.is_some()
     }
 }
 
@@ -137,21 +138,39 @@ impl Journal {
             _ => true,
         };
         let sync = if events.iter().any(must_last) { Sync::Now } else { Sync::Later };
-        let (record, commands) = self.write(sync, |db| {
-            let (mut record, mut commands) = (Record::clone(&*self.load(db, id)?), Vec::new());
-            (record.updated, record.version) = (now(), record.version + 1);
+        self.change(id, sync, |db, record| {
+            if record.origin.away.is_some() {
+                return super::away::post(db, record, events).map(|()| Vec::new());
+            }
+            let mut commands = Vec::new();
             for event in events {
-                history::note(db, &record, &event, made)?;
+                history::note(db, record, &event, made)?;
                 commands.extend(record.mission.step(record.updated as u64, event)?);
             }
+            Ok(commands)
+        })
+    }
+
+    /// Saves what `work` makes of a record, unless it fails.
+    pub(super) fn change<T>(
+        &self,
+        id: &str,
+        sync: Sync,
+        work: impl FnOnce(&Connection, &mut Record) -> Result<T>,
+    ) -> Result<T> {
+        let (record, made) = self.write(sync, |db| {
+            let mut record = Record::clone(&*self.load(db, id)?);
+            (record.updated, record.version) = (now(), record.version + 1);
+            let made = work(db, &mut record)?;
             let mut update = db.prepare_cached(
-                "UPDATE missions SET updated = ?2, version = ?3, is_open = ?4, state = ?5 WHERE id = ?1",
+                "UPDATE missions SET updated = ?2, version = ?3, is_open = ?4, origin = ?5, state = ?6 WHERE id = ?1",
             )?;
-            update.execute(params![id, record.updated, record.version, record.is_open(), to_json(&record.mission)?])?;
-            Ok((record, commands))
+            let (origin, state) = (to_json(&record.origin)?, to_json(&record.mission)?);
+            update.execute(params![id, record.updated, record.version, record.is_open(), origin, state])?;
+            Ok((record, made))
         })?;
         self.parsed.lock().insert(id.to_owned(), Arc::new(record));
-        Ok(commands)
+        Ok(made)
     }
 
     /// Waits a few seconds for its jobs to stop.
@@ -163,8 +182,10 @@ impl Journal {
     }
 
     pub fn set_origin(&self, id: &str, origin: &Origin) -> Result<()> {
-        let update = "UPDATE missions SET origin = ?2, version = version + 1 WHERE id = ?1";
-        self.write(Sync::Now, |db| Ok(db.execute(update, params![id, to_json(origin)?]).map(drop)?))
+        self.change(id, Sync::Now, |_, record| {
+            record.origin = Origin { away: record.origin.away.take(), ..origin.clone() };
+            Ok(())
+        })
     }
 
     pub fn forget(&self, id: &str) -> Result<()> {
@@ -172,7 +193,7 @@ impl Journal {
     }
 
     fn without_dead(&self, record: Arc<Record>) -> Result<Arc<Record>> {
-        let is_dead = |owner: &String| !self.crew.is_alive(owner);
+        let is_dead = |owner: &String| record.origin.away.is_none() && !self.crew.is_alive(owner);
         let mut lost = record.mission.jobs.values().filter(|job| job.owner.as_ref().is_some_and(is_dead)).peekable();
         if lost.peek().is_none() {
             return Ok(record.clone());

@@ -16,10 +16,9 @@ use qed_mission::Refusal;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-pub use self::away::Away;
 pub use self::history::{JobRecord, LogLine, Yield};
 pub use self::missions::{Listed, Origin, Record};
-use crate::{Crew, Places};
+use crate::{Crew, Hosts, Places};
 
 /// Each brings the format to the next version.
 const MIGRATIONS: [&str; 1] = [concat!(include_str!("schema.sql"), include_str!("fleet.sql"))];
@@ -50,6 +49,7 @@ pub(crate) type Result<T, E = JournalError> = std::result::Result<T, E>;
 pub struct Journal {
     pub places: Places,
     pub crew: Crew,
+    pub hosts: Hosts,
     connection: Mutex<Connection>,
     parsed: Mutex<HashMap<String, Arc<Record>>>,
     is_passing: bool,
@@ -87,8 +87,8 @@ impl Journal {
         }
         connection.pragma_update(None, "foreign_keys", true)?;
         connection.pragma_update(None, "secure_delete", true)?;
-        let (places, crew) = (Places::new(state_dir), Crew::new(state_dir));
-        Ok(Self { places, crew, connection: Mutex::new(connection), parsed: Mutex::default(), is_passing })
+        let (places, crew, hosts) = (Places::new(state_dir), Crew::new(state_dir), Hosts::new(state_dir));
+        Ok(Self { places, crew, hosts, connection: Mutex::new(connection), parsed: Mutex::default(), is_passing })
     }
 
     pub(crate) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

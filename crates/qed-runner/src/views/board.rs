@@ -6,7 +6,7 @@ use qed_agent::{Board, BoardRow, Mark, Verdict};
 use qed_mission::{Job, Node, Phase, Resource};
 
 use super::mission::{Standing, task_reason, task_state};
-use super::queue::why_unclaimed;
+use super::queue::{takers, why_unclaimed};
 use super::{headline, spend};
 use crate::journal::{Result, now};
 use crate::{Journal, LogLine, Record};
@@ -29,7 +29,7 @@ impl Watch {
     }
 
     pub fn board(&self, journal: &Journal, record: &Record) -> Board {
-        let (mission, crew) = (&record.mission, journal.crew.alive());
+        let (mission, crew) = (&record.mission, takers(journal));
         let detail = |job: &Job| match job.owner {
             Some(_) => self.latest.get(&job.work.task().map(str::to_owned)).cloned(),
             None => Some(why_unclaimed(record, job, &crew)),

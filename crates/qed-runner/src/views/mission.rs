@@ -18,6 +18,14 @@ impl Standing {
     pub fn of(record: &Record, crew: &[Worker]) -> Self {
         let mission = &record.mission;
         match mission.phase {
+            Phase::Running if let Some(away) = &record.origin.away => {
+                let is_followed = crew.iter().any(|worker| worker.serves(record));
+                let behind = away.trouble.as_deref().or((!is_followed).then_some("nothing here follows it"));
+                Self {
+                    state: Phase::Running,
+                    reason: behind.map(|why| format!("it is on a cluster, and this may be behind: {why}")),
+                }
+            }
             Phase::Running if !crew.iter().any(|worker| worker.serves(record)) => {
                 Self { state: Phase::Held, reason: Some("no process is working on it".into()) }
             }

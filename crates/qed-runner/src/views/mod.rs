@@ -15,7 +15,7 @@ pub use self::board::{Watch, missions_at_a_glance};
 pub use self::history::{attempts, evidence, log_line, result};
 pub use self::mission::{Standing, list, show, status};
 pub(crate) use self::queue::unclaimed;
-pub use self::queue::{assignments, explain, queue, unfit, workers};
+pub use self::queue::{assignments, explain, hosts, queue, unfit, workers};
 
 fn ago(time: i64) -> String {
     format!("{} ago", lapse(crate::journal::now() - time))

@@ -10,10 +10,15 @@ use serde_json::json;
 use super::ago;
 use super::mission::{task_reason, task_state};
 use crate::journal::Result;
-use crate::{Journal, Record, Worker};
+use crate::{Host, Journal, Record, Worker};
 
-pub fn workers(journal: &Journal) -> Result<Report> {
-    let records = journal.survey()?;
+/// The workers of a cluster take this long to learn of a new need, and to say that they meet it.
+const ROLL_CALL_MS: i64 = 4000;
+
+/// `afar` are those of a cluster.
+pub fn workers(journal: &Journal, afar: Vec<Worker>) -> Result<Report> {
+    let (records, mut crew) = (journal.survey()?, journal.crew.alive());
+    crew.retain(|worker| worker.slots > 0 && afar.iter().all(|other| other.id != worker.id));
     let describe = |worker: Worker| {
         let own = jobs(&records).filter(|(_, job)| job.owner.as_ref() == Some(&worker.id));
         let own: Vec<_> = own.map(|(record, job)| format!("{}/{}", record.id, name(job))).collect();
@@ -22,13 +27,42 @@ pub fn workers(journal: &Journal) -> Result<Report> {
         let data = json!({"id": id, "pid": pid, "since": since, "mission": mission, "labels": labels, "slots": slots, "jobs": own});
         ([id, ago(since), mission.unwrap_or("any".into()), labels.join(","), own.join(" ")], data)
     };
-    let (rows, data): (Vec<_>, Vec<_>) = journal.crew.alive().into_iter().map(describe).unzip();
+    let describe_host = |host: Host| {
+        let (own, Worker { id, labels, slots, .. }) = (held_by(&host, &records), host.worker());
+        let data = json!({"id": id, "host": host.address.destination, "labels": labels, "slots": slots, "jobs": own});
+        ([id, "through ssh".into(), "any".into(), labels.join(","), own.join(" ")], data)
+    };
+    let (local, hosts) =
+        (crew.into_iter().chain(afar).map(describe), journal.hosts.all().into_iter().map(describe_host));
+    let (rows, data): (Vec<_>, Vec<_>) = local.chain(hosts).unzip();
     Ok(Report::table(["worker", "started", "missions", "labels", "jobs"], rows, data.into()))
+}
+
+/// How the last try to reach each host went, and its jobs.
+pub fn hosts(journal: &Journal, hosts: &[Host]) -> Result<Report> {
+    let records = journal.survey()?;
+    let describe = |host @ Host { name, slots, tried_at, trouble, .. }: &Host| {
+        let (own, state) = (held_by(host, &records), if trouble.is_some() { "failed" } else { "ready" });
+        let data =
+            json!({"name": name, "state": state, "triedAt": tried_at, "trouble": trouble, "slots": slots, "jobs": own});
+        ([name.clone(), state.into(), ago(*tried_at), own.join(" "), trouble.clone().unwrap_or_default()], data)
+    };
+    let (rows, data): (Vec<_>, Vec<_>) = hosts.iter().map(describe).unzip();
+    Ok(Report::table(["host", "state", "tried", "jobs", "why"], rows, data.into()))
+}
+
+fn held_by(host: &Host, records: &[Arc<Record>]) -> Vec<String> {
+    host.jobs(records).map(|(record, job)| format!("{}/{}", record.id, name(job))).collect()
+}
+
+/// The workers that are alive, and the hosts that they can send jobs to.
+pub(super) fn takers(journal: &Journal) -> Vec<Worker> {
+    journal.crew.alive().into_iter().chain(journal.hosts.all().iter().map(Host::worker)).collect()
 }
 
 /// The jobs that wait for a worker, in the order in which they will be taken.
 pub fn queue(journal: &Journal) -> Result<Report> {
-    let (records, crew) = (journal.survey()?, journal.crew.alive());
+    let (records, crew) = (journal.survey()?, takers(journal));
     let describe = |(record, job): (&Arc<Record>, &Job)| {
         let (priority, reason) = (record.mission.plan.priority, why_unclaimed(record, job, &crew));
         let data = json!({
@@ -54,9 +88,11 @@ pub fn assignments(journal: &Journal) -> Result<Report> {
 
 /// Why each task is where it is.
 pub fn explain(journal: &Journal, record: &Record, task: Option<&str>) -> Report {
-    let (mission, crew) = (&record.mission, journal.crew.alive());
-    let of_job = |job: &Job| {
-        job.owner.as_ref().map_or_else(|| why_unclaimed(record, job, &crew), |owner| format!("worker {owner} has it"))
+    let (mission, crew) = (&record.mission, takers(journal));
+    let of_job = |job: &Job| match (Host::of(job), &job.owner) {
+        (Some(host), _) => format!("the host {host} has it"),
+        (_, Some(owner)) => format!("worker {owner} has it"),
+        _ => why_unclaimed(record, job, &crew),
     };
     let of_task = |node: &Node| {
         let is_awaited = |id: &&str| mission.task(id).is_some_and(|earlier| !earlier.is_settled());
@@ -86,24 +122,35 @@ pub fn explain(journal: &Journal, record: &Record, task: Option<&str>) -> Report
 /// Why each job waits that none of the workers could take.
 pub fn unfit(journal: &Journal, record: &Record) -> Vec<String> {
     let mut waiting = record.mission.jobs.values().filter(|job| job.owner.is_none()).peekable();
-    let crew = waiting.peek().map(|_| journal.crew.alive()).unwrap_or_default();
-    let is_unfit =
-        |job: &&Job| !crew.iter().any(|worker| worker.serves(record) && worker.lacks(record, job).is_empty());
-    waiting.filter(is_unfit).map(|job| format!("{} waits: {}", name(job), why_unclaimed(record, job, &crew))).collect()
+    let crew = waiting.peek().map(|_| takers(journal)).unwrap_or_default();
+    let fits = |worker: &Worker, job| worker.slots > 0 && worker.serves(record) && worker.lacks(record, job).is_empty();
+    let away = record.origin.away.as_deref();
+    let is_news = |job: &Job| away.is_some() && (job.offered_at as i64) + ROLL_CALL_MS > crate::journal::now();
+    let unfit = waiting.filter(|job| !is_news(job) && !crew.iter().any(|worker| fits(worker, job)));
+    let reasons = unfit.map(|job| format!("{} waits: {}", name(job), why_unclaimed(record, job, &crew)));
+    reasons.chain(away.and_then(|away| away.trouble.clone())).collect()
 }
 
 pub(crate) fn why_unclaimed(record: &Record, job: &Job, crew: &[Worker]) -> String {
-    let lacking: Vec<_> =
-        crew.iter().filter(|worker| worker.serves(record)).map(|worker| (worker, worker.lacks(record, job))).collect();
-    if lacking.iter().any(|(_, lacks)| lacks.is_empty()) {
-        return "it waits for a free worker".into();
+    let lacking: Vec<_> = crew
+        .iter()
+        .filter(|worker| worker.slots > 0 && worker.serves(record))
+        .map(|worker| (worker, worker.lacks(record, job)))
+        .collect();
+    let is_served = lacking.iter().any(|(worker, _)| !worker.is_host);
+    match lacking.iter().find(|(_, lacks)| lacks.is_empty()) {
+        Some((worker, _)) if !worker.is_host => return "it waits for a free worker".into(),
+        Some((host, _)) if is_served => return format!("it waits for a free slot on a host such as {}", host.id),
+        Some((host, _)) if !job.needs.is_empty() => return format!("no worker is running to send it to {}", host.id),
+        _ => {}
     }
     let told: Vec<_> =
         lacking.iter().map(|(worker, lacks)| format!("{} lacks {}", worker.id, lacks.join(", "))).collect();
-    match (told.is_empty(), job.needs.is_empty()) {
-        (true, true) => "no worker is running".into(),
-        (true, false) => format!("no worker is running; it needs {}", job.needs.join(", ")),
-        (false, _) => format!("no worker fits: {}", told.join("; ")),
+    match (is_served, job.needs.is_empty()) {
+        (false, true) => "no worker is running".into(),
+        (false, false) if told.is_empty() => format!("no worker is running; it needs {}", job.needs.join(", ")),
+        (false, false) => format!("no worker is running, and no host fits: {}", told.join("; ")),
+        (true, _) => format!("no worker fits: {}", told.join("; ")),
     }
 }
 

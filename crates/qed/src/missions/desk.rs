@@ -19,7 +19,7 @@ use qed_runner::{Driver, Journal, JournalError, Origin, Places, Record, Worker, 
 use serde_json::json;
 
 use super::mission::Part;
-use super::watch;
+use super::{cluster, watch};
 use crate::cli::{Flags, Profile};
 use crate::families::{Call, Exit};
 use crate::{setup, signals};
@@ -33,13 +33,13 @@ pub struct Desk {
 pub struct How {
     /// Go on in the background, also after the terminal is closed
     #[arg(long)]
-    detach: bool,
+    pub(super) detach: bool,
     /// Only offer its tasks to workers
     #[arg(long, conflicts_with = "detach")]
-    queue: bool,
+    pub(super) queue: bool,
     /// Something that this machine offers to a task's `needs`
     #[arg(long)]
-    label: Vec<String>,
+    pub(super) label: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -134,7 +134,9 @@ impl Desk {
 
     pub async fn run(&self, id: &str, how: &How) -> Exit {
         let record = self.journal.current(id)?;
-        if record.mission.phase.has_ended() || matches!(record.mission.phase, Phase::Draft | Phase::Review) {
+        let is_at_rest =
+            record.mission.phase.has_ended() || matches!(record.mission.phase, Phase::Draft | Phase::Review);
+        if is_at_rest && record.origin.away.is_none() {
             return self.conclude(&record, self.journal.places.has_worktrees(id)).await;
         }
         record.repository().map_err(CommandError::failed)?;
@@ -143,6 +145,15 @@ impl Desk {
         let flags = Flags::try_parse_from(saved).map_err(CommandError::failed)?;
         let config = setup::config(&flags, self.call.dirs.clone(), &record.origin.cwd)?;
         let config = setup::settle_trust(&flags, config, &self.call.console)?;
+        // A mission stays with its cluster whatever becomes of the settings, unless this command line names another.
+        let is_named = self.call.profile.other.iter().any(|flag| flag.starts_with("--set=cluster"));
+        let own = record.origin.away.as_ref().filter(|_| !is_named).map(|away| away.cluster.clone());
+        if let Some(cluster) = own.map_or_else(|| cluster::configured(&config), |own| Ok(Some(own)))? {
+            return self.run_on(cluster, &record, &config, how).await;
+        } else if record.origin.away.is_some() {
+            self.journal.come_home(id, Some("taken back from its cluster, which was not told"))?;
+            return Box::pin(self.run(id, how)).await;
+        }
         let caps = self.caps(&config)?;
         self.start(&record, &caps).await?;
         if how.detach {
@@ -230,7 +241,8 @@ impl Desk {
         if origin != record.origin {
             self.journal.set_origin(id, &origin)?;
         }
-        if mission.phase == Phase::Running && mission.obstacle().is_none() && mission.caps == *caps {
+        let is_settled = origin.away.is_none_or(|away| away.outbox.is_empty());
+        if is_settled && mission.phase == Phase::Running && mission.obstacle().is_none() && mission.caps == *caps {
             return Ok(());
         }
         let base = if mission.base.is_empty() { self.snapshot(record).await } else { Ok(mission.base.clone()) };
@@ -281,7 +293,7 @@ impl Desk {
     }
 
     /// Says how a mission has come to rest, and returns the exit code for that.
-    async fn conclude(&self, record: &Record, is_fresh: bool) -> Exit {
+    pub(super) async fn conclude(&self, record: &Record, is_fresh: bool) -> Exit {
         let (console, mission) = (&self.call.console, &record.mission);
         // A branch that the user has deleted since stays deleted.
         let published = if is_fresh { self.journal.publish(record).await } else { Ok(Vec::new()) };
@@ -322,7 +334,7 @@ pub fn launch(
     Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
 }
 
-fn qed(call: &Call) -> io::Result<qed_exec::Command> {
+pub fn qed(call: &Call) -> io::Result<qed_exec::Command> {
     Ok(qed_exec::Command::new(qed_exec::helper::this_program()?).args(dirs(call)))
 }
 

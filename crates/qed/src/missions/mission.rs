@@ -11,6 +11,7 @@ use serde_json::json;
 use super::desk::{Budget, Desk, How, vet};
 use super::{errand, job, results, watch};
 use crate::families::{Call, Exit, Family};
+use crate::remote;
 
 pub const MISSION: Family =
     Family { name: "mission", grammar: Verb::augment_subcommands, run: |call| Box::pin(run(call)) };
@@ -113,7 +114,11 @@ enum Verb {
         journal: Option<PathBuf>,
     },
     #[command(hide = true)]
+    Follow { id: String },
+    #[command(hide = true)]
     Errand,
+    #[command(hide = true, subcommand)]
+    Host(remote::Guest),
 }
 
 #[derive(clap::Args)]
@@ -131,10 +136,14 @@ async fn run(call: Call) -> Exit {
     let verb = call.subcommand()?;
     let desk = match &verb {
         Verb::Errand => return errand::run(call).await,
+        Verb::Host(guest) => return guest.run(call).await,
         Verb::Job { journal: Some(directory), .. } => Desk { journal: Journal::open_passing(directory)?.into(), call },
         _ => Desk::open(call)?,
     };
     let journal = &*desk.journal;
+    if !matches!(verb, Verb::Create { .. } | Verb::Run { .. } | Verb::Job { .. } | Verb::Follow { .. }) {
+        desk.catch_up().await?;
+    }
     let report = match verb {
         Verb::Create { file } => {
             let id = desk.create(desk.read(&file, &desk.call.cwd)?, Mission::new)?;
@@ -182,8 +191,12 @@ async fn run(call: Call) -> Exit {
         Verb::Apply { id, force } => results::apply(&*desk.record(Some(&id))?, force).await?,
         Verb::Recover { id } => desk.recover(id.as_deref()).await?,
         Verb::Prune { id, older_than, force } => results::prune(journal, id.as_deref(), older_than, force).await?,
+        Verb::Job { id, fence, journal: None } if remote::has(&desk, &id, fence) => {
+            return remote::job(desk, &id, fence).await;
+        }
         Verb::Job { id, fence, .. } => return job::run(desk, &id, fence).await,
-        Verb::Errand => return Ok(0),
+        Verb::Follow { id } => return desk.follow(&id, &Default::default()).await.map(|_| 0),
+        Verb::Errand | Verb::Host(_) => return Ok(0),
     };
     desk.call.print(&report)
 }

@@ -1,9 +1,10 @@
 //! Missions, and the families of subcommands that make, run and show them.
 
 mod attempt;
+mod cluster;
 mod command;
 mod desk;
-mod errand;
+pub mod errand;
 mod furnish;
 mod grade;
 mod job;
@@ -16,7 +17,7 @@ mod watch;
 mod workers;
 
 pub use self::command::{COMMANDS, MissionCommand};
-pub use self::desk::{Budget, Desk, vet};
+pub use self::desk::{Budget, Desk, models, vet, worker};
 pub use self::mission::MISSION;
 pub use self::presets::{CAVECREW, ORCHESTRATOR};
 pub use self::watch::FRAME;

@@ -6,6 +6,7 @@ use qed_mission::{Class, Resource};
 use qed_runner::{Worker, operator_caps, views};
 use serde_json::{Map, json};
 
+use super::cluster;
 use super::desk::{self, Desk};
 use super::mission::Part;
 use crate::families::{Call, Exit, Family};
@@ -59,8 +60,14 @@ enum Governance {
 
 async fn worker(call: Call) -> Exit {
     let (verb, desk) = (call.subcommand()?, Desk::open(call)?);
+    if matches!(verb, Workers::Queue | Workers::Assignments) {
+        desk.catch_up().await?;
+    }
     desk.call.print(&match verb {
-        Workers::List => views::workers(&desk.journal)?,
+        Workers::List => match cluster::configured(&desk.call.config()?)? {
+            Some(cluster) => views::workers(&desk.journal, desk.workers_of(&cluster).await?)?,
+            None => views::workers(&desk.journal, Vec::new())?,
+        },
         Workers::Queue => views::queue(&desk.journal)?,
         Workers::Assignments => views::assignments(&desk.journal)?,
         Workers::Run { label, slots, once } => {
@@ -70,6 +77,9 @@ async fn worker(call: Call) -> Exit {
                 models: Some(desk::models(&config).await?),
                 ..desk::worker(&config, &label)
             };
+            if let Some(cluster) = cluster::configured(&config)? {
+                return desk.join(&cluster, worker, desk.caps(&config)?, once);
+            }
             desk.call.console.progress(&format!("worker {} offers {}", worker.id, worker.labels.join(", ")));
             desk.work(&worker, &desk.caps(&config)?, once, &stop).await?;
             Report::text(format!("Worker {} has stopped.", worker.id), json!({"id": worker.id}))
@@ -79,13 +89,14 @@ async fn worker(call: Call) -> Exit {
 
 async fn route(call: Call) -> Exit {
     let (Route::Explain(part), desk) = (call.subcommand()?, Desk::open(call)?);
+    desk.catch_up().await?;
     desk.call.print(&views::explain(&desk.journal, &*desk.part(&part)?, part.task.as_deref()))
 }
 
 async fn governance(call: Call) -> Exit {
     let Governance::Status { id } = call.subcommand()? else { return call.print(&policy(&call)?) };
     let desk = Desk::open(call)?;
-    desk.journal.survey()?;
+    desk.catch_up().await?;
     let records = match id {
         Some(id) => vec![desk.record(Some(&id))?],
         None => desk.journal.list()?.into_iter().flatten().filter(|record| !record.mission.phase.has_ended()).collect(),

@@ -28,6 +28,7 @@ pub struct Safety {
 impl Safety {
     pub fn new(flags: &Flags, config: &Config) -> Result<Self, CommandError> {
         let (dirs, paths) = (&config.dirs, &config.settings.sandbox_paths);
+        let cluster_keys = [&config.settings.cluster.client_key, &config.settings.cluster.api_key_file];
         let workspace = qed_git::workspace(&config.cwd);
         let base = workspace.as_ref().unwrap_or(&config.cwd);
         let resolved = |paths: &[String]| paths.iter().map(|path| qed_files::resolve(base, path)).collect();
@@ -46,6 +47,7 @@ impl Safety {
             private: std::iter::once(dirs.state.clone())
                 .chain(usual_state)
                 .chain(PRIVATE.map(|name| dirs.agent.join(name)))
+                .chain(cluster_keys.into_iter().flatten().map(|file| qed_files::expand_home(&file.to_string_lossy())))
                 .collect(),
             agent_dir: dirs.agent.clone(),
             writable: resolved(&paths.writable),
