@@ -18,6 +18,8 @@ pub struct Config {
     pub warnings: Vec<String>,
     /// Those that `-e` names.
     pub named_packages: Vec<Package>,
+    /// Where the settings were read. Their packages stay there when the work moves to a worktree.
+    pub(crate) origin: PathBuf,
     /// From the weakest to the strongest.
     pub(crate) layers: Vec<Layer>,
     /// The project's `.agents/skills` directories, whether or not it is trusted.
@@ -89,6 +91,7 @@ impl Config {
         settings.shell_path = text(settings.shell_path).map(|path| qed_files::expand_home(&path));
         Ok(Self {
             dirs,
+            origin: cwd.to_owned(),
             cwd: cwd.to_owned(),
             settings,
             trust,

@@ -1,6 +1,7 @@
 //! Installs, updates and removes packages, in pi's folders and settings.
 //!
-//! Each change happens whole or not at all, also when its future is dropped. Finding what an installed package offers
+//! Each change happens whole or not at all, also when its future is dropped or qed is killed.
+//! Finding what an installed package offers
 //! is `qed-config`'s job, and takes no process.
 
 mod change;
@@ -15,6 +16,7 @@ use std::path::Path;
 
 use qed_config::{Config, Package, PackageEntry, PackageSource, Scope, Source};
 
+pub use self::change::mend;
 use self::change::{Change, Turn};
 pub use self::choices::{choices, choose};
 use self::npm::Npm;
@@ -46,7 +48,7 @@ pub async fn install(config: &Config, source: &str, scope: Scope) -> Result<Pack
     if let PackageSource::Path(path) = &package.source {
         check_path(&package, path)?;
     }
-    let _turn = Turn::take(config).await?;
+    let _turn = Turn::take(config, &package).await?;
     let change = fetch(config, &package).await?;
     listing::add(config, scope, &package)?;
     change.keep()?;
@@ -65,7 +67,7 @@ pub async fn remove(config: &Config, source: &str, scope: Scope) -> Result<Strin
         };
         return Err(Error::Failed(format!("{source} is {advice}")));
     };
-    let _turn = Turn::take(config).await?;
+    let _turn = Turn::take(config, package).await?;
     let change = match &package.source {
         _ if package.is_borrowed || package.root.symlink_metadata().is_err() => Change::default(),
         PackageSource::Npm(npm) => Npm::new(config).uninstall(&package.store, npm).await?,
@@ -101,7 +103,7 @@ pub fn find(config: &Config, source: &str) -> Result<Vec<Package>> {
 
 /// Brings the package to the newest state that its source allows, and installs it if it is missing.
 pub async fn update(config: &Config, package: &Package) -> Result<Updated> {
-    let _turn = Turn::take(config).await?;
+    let _turn = Turn::take(config, package).await?;
     if package.scope == Source::CommandLine {
         let cache = config.package_cache();
         qed_files::create_private_dir(&cache).map_err(at(&cache))?;
@@ -123,6 +125,9 @@ pub async fn provide(config: &Config, say: impl AsyncFn(String)) {
         say(reason).await;
     }
     for package in config.named_packages.iter().chain(&config.packages()).filter(|package| !package.is_borrowed) {
+        if let Err(error) = mend(config, package) {
+            say(format!("cannot undo an unfinished change: {error}")).await;
+        }
         let (name, is_missing) = (package.name(), !package.is_installed());
         match &package.source {
             PackageSource::Path(path) if is_missing && package.scope != Source::CommandLine => {

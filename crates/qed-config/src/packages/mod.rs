@@ -98,7 +98,7 @@ impl Config {
     /// The package that `entry` would be if `scope` listed it.
     pub fn package(&self, entry: PackageEntry, scope: Source) -> Result<Package, String> {
         let base = match scope {
-            Source::Project => project_dir(&self.cwd),
+            Source::Project => project_dir(&self.origin),
             Source::CommandLine => self.cwd.clone(),
             Source::Global | Source::Default => self.dirs.agent.clone(),
         };

@@ -149,6 +149,7 @@ async fn list(call: Call) -> Exit {
     let config = setup::settle_trust(&call.flags, call.config()?, &call.console)?;
     let mut data = Vec::new();
     for package in listed(&config, &call.console) {
+        qed_packages::mend(&config, &package).map_err(CommandError::failed)?;
         data.push(describe(&package).await);
     }
     if data.is_empty() {

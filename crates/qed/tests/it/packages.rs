@@ -21,7 +21,7 @@ case $1 in
     rm -rf "$4/node_modules/$name"; mkdir -p "$4/node_modules/$name"
     cp -R ~/registry/"$name/$version/." "$4/node_modules/$name"; echo "$2" >> "$4/package-lock.json"; fi;;
 esac
-[ -e ~/hangs ] && { touch ~/hanging; sleep 600; }
+[ -e ~/hangs ] && { echo $$ > ~/hung; mv ~/hung ~/hanging; sleep 600; }
 [ -e ~/breaks ] && { echo "npm error a script failed" >&2; exit 1; }
 exit 0
 "#;
@@ -264,6 +264,47 @@ fn an_interrupted_install_is_undone() {
     screen.expect("installing npm:a@2.0.0").type_keys("\x04");
     screen.wait();
     assert_eq!(world.read_json("~/.pi/agent/npm/node_modules/a/package.json")["version"], "1.0.0");
+}
+
+#[test]
+fn a_killed_install_stops_npm_and_is_undone_by_the_next_qed() {
+    let world = world();
+    ["1.0.0", "2.0.0"].iter().for_each(|version| publish(&world, "a", version));
+    world.run(&["install", "npm:a@1.0.0"]).ok();
+    let before = state(&world);
+    for next in [&["list"][..], &["update"], &["--offline", "/about"]] {
+        let install = world.write("~/hangs", "").start(&["install", "npm:a@2.0.0"]);
+        install.wait_until("npm is at work", || world.exists("~/hanging")).signal(Signal::KILL);
+        install.wait();
+        let is_running = "ps -o stat= -p $(cat ~/hanging) | grep -v Z || true";
+        qed_testkit::eventually("npm has ended", || world.sh(is_running).is_empty());
+        world.sh("rm ~/hangs ~/hanging");
+        assert!(before != state(&world));
+        world.run(next).ok();
+        assert!(before == state(&world), "{next:?}");
+    }
+}
+
+#[test]
+fn a_folder_that_looks_like_an_unfinished_install_is_left_alone() {
+    let world = world();
+    skill(&world, "kit/skills/a", "a");
+    world.write(".qed-scratch/before/planted", "");
+    assert_eq!(skills(&world, &["-e", "./kit"]), ["a"]);
+    assert!(world.exists("kit") && !world.exists("planted"));
+}
+
+#[test]
+fn a_mission_installs_what_is_missing_and_has_the_projects_packages_in_its_worktree() {
+    let world = world();
+    ["a", "b"].iter().for_each(|name| publish(&world, name, "1.0.0"));
+    world.settings(json!({"packages": ["npm:a"], "defaultProjectTrust": "always"}));
+    world.write(".pi/settings.json", r#"{"packages": ["npm:b"]}"#).sh("git add -A && git commit -qm packages");
+    world.server.script_with(crate::missions::obey);
+    let id = crate::missions::create(&world, json!({"goal": "«touch made»", "checks": ["test -f made"]}));
+    world.run(&["mission", "run", &id]);
+    let prompt = world.server.requests()[0].system();
+    assert!(prompt.contains("mark-a1.0.0") && prompt.contains("mark-b1.0.0"), "{prompt}");
 }
 
 #[test]
