@@ -18,7 +18,7 @@ mod tool;
 mod toolbox;
 
 pub use agent::{Agent, Interruption};
-pub use arguments::conform_object;
+pub use arguments::{NO_SUCH_TOOL, conform_object};
 pub use async_trait::async_trait;
 pub use board::{Board, BoardRow, Mark};
 pub use command::*;

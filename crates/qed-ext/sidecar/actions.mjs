@@ -55,7 +55,7 @@ async function sendUserMessage(host, given, { deliverAs, expandPromptTemplates }
   }
   const behavior = call("isIdle") ? undefined : deliverAs;
   if (!call("isIdle") && !behavior) throw new Error("the agent is at work; give deliverAs, as steer or followUp");
-  const content = await screen(host.runner, given, "extension", behavior);
+  const content = (await screen(host.runner, given, "extension", behavior)) ?? [];
   const text = content.find((part) => part.type === "text");
   if (expandPromptTemplates && text) text.text = await ask("expand", text.text);
   if (content.length)

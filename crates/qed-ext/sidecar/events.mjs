@@ -5,7 +5,7 @@ import { currentModel } from "./models.mjs";
 import { agent } from "./pi.mjs";
 import { buildSystemPrompt, promptOptions, usualPrompt } from "./prompt.mjs";
 import { sessionManager } from "./session.mjs";
-import { prepared } from "./tools.mjs";
+import { directCallError, prepared, prepareLoadout } from "./tools.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
 
@@ -17,7 +17,6 @@ const NEEDS = {
   turn_start: ["turn_start", "agent_start"],
   turn_end: ["turn_end", "turn_start", "agent_start"],
 };
-const NEVER_SENT = ["project_trust", "cache_warming_decision"];
 
 /** The run in hand. */
 export const run = {
@@ -33,11 +32,8 @@ export const run = {
   blocked: new Set(),
 };
 
-/** @param {{ path: string, handlers: Map<string, unknown> }[]} extensions */
+/** @param {{ handlers: Map<string, unknown> }[]} extensions */
 export function subscriptions(extensions) {
-  for (const { path, handlers } of extensions) {
-    for (const name of NEVER_SENT) if (handlers.has(name)) warnOnce(`qed never sends ${name}, which ${path} handles`);
-  }
   return extensions.flatMap(({ handlers }) => [...handlers.keys()].flatMap((name) => NEEDS[name] ?? name));
 }
 
@@ -50,11 +46,15 @@ export function split(content) {
   return { text, images: images.length ? images : undefined };
 }
 
-/** What the `input` handlers leave of a message. @param {Runner} runner @param {any} content @param {any} source @param {any} behavior */
+/**
+ * What the `input` handlers leave of a message. Nothing is said of one of qed's that they leave as it is.
+ * @param {Runner} runner @param {any} content @param {any} source @param {any} behavior
+ */
 export async function screen(runner, content, source, behavior) {
   const given = split(content);
   const result = await runner.emitInput(given.text, given.images, source, behavior ?? undefined);
   if (result.action === "handled") return [];
+  if (result.action !== "transform" && source !== "extension") return undefined;
   const { text, images = [] } = result.action === "transform" ? result : given;
   return [...(text.trim() ? [{ type: "text", text }] : []), ...images];
 }
@@ -150,6 +150,9 @@ function fileOps(messages) {
 const ADAPTERS = {
   input: (runner, { content, streamingBehavior }) =>
     screen(runner, content, runner.createContext().mode === "rpc" ? "rpc" : "interactive", streamingBehavior),
+
+  prepare_loadout: prepareLoadout,
+  direct_call_error: directCallError,
 
   async context(runner, { messages }) {
     const edited = await runner.emitContext(messages);
@@ -269,13 +272,10 @@ const ADAPTERS = {
       entriesToSummarize: branch.filter((entry) => !kept.has(entry)),
       userWantsSummary,
     };
-    /** @type {any} */
-    const result = await runner.emit({ type, preparation, signal });
-    if (result && !result.cancel && Object.keys(result).some((key) => key !== "cancel")) {
-      warnOnce("in qed, session_before_tree can only cancel");
-    }
-    return result;
+    return runner.emit({ type, preparation, signal });
   },
+
+  session_tree: (runner, event) => runner.emit({ ...event, summaryEntry: event.summaryEntry ?? undefined }),
 };
 
 /** @param {Runner} runner @param {any} event @param {AbortSignal} signal */

@@ -9,7 +9,7 @@ import { modelRegistry } from "./models.mjs";
 import { importExtension, machinery } from "./pi.mjs";
 import * as providers from "./providers.mjs";
 import { sessionManager } from "./session.mjs";
-import { describeTools, runTool } from "./tools.mjs";
+import { describeTools, loadoutEvents, runTool } from "./tools.mjs";
 import { plainUI } from "./ui.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").Extension} Extension */
@@ -18,7 +18,7 @@ import { plainUI } from "./ui.mjs";
 const PENDING_TOOLS_MS = 10_000;
 const pi = await machinery();
 
-/** @type {{ launch: Launch, hasUI: boolean, reserved: string[] }} */
+/** @type {{ launch: Launch, hasUI: boolean, hasMcp: boolean, reserved: string[] }} */
 let given;
 /** @type {Extension[]} */
 let extensions = [];
@@ -37,11 +37,14 @@ const host = {
     if (stage === "loading") return;
     if (providers.isUnprepared()) providers.prepare().then(host.publish);
     const commands = [...offered(), ...loginCommands()].map(([name, command]) => [name, command.description ?? ""]);
-    const [events, tools] = [subscriptions(extensions), describeTools(host.runner)];
+    const [events, tools] = [[...subscriptions(extensions), ...loadoutEvents(host.runner)], describeTools(host.runner)];
     if (tools.some((tool) => tool.prepares)) events.push("tool_call");
-    if (host.renderers) events.push(...host.renderers.EVENTS);
+    if (host.renderers) events.push(...host.renderers.events(host.runner));
     if (stage === "started") screen?.refresh(extensions.some(({ shortcuts }) => shortcuts.size > 0));
-    call("register", { events, tools, commands, providers: providers.forCatalogue() });
+    // An extension that handles this event connects them itself.
+    const listed = host.runner.hasHandlers("mcp_servers_change") ? [] : runtime.mcpServers.list();
+    const servers = Object.fromEntries(listed.map(({ name, config }) => [name, config]));
+    call("register", { events, tools, commands, servers, providers: providers.forCatalogue() });
   },
 
   async command(name, text, signal) {
@@ -64,7 +67,7 @@ function offered() {
 
 /** The API, with qed hearing of each handler and command that comes late. @param {any} api */
 function observed(api) {
-  for (const name of ["on", "registerCommand", "registerShortcut"]) {
+  for (const name of ["on", "registerCommand", "registerShortcut", "registerMarkdownTransformer"]) {
     const plain = api[name];
     api[name] = (/** @type {unknown[]} */ ...all) => {
       const result = plain(...all);
@@ -107,9 +110,9 @@ async function load() {
   host.runner.onError(({ extensionPath, event, error }) => notify("warn", `${extensionPath}: ${event}: ${error}`));
   host.runner.setUIContext(given.hasUI ? (screen?.screenUI ?? plainUI) : undefined, mode);
   screen?.reset(host.runner);
-  for (const { path, markdownTransformer } of screen ? extensions : []) {
-    if (markdownTransformer) warnOnce(`qed does not apply the Markdown transformer of ${path}`);
-  }
+  host.renderers?.forget();
+  // pi calls this whenever the servers have changed.
+  if (given.hasMcp) host.runner.reportUnhandledMcpServers = host.publish;
   bind(host);
   if (providers.isUnprepared()) await providers.prepare();
   stage = "loaded";
@@ -131,6 +134,14 @@ async function start({ reason, previousSessionFile }) {
   const found = await host.runner.emitResourcesDiscover(given.launch.cwd, reason === "reload" ? reason : "startup");
   const paths = (/** @type {{ path: string }[]} */ list) => list.map(({ path }) => path);
   return { skills: paths(found.skillPaths), templates: paths(found.promptPaths), themes: paths(found.themePaths) };
+}
+
+/** Whether the project is trusted and whether to remember that, if a handler says. @param {any} event */
+async function judgeTrust(event) {
+  const { cwd, mode, hasUI, ui } = host.runner.createContext();
+  const { result, errors } = await pi.emitProjectTrustEvent({ extensions }, event, { cwd, mode, hasUI, ui });
+  for (const error of errors) host.runner.emitError(error);
+  return result && [result.trusted === "yes", result.remember === true];
 }
 
 /** Tools that an extension has promised get a while to arrive. */
@@ -159,10 +170,14 @@ serve({
   end: ({ reason }) => host.runner.emit({ type: "session_shutdown", reason }),
   exit: () => void setImmediate(() => process.exit(0)),
   event: whole((event, { signal }) => {
-    if (host.renderers?.EVENTS.includes(event.type)) host.renderers.drawCall(host.runner, event);
+    if (event.type === "project_trust") return judgeTrust(event);
+    host.renderers?.watch(host.runner, event);
     return dispatch(host.runner, event, signal);
   }),
-  screen: (message) => screen?.hear(message),
+  screen(message) {
+    screen?.hear(message);
+    host.renderers?.followScreen();
+  },
   command: whole(({ name, text }, { signal }) => host.command(name, text, signal)),
   tool: whole((toolCall, request) => runTool(host.runner, toolCall, request)),
   beginRun: whole(async (trigger) => {

@@ -74,6 +74,9 @@ export function show(method, params) {
   notify("show", { method, params });
 }
 
+/** Where what extensions print goes. */
+export const output = { write: (/** @type {string} */ text) => show("output", { text }) };
+
 const warned = new Set();
 
 /** @param {string} message */
@@ -114,7 +117,7 @@ export function listen() {
   // Over the link, so that it keeps its place among the events.
   for (const stream of [process.stdout, process.stderr]) {
     stream.write = (/** @type {string | Uint8Array} */ data, /** @type {any[]} */ ...rest) => {
-      show("output", { text: Buffer.from(data).toString() });
+      output.write(Buffer.from(data).toString());
       rest.find((argument) => typeof argument === "function")?.();
       return true;
     };

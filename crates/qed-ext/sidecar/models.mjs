@@ -1,7 +1,7 @@
 // `ctx.modelRegistry`. qed says which models there are; an extension's own requests go through pi's clients.
 
 import { call } from "./link.mjs";
-import { agent, ai, once } from "./pi.mjs";
+import { agent, ai, builtinModels, once } from "./pi.mjs";
 import * as providers from "./providers.mjs";
 
 /** @typedef {import("@earendil-works/pi-ai").Model<any>} Model */
@@ -14,6 +14,9 @@ const catalogue = () =>
   ai()
     .getProviders()
     .flatMap((provider) => /** @type {Model[]} */ (ai().getModels(provider)));
+
+/** @param {string} provider */
+const isConfigured = (provider) => [currentModel(), ...available()].some((model) => model?.provider === provider);
 
 const pis = once(async () => /** @type {any} */ (new (agent().ModelRegistry)(await providers.runtime())));
 
@@ -34,11 +37,6 @@ const streamed =
   (/** @type {Model} */ model, /** @type {unknown[]} */ ...rest) =>
     ai().lazyStream(model, () => awaited(name)(model, ...rest));
 
-/** @param {string} name */
-const refuse = (name) => () => {
-  throw new Error(`qed does not support modelRegistry.${name}()`);
-};
-
 /** @param {string[]} names @param {(name: string) => unknown} make */
 const each = (names, make) => Object.fromEntries(names.map((name) => [name, make(name)]));
 
@@ -57,7 +55,7 @@ export const modelRegistry = {
   },
 
   /** @param {Model} model */
-  hasConfiguredAuth: ({ provider }) => [currentModel(), ...available()].some((model) => model?.provider === provider),
+  hasConfiguredAuth: ({ provider }) => isConfigured(provider),
   /** @param {Model} model */
   isUsingOAuth: ({ provider }) => agent().readStoredCredential(provider)?.type === "oauth",
   /** @param {string} provider */
@@ -75,12 +73,15 @@ export const modelRegistry = {
   ...each(["getApiKeyAndHeaders", "getApiKeyForProvider", "getProviderAuth"], awaited),
   ...each(["stream", "streamSimple"], streamed),
   ...each(["findOfType", "getModelOfType", "getModelsOfType", "getProvider"], (name) => {
-    return (/** @type {unknown[]} */ ...given) => {
-      const runtime = providers.runtimeIfMade();
-      return runtime ? /** @type {any} */ (new (agent().ModelRegistry)(runtime))[name](...given) : refuse(name)();
-    };
+    const registry = () =>
+      /** @type {any} */ (new (agent().ModelRegistry)(providers.runtimeIfMade() ?? builtinModels()));
+    return (/** @type {unknown[]} */ ...given) => registry()[name](...given);
   }),
-  ...each(["getProviderAuthStatus", "getRegisteredNativeProvider"], refuse),
+  /** @param {string} provider */
+  getProviderAuthStatus: (provider) =>
+    providers.runtimeIfMade()?.getProviderAuthStatus(provider) ?? { configured: isConfigured(provider) },
+  /** @param {string} provider */
+  getRegisteredNativeProvider: (provider) => [providers.registered.get(provider)].find((it) => it?.getModels),
 };
 
 /** @returns {Model | undefined} */

@@ -3,6 +3,7 @@
 import module from "node:module";
 import { pathToFileURL } from "node:url";
 import { call } from "./link.mjs";
+import { metered } from "./meter.mjs";
 
 const [modules, cache] = process.argv.splice(2);
 const root = `${modules}/@earendil-works/pi-coding-agent/`;
@@ -27,7 +28,8 @@ export function once(make) {
 }
 
 const everything = once(() => {
-  const all = chunk(EVERYTHING);
+  /** @type {Record<string, any>} */
+  const all = metered(chunk(EVERYTHING));
   all["@earendil-works/pi-coding-agent"].initTheme(call("settings").theme ?? "dark");
   return all;
 });
@@ -37,6 +39,8 @@ export const agent = () => everything()["@earendil-works/pi-coding-agent"];
 
 /** @returns {typeof import("@earendil-works/pi-ai/compat")} */
 export const ai = () => everything()["@earendil-works/pi-ai"];
+
+export const builtinModels = once(() => everything()["@earendil-works/pi-ai/providers/all"].builtinModels());
 
 /** @returns {typeof import("@earendil-works/pi-tui")} */
 export const tui = () => chunk(TUI);

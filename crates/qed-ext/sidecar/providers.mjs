@@ -2,6 +2,7 @@
 // reaches it as it would any server that speaks pi's own format, on loopback, under a secret path.
 
 import { explain } from "./link.mjs";
+import { prepaid } from "./meter.mjs";
 import { agent, once } from "./pi.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ModelRuntime} Runtime */
@@ -161,7 +162,8 @@ async function answer(provider, request, response) {
       it.role === "assistant" && it.provider === model.provider ? { ...it, api: model.api } : it;
     const context = { messages: body.context.messages.map(own) };
     const options = { ...body.options, maxTokens, reasoning, signal: hangUp.signal };
-    for await (const event of (await runtime()).streamSimple(model, context, options)) send(onTheWire(event));
+    const sender = await runtime();
+    for await (const event of prepaid(() => sender.streamSimple(model, context, options))) send(onTheWire(event));
   } catch (error) {
     send({ type: "error", reason: "error", errorMessage: explain(error) });
   }

@@ -2,10 +2,11 @@
 
 import { bytesOf } from "./keys.mjs";
 import { ask, call, explain, notify, show, warnOnce } from "./link.mjs";
+import { point } from "./mouse.mjs";
 import { agent, inner, tui as piTui } from "./pi.mjs";
 import { clear, focused, keybindings, render, requestRender, showOverlay, stage, tui, view } from "./stage.mjs";
 import { setTheme, theme } from "./stand-ins.mjs";
-import { lacking, plainUI } from "./ui.mjs";
+import { plainUI } from "./ui.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionUIContext} UI */
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
@@ -129,8 +130,23 @@ async function custom(factory, { overlay, overlayOptions, onHandle } = {}) {
     return result;
   } finally {
     open.abort();
+    // A component that failed may have left the screen stopped.
+    tui.start();
     render();
   }
+}
+
+/** @template T @param {Promise<T>} answer @param {{ timeout?: number }} [limits] */
+function countingDown(answer, { timeout } = {}) {
+  if (!timeout) return answer;
+  const [deadline, ticking] = [Date.now() + timeout, setInterval(render, 1000)];
+  stage.deadlines.add(deadline);
+  render();
+  return answer.finally(() => {
+    clearInterval(ticking);
+    stage.deadlines.delete(deadline);
+    render();
+  });
 }
 
 /** @param {string} name @returns {any} */
@@ -139,6 +155,10 @@ const themeNamed = (name) => inner("./dist/modes/interactive/theme/theme.js").ge
 /** @type {UI} */
 export const screenUI = {
   ...plainUI,
+  select: (title, options, limits) => countingDown(plainUI.select(title, options, limits), limits),
+  confirm: (title, message, limits) => countingDown(plainUI.confirm(title, message, limits), limits),
+  input: (title, placeholder, limits) =>
+    countingDown(plainUI.input(placeholder ? `${title} (${placeholder})` : title, undefined, limits), limits),
   custom,
   editor: (title, prefill) =>
     custom(
@@ -165,7 +185,10 @@ export const screenUI = {
   setWorkingMessage: (message) => work({ message }),
   setWorkingVisible: (isVisible) => work({ isHidden: !isVisible }),
   setWorkingIndicator: (options) => work({ frames: options?.frames, intervalMs: options?.intervalMs }),
-  setHiddenThinkingLabel: lacking("setHiddenThinkingLabel"),
+  setHiddenThinkingLabel(label) {
+    stage.thinkingLabel = label;
+    requestRender();
+  },
 
   getEditorComponent: () => editorFactory,
   setEditorComponent(factory) {
@@ -248,7 +271,8 @@ export function hear({ view: newer, insert, input }) {
   if (insert) screenUI.setEditorText([insert, screenUI.getEditorText()].filter(Boolean).join("\n\n"));
   left = "nothing";
   try {
-    if (input) press(bytesOf(input));
+    if (input?.mouse) left = point(input.mouse) ? "nothing" : "everything";
+    else if (input) press(bytesOf(input));
   } finally {
     if (input) show("pressed", { left });
     render();

@@ -1,11 +1,13 @@
 // The components that extensions have put on qed's screen. They live here, and qed is sent their lines.
 
-import { explain, show, warnOnce } from "./link.mjs";
+import { explain, output, show, warnOnce } from "./link.mjs";
 import { place } from "./overlays.mjs";
 import { agent, inner, once, tui as piTui } from "./pi.mjs";
+import { start, stop } from "./terminal.mjs";
 
 /** @typedef {import("@earendil-works/pi-tui").Component & { dispose?(): void, focused?: boolean }} Component */
 /** @typedef {{ component: Component, options(): any, isHidden: boolean, hasKeys: boolean, bounds?: any }} Overlay */
+/** @typedef {{ component: Component, row: number, col: number, width: number, height: number }} Placed */
 
 const FRAME_MS = 16;
 
@@ -29,6 +31,10 @@ const empty = () => ({
   working: {},
   /** @type {string[]} */
   shortcuts: [],
+  /** @type {string | undefined} */
+  thinkingLabel: undefined,
+  /** When each of the dialogs that have a time limit closes. @type {Set<number>} */
+  deadlines: new Set(),
 });
 
 export const stage = empty();
@@ -69,12 +75,40 @@ export function linesOf(component, width = view.columns) {
   }
 }
 
+/** @param {boolean} below */
+const widgetsOf = (below) => [...stage.widgets.values()].flatMap((it) => (it.isBelow === below ? it.component : []));
+
+/**
+ * Where the components are, the topmost last.
+ * @param {[number, number]} tops The first rows of what is above the editor and of what is below it.
+ * @returns {Placed[]}
+ */
+export function placed([above, below]) {
+  /** @param {(Component | undefined)[]} components @param {number} top */
+  const stacked = (components, top) => {
+    let row = top;
+    return components.flatMap((component) => {
+      const height = linesOf(component)?.length ?? 0;
+      row += height;
+      return component ? { component, row: row - height, col: 0, width: view.columns, height } : [];
+    });
+  };
+  const editor = stage.dialogs.at(-1) ?? stage.parts.editor;
+  return [
+    ...stacked(widgetsOf(false), above),
+    ...stacked([editor], below - (linesOf(editor)?.length ?? 0)),
+    ...stacked([...widgetsOf(true), stage.parts.footer], below),
+    ...stage.overlays.filter(isVisible).map(({ component, bounds }) => ({ component, ...bounds })),
+  ];
+}
+
 export function render() {
   clearTimeout(timer);
   timer = undefined;
   const { parts, widgets, statuses, dialogs, overlays, listeners, working, shortcuts } = stage;
-  const beside = (/** @type {boolean} */ below) =>
-    [...widgets.values()].flatMap(({ component, isBelow }) => (isBelow === below && linesOf(component)) || []);
+  const beside = (/** @type {boolean} */ below) => widgetsOf(below).flatMap((component) => linesOf(component) ?? []);
+  const all = [...Object.values(parts), ...dialogs, ...[...widgets.values(), ...overlays].map((it) => it.component)];
+  const secondsTo = (/** @type {number} */ deadline) => Math.max(0, Math.round((deadline - Date.now()) / 1000));
   const frame = {
     header: linesOf(parts.header),
     above: beside(false),
@@ -91,8 +125,11 @@ export function render() {
     }),
     ownsDraft: Boolean(parts.editor),
     wantsKeys: Boolean(focused()) || listeners.size > 0,
+    wantsMouse: all.some((component) => component?.handleMouse),
     shortcuts,
     working,
+    thinkingLabel: stage.thinkingLabel,
+    countdown: [...stage.deadlines].slice(0, 1).map((deadline) => ` \x1b[2mCloses in ${secondsTo(deadline)} s`),
   };
   const json = JSON.stringify(frame);
   if (json !== sent) show("frame", frame);
@@ -127,10 +164,6 @@ export function showOverlay(component, given) {
   };
 }
 
-function keepTerminal() {
-  throw new Error("qed cannot hand the terminal to an extension");
-}
-
 /** The `tui` that a component is given. @type {any} */
 export const tui = {
   mode: "regular",
@@ -143,7 +176,7 @@ export const tui = {
       return view.rows;
     },
     kittyProtocolActive: false,
-    write: (/** @type {string} */ text) => show("output", { text }),
+    write: (/** @type {string} */ text) => output.write(text),
     setTitle: (/** @type {string} */ title) => show("setTitle", { title }),
   },
   get focusedComponent() {
@@ -175,6 +208,6 @@ export const tui = {
     requestRender();
   },
   getShowHardwareCursor: () => false,
-  start: keepTerminal,
-  stop: keepTerminal,
+  start,
+  stop,
 };

@@ -16,9 +16,6 @@ export function describeTools(runner) {
       warnOnce(`the tool \`${tool.name}\` is left out: a name is 1 to 64 letters, digits, \`_\` or \`-\``);
       return [];
     }
-    for (const key of /** @type {const} */ (["prepareLoadout", "directCallError"])) {
-      if (tool[key]) warnOnce(`qed does not call ${key}, which the tool \`${tool.name}\` has`);
-    }
     const exposure = tool.exposure === "model-only" ? "direct" : (tool.exposure ?? "direct");
     const { name, description = "", instructions = "" } = tool.namespace ?? {};
     return {
@@ -98,3 +95,48 @@ export async function executeTool(callerId, name, input) {
     return { toolCall, result: { content: [{ type: "text", text: explain(error) }], details: {} }, isError: true };
   }
 }
+
+/** The events by which qed asks for what the tools have to say of the loadout. @param {Runner} runner */
+export const loadoutEvents = (runner) =>
+  runner.getAllRegisteredTools().flatMap(({ definition: { prepareLoadout, directCallError } }) => {
+    return [...(prepareLoadout ? ["prepare_loadout"] : []), ...(directCallError ? ["direct_call_error"] : [])];
+  });
+
+/**
+ * What each tool that is on makes of the loadout.
+ * @template T @param {Runner} runner @param {(tool: any, loadout: object) => T} consult @returns {T[]}
+ */
+function opinions(runner, consult) {
+  /** @type {[any[], string[]]} */
+  const [registered, active] = [allTools(runner), activeTools()];
+  const named = (/** @type {string} */ name) => registered.find((tool) => tool.name === name);
+  const isCallable = (/** @type {any} */ { name, exposure }) =>
+    exposure === "direct" ? active.includes(name) : ["codemode", "deferred"].includes(exposure);
+  const loadout = {
+    registered,
+    declared: active.map(named),
+    callable: registered.filter(isCallable),
+    getExposure: (/** @type {string} */ name) => named(name)?.exposure ?? "direct",
+    getNamespace: (/** @type {string} */ name) => named(name)?.namespace,
+    getPromptGuidelines: (/** @type {string} */ name) => named(name)?.promptGuidelines ?? [],
+  };
+  return active.flatMap((name) => {
+    try {
+      return [consult(runner.getToolDefinition(name) ?? {}, loadout)];
+    } catch (error) {
+      warnOnce(`the tool \`${name}\` failed on the loadout: ${explain(error)}`);
+      return [];
+    }
+  });
+}
+
+/** @param {Runner} runner */
+export function prepareLoadout(runner) {
+  const changes = opinions(runner, (tool, loadout) => tool.prepareLoadout?.(loadout) ?? {});
+  const descriptions = Object.assign({}, ...changes.map((it) => it.descriptions));
+  return { descriptions, hidden: changes.flatMap((it) => it.hiddenDeclarations ?? []) };
+}
+
+/** @param {Runner} runner @param {{ toolName: string }} toolCall */
+export const directCallError = (runner, { toolName }) =>
+  opinions(runner, (tool, loadout) => tool.directCallError?.(toolName, loadout)).find((text) => text !== undefined);

@@ -13,7 +13,7 @@ async function put(dialog, { signal, timeout } = {}) {
 }
 
 /** @param {string} what */
-export const lacking = (what) => () => void warnOnce(`an extension uses ${what}, which qed cannot show here`);
+const lacking = (what) => () => void warnOnce(`an extension uses ${what}, which qed cannot show here`);
 
 /** @type {UI} */
 export const plainUI = {

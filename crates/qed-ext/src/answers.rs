@@ -3,31 +3,29 @@
 use std::sync::Arc;
 
 use qed_agent::Event;
-use qed_config::Trust;
+use qed_config::{Config, Trust};
 use qed_harness::{Harness, Models};
-use qed_llm::{Llm, Thinking};
+use qed_llm::{Llm, Model, Thinking};
 use qed_session::EntryKind;
 use serde_json::{Value, json};
 
-use crate::extensions::{Context, Extensions, read};
+use crate::extensions::{Context, Extensions, State, read};
 use crate::sidecar::Answer;
 
 impl Extensions {
     pub(crate) fn answer_at_once(&self, method: &str, params: Value) -> Answer {
         let context = self.context();
         let Context { conversation, config, describe, .. } = &*context;
-        let models = || -> Result<_, String> {
-            let providers = self.state.lock().registered.providers.clone();
-            Ok(Models::load(config).map_err(|error| error.to_string())?.with_providers(providers))
-        };
         Ok(match method {
             "register" => json!(self.register(params)?),
             "session" => return session(&context, &params),
             "append" => return append(&context, read(params)?),
             "send" => json!(self.send(read(params)?)?),
             "model" => json!(self.state.lock().model),
-            "models" => models()?.known().iter().map(describe).collect(),
-            "scopedModels" => (models()?.scoped(&context.scope).iter())
+            "admit" => return self.admit(read(params)?),
+            "record" => json!(self.record(read(params)?)),
+            "models" => self.known_models()?.iter().map(describe).collect(),
+            "scopedModels" => (self.models(config)?.scoped(&context.scope).iter())
                 .map(|choice| json!({"model": describe(&choice.model), "thinkingLevel": choice.thinking}))
                 .collect(),
             "settings" => config.with_unknown_keys(),
@@ -48,10 +46,29 @@ impl Extensions {
         })
     }
 
+    fn models<'a>(&self, config: &'a Config) -> Result<Models<'a>, String> {
+        let providers = self.state.lock().registered.providers.clone();
+        Ok(Models::load(config).map_err(|error| error.to_string())?.with_providers(providers))
+    }
+
+    pub(crate) fn known_models(&self) -> Result<Vec<Model>, String> {
+        Ok(self.models(&self.context().config)?.known())
+    }
+
+    pub(crate) fn register_servers(&self, state: &State) {
+        let Context { mcp: Some(hub), conversation, .. } = &*self.context() else { return };
+        for message in hub.register(&state.registered.servers, state.run.is_some()) {
+            conversation.events.offer(Event::Warning { message });
+        }
+    }
+
     fn register(&self, params: Value) -> Result<(), String> {
         let (mut state, registered) = (self.state.lock(), read(params)?);
         let earlier = std::mem::replace(&mut state.registered, registered);
         state.has_new_providers |= earlier.providers != state.registered.providers;
+        if earlier.servers != state.registered.servers {
+            self.register_servers(&state);
+        }
         if earlier.commands != state.registered.commands {
             state.commands = crate::commands::specs(&state.registered.commands);
         }
@@ -76,7 +93,7 @@ impl Extensions {
         });
         let offered = json!(harness.offered());
         let mut state = self.state.lock();
-        (state.prompt_parts, state.offered) = (parts, offered);
+        (state.prompt_parts, state.offered, state.resources) = (parts, offered, resources.clone());
     }
 
     /// Looks at the model in use, and tells the extensions of a change that came from `source`.
@@ -91,6 +108,7 @@ impl Extensions {
 
     pub(crate) async fn note_model(&self, llm: &Llm, level: Thinking, source: Option<&str>) {
         let model = (self.context().describe)(llm.model());
+        self.state.lock().llm = Some(llm.clone());
         let earlier = self.state.lock().model.replace((model.clone(), level));
         let (Some(source), (before, level_before)) = (source, earlier.unzip()) else { return };
         if level_before.is_some_and(|before| before != level) {

@@ -6,7 +6,7 @@ use qed_agent::{
 use qed_harness::Harness;
 use serde_json::{Value, json};
 
-use crate::extensions::{Extensions, named};
+use crate::extensions::{Extensions, named, read};
 
 /// The table of commands holds text that lasts. Little is lost: this runs only when the list has changed.
 pub fn specs(commands: &[(String, String)]) -> &'static [CommandSpec] {
@@ -57,6 +57,18 @@ fn foretell(harness: &Harness, name: &str, arguments: &Arguments) -> Option<(&'s
     }
 }
 
+/// A person may name an entry by the start of its id.
+async fn with_whole_ids(harness: &Harness, mut fields: Value, cancel: &CancellationToken) -> Value {
+    for key in ["entryId", "targetId"] {
+        let Some(typed) = fields[key].as_str() else { continue };
+        let arguments = Arguments { words: vec![typed.into()], flags: vec!["--show".into()], ..Arguments::default() };
+        if let Ok(mut shown) = harness.plain_command("tree", &arguments, cancel).await {
+            fields[key] = shown.data["id"].take();
+        }
+    }
+    fields
+}
+
 impl Extensions {
     /// Runs a command with the events that belong to it. `None` if an extension cancelled it.
     pub(crate) async fn watch_command(
@@ -74,22 +86,19 @@ impl Extensions {
             }
             return Ok(Some(report));
         };
+        let mut said = Value::Null;
         if self.wants(event) {
-            let said = self.errand("event", named(event, fields), cancel).await.map_err(CommandError::failed)?;
+            let fields = with_whole_ids(harness, fields, cancel).await;
+            said = self.errand("event", named(event, fields), cancel).await.map_err(CommandError::failed)?;
             if said["cancel"] == true {
                 return Ok(None);
             }
         }
-        let place = || {
-            let session = harness.conversation.session();
-            (session.path().map(|path| path.to_string_lossy().into_owned()), session.leaf().map(str::to_owned))
-        };
-        let (file, leaf) = place();
         if reason.is_empty() {
-            let report = harness.plain_command(name, arguments, cancel).await?;
-            self.announce("session_tree", || json!({"newLeafId": place().1, "oldLeafId": leaf})).await;
-            return Ok(Some(report));
+            let wishes = read::<Option<_>>(said).map_err(CommandError::failed)?.unwrap_or_default();
+            return self.climb(harness, arguments.clone(), wishes, cancel).await.map(Some);
         }
+        let file = harness.conversation.session().path().map(|path| path.to_string_lossy().into_owned());
         if !self.is_alive() {
             return harness.plain_command(name, arguments, cancel).await.map(Some);
         }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use qed_agent::{CancellationToken, CommandError, CommandSpec, Conversation, Event, Tool, async_trait};
-use qed_config::Config;
+use qed_config::{Config, Resources};
 use qed_harness::Harness;
-use qed_llm::{JsonObject, Model, Thinking};
-use qed_mcp::Shaper;
+use qed_llm::{JsonObject, Llm, Meter, Model, Tab, Thinking};
+use qed_mcp::{Hub, Shaper};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, OnceCell};
@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use crate::outbox::Outbox;
 use crate::runtime;
 use crate::sidecar::{Answer, Incoming, Listener, Pending, Sidecar};
+use crate::terminal::Program;
 use crate::tools::Definition;
 
 /// How long an extension has to wind up once it is cancelled, or to show that it is alive.
@@ -54,6 +55,9 @@ pub struct Context {
     pub conversation: Conversation,
     pub config: Config,
     pub shaper: Arc<Shaper>,
+    pub meter: Arc<dyn Meter>,
+    /// Takes the servers that they register, unless qed's MCP client is off.
+    pub mcp: Option<Arc<Hub>>,
     /// qed's own tools that are on, or that an extension may turn on, and which of the two.
     pub tools: Vec<(Arc<dyn Tool>, bool)>,
     pub choice: ToolChoice,
@@ -81,6 +85,8 @@ pub(crate) struct Registered {
     /// With their descriptions.
     pub commands: Vec<(String, String)>,
     pub providers: JsonObject,
+    /// As `mcp.json` would have them.
+    pub servers: JsonObject,
 }
 
 #[derive(Default)]
@@ -92,6 +98,12 @@ pub(crate) struct State {
     /// Why the extensions are not all there.
     pub fault: Option<String>,
     pub model: Option<(Value, Thinking)>,
+    pub llm: Option<Llm>,
+    /// The extensions' own requests that are under way.
+    pub tabs: HashMap<u64, Tab>,
+    pub resources: Resources,
+    /// Lines on their way to the `input` handlers, each with what it was expanded to, the latest first.
+    pub expansions: VecDeque<(String, String)>,
     pub has_new_providers: bool,
     /// What the system prompt is made of, and every command, as the sidecar is given them.
     pub prompt_parts: Value,
@@ -116,6 +128,8 @@ pub struct Extensions {
     pub(crate) state: Mutex<State>,
     /// Fires when there is an errand.
     pub(crate) bell: Notify,
+    /// Fires when the screen has let go of the terminal.
+    pub(crate) lent: Notify,
     /// Held for a prompt, and for those that extensions add to it.
     pub(crate) turn: tokio::sync::Mutex<()>,
     is_reload: bool,
@@ -128,12 +142,13 @@ pub struct Extensions {
 impl Extensions {
     /// Starts nothing yet.
     pub fn new(launch: Launch, is_reload: bool) -> Arc<Self> {
-        let (state, bell, turn, context, sidecar, loaded, started) = Default::default();
+        let (state, bell, lent, turn, context, sidecar, loaded, started) = Default::default();
         Arc::new_cyclic(|me| Self {
             launch,
             me: me.clone(),
             state,
             bell,
+            lent,
             turn,
             is_reload,
             context,
@@ -146,6 +161,7 @@ impl Extensions {
     /// Comes before any other use.
     pub fn attach(&self, context: Context) {
         *self.context.lock() = Some(Arc::new(context));
+        self.register_servers(&self.state.lock());
     }
 
     pub fn is_alive(&self) -> bool {
@@ -175,18 +191,26 @@ impl Extensions {
         self.state.lock().is_closing = true;
         let _ = timeout(GRACE, sidecar.ask("exit", Value::Null).answer()).await;
         sidecar.stop("was stopped");
+        self.state.lock().tabs.clear();
+    }
+
+    /// What the `project_trust` handlers say of the project, if anything, and whether that is to be remembered.
+    pub async fn judge_trust(&self) -> Option<(bool, bool)> {
+        self.load().await;
+        read(self.announce("project_trust", || json!({"cwd": self.launch.cwd.to_string_lossy()})).await).ok()
     }
 
     /// Passes on what the screen says to the extensions' components.
     pub fn tell(&self, message: Value) {
-        self.notify("screen", message);
+        if message == "lent" { self.lent.notify_waiters() } else { self.notify("screen", message) }
     }
 
     pub(crate) fn has_started(&self) -> bool {
         self.started.initialized()
     }
 
-    pub(crate) fn fault(&self) -> Option<String> {
+    /// Why the extensions are not all there.
+    pub fn fault(&self) -> Option<String> {
         self.state.lock().fault.as_ref().map(|fault| format!("{fault}\nTo go on without extensions, pass -ne"))
     }
 
@@ -214,7 +238,8 @@ impl Extensions {
         self.sidecar.get_or_init(start).await;
         let has_ui = matches!(self.launch.mode, Mode::Tui | Mode::Rpc) && conversation.person.is_present();
         let launch = serde_json::to_value(&self.launch).map_err(|error| format!("an extension's path: {error}"))?;
-        let params = json!({"launch": launch, "hasUI": has_ui, "reserved": context.reserved});
+        let has_mcp = context.mcp.is_some();
+        let params = json!({"launch": launch, "hasUI": has_ui, "hasMcp": has_mcp, "reserved": context.reserved});
         self.in_time(self.sidecar()?.ask("load", params), "loading").await.map(drop)
     }
 
@@ -328,8 +353,12 @@ pub(crate) fn read<T: serde::de::DeserializeOwned>(value: Value) -> Result<T, St
 
 #[async_trait]
 impl Listener for Extensions {
-    fn answer(&self, method: &str, params: Value) -> Answer {
-        self.answer_at_once(method, params)
+    async fn answer(&self, method: &str, params: Value) -> Answer {
+        match method {
+            "borrowTerminal" => self.borrow_terminal(params).await,
+            "runOnTerminal" => read::<Program>(params)?.run().await,
+            _ => self.answer_at_once(method, params),
+        }
     }
 
     async fn hear(&self, mut message: Incoming) {
@@ -351,6 +380,7 @@ impl Listener for Extensions {
 
     async fn mourn(&self, why: &str) {
         self.close_dialogs();
+        self.state.lock().tabs.clear();
         let is_news = !self.state.lock().is_closing && self.loaded.initialized();
         self.context().conversation.events.emit(Event::Extension { method: "reset".into(), params: json!({}) }).await;
         if is_news {

@@ -1,9 +1,10 @@
 //! The events that can block or change what a run does. Where the sidecar gives no answer, that thing is not done.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use qed_agent::{Conversation, Hook, Outcome, Run, Stop, ToolOutput, async_trait};
+use qed_agent::{Conversation, Hook, NO_SUCH_TOOL, Outcome, Run, Stop, ToolOutput, async_trait};
 use qed_llm::{AssistantMessage, Message, Part, SystemMessage, ToolCall};
 use qed_session::EntryKind;
 use serde::Deserialize;
@@ -29,6 +30,29 @@ struct Boundary {
     entries: Vec<EntryKind>,
     /// For the model to answer.
     messages: Vec<Message>,
+}
+
+/// What the tools' `prepareLoadout` make of the declarations.
+#[derive(Deserialize)]
+struct Loadout {
+    descriptions: HashMap<String, String>,
+    hidden: Vec<String>,
+}
+
+impl Loadout {
+    /// All of them, so that requests stay alike for as long as the loadout does.
+    fn apply(&self, messages: &mut [Arc<Message>]) {
+        for message in messages {
+            let Message::System(patch) = &**message else { continue };
+            let mut patch = patch.clone();
+            patch.tools_added.retain(|tool| !self.hidden.contains(&tool.name));
+            patch.tools_removed.retain(|tool| !self.hidden.contains(&tool.name));
+            for tool in &mut patch.tools_added {
+                self.descriptions.get(&tool.name).inspect(|text| tool.description.clone_from(text));
+            }
+            *message = Arc::new(Message::System(patch));
+        }
+    }
 }
 
 fn stop(run: &Run<'_>, fault: String) -> Stop {
@@ -103,6 +127,9 @@ impl Hook for Extensions {
 
     async fn edit_request(&self, run: &Run<'_>, messages: &mut Vec<Arc<Message>>) -> Result<(), Stop> {
         self.state.lock().prompt.iter().for_each(|prompt| replace_prompt(messages, prompt));
+        if let Ok(loadout) = read::<Loadout>(self.announce("prepare_loadout", || json!({})).await) {
+            loadout.apply(messages);
+        }
         let edited = self.emit("context", || json!({"messages": messages})).await.and_then(read::<Option<_>>);
         edited.map_err(|fault| stop(run, fault))?.into_iter().for_each(|edited| *messages = edited);
         Ok(())
@@ -130,6 +157,12 @@ impl Hook for Extensions {
     }
 
     async fn after_call(&self, _: &Run<'_>, call: &ToolCall, output: &mut ToolOutput) {
+        if output.is_error
+            && Part::join(&output.content).starts_with(NO_SUCH_TOOL)
+            && let Value::String(advice) = self.announce("direct_call_error", || of_call(call)).await
+        {
+            *output = ToolOutput::error(advice);
+        }
         let fields = || {
             let result = json!({
                 "content": output.content, "details": output.details, "isError": output.is_error,

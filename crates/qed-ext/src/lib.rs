@@ -8,13 +8,18 @@ mod dialogs;
 mod errands;
 mod extensions;
 mod hooks;
+mod input;
+mod meter;
 mod outbox;
 mod overseer;
 mod runtime;
 mod sidecar;
+mod terminal;
 mod tools;
+mod tree;
 mod watch;
 
 pub use extensions::{Context, Discovered, Extensions, Launch, Mode};
+pub use overseer::needs_extensions;
 pub use runtime::PI_VERSION;
 pub use tools::NAMESPACE;

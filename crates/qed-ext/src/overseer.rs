@@ -12,14 +12,9 @@ use serde_json::{Value, json};
 use crate::errands::sum;
 use crate::extensions::{Extensions, named, read};
 
-impl Extensions {
-    /// What the `input` handlers make of a message: nothing, if one has handled it.
-    pub(crate) async fn screen(&self, content: Vec<Part>, behavior: Option<&str>) -> Result<Vec<Part>, String> {
-        match self.emit("input", || json!({"content": content, "streamingBehavior": behavior})).await? {
-            Value::Null => Ok(content),
-            changed => read(changed),
-        }
-    }
+/// From the shell, a command that only looks or mends needs no Node.
+pub fn needs_extensions(spec: &CommandSpec, arguments: &Arguments) -> bool {
+    spec.takes_prompt() || spec.name == "compact" || arguments.has("--summarize")
 }
 
 #[async_trait]
@@ -30,6 +25,10 @@ impl Overseer for Extensions {
 
     fn providers(&self) -> JsonObject {
         self.state.lock().registered.providers.clone()
+    }
+
+    fn expanded(&self, line: &str, expansion: &str) {
+        self.note_expansion(line, expansion);
     }
 
     async fn prompt(
@@ -66,8 +65,7 @@ impl Overseer for Extensions {
     ) -> Result<Report, CommandError> {
         let spec = harness.commands.find(&format!("/{name}")).copied();
         if !self.has_started() {
-            // From the shell, a command that only looks or mends needs no Node.
-            if !spec.is_some_and(|spec| spec.takes_prompt() || spec.name == "compact") {
+            if !spec.is_some_and(|spec| needs_extensions(&spec, arguments)) {
                 return harness.plain_command(name, arguments, cancel).await;
             }
             self.start(harness).await?;

@@ -32,7 +32,9 @@ const SCRIPTS: &[(&str, &str)] = scripts![
     "link.mjs",
     "logins.mjs",
     "main.mjs",
+    "meter.mjs",
     "models.mjs",
+    "mouse.mjs",
     "overlays.mjs",
     "pi.mjs",
     "prompt.mjs",
@@ -43,6 +45,7 @@ const SCRIPTS: &[(&str, &str)] = scripts![
     "session.mjs",
     "stage.mjs",
     "stand-ins.mjs",
+    "terminal.mjs",
     "tools.mjs",
     "ui.mjs",
 ];

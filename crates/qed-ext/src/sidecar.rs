@@ -49,7 +49,7 @@ impl Incoming {
 
 #[async_trait]
 pub trait Listener: Send + Sync {
-    fn answer(&self, method: &str, params: Value) -> Answer;
+    async fn answer(&self, method: &str, params: Value) -> Answer;
 
     /// Later messages wait for this.
     async fn hear(&self, message: Incoming);
@@ -237,8 +237,11 @@ async fn answer_calls(mut calls: UnixStream, listener: &Weak<dyn Listener>) {
     let (reader, mut writer) = calls.split();
     let mut lines = lines(reader);
     while let Some(Ok(line)) = lines.next().await {
-        let call = serde_json::from_slice::<Incoming>(&line).map_err(|error| error.to_string());
-        let answer = call.and_then(|call| listener.upgrade().ok_or("qed is ending")?.answer(&call.method, call.params));
+        let answer = match (serde_json::from_slice::<Incoming>(&line), listener.upgrade()) {
+            (Ok(call), Some(listener)) => listener.answer(&call.method, call.params).await,
+            (Ok(_), None) => Err("qed is ending".into()),
+            (Err(error), _) => Err(error.to_string()),
+        };
         let _ = writer.write_all(format!("{}\n", reply(None, answer)).as_bytes()).await;
     }
 }

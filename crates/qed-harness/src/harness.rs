@@ -143,6 +143,15 @@ impl Harness {
         self.overseer = Some(overseer);
     }
 
+    /// What the template or skill that `line` calls for stands for, if it calls for one.
+    pub fn expand(&self, line: &str) -> Result<Option<String>, CommandError> {
+        let expanded = self.resources.expand(line).map_err(CommandError::failed)?;
+        if let (Some(overseer), Some(expansion)) = (&self.overseer, &expanded) {
+            overseer.expanded(line, expansion);
+        }
+        Ok(expanded)
+    }
+
     /// Works on a prompt until nothing is left to do. Fails only if no run could start, for want of a model.
     /// With no `content`, it goes on from an open question.
     pub async fn prompt(&self, content: Vec<Part>, cancel: &CancellationToken) -> Result<Outcome, CommandError> {

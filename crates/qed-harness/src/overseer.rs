@@ -25,6 +25,9 @@ pub trait Overseer: Send + Sync {
     /// By name, as `models.json` would have them.
     fn providers(&self) -> JsonObject;
 
+    /// Hears that a prompt on its way holds `expansion` where the person typed `line`.
+    fn expanded(&self, line: &str, expansion: &str);
+
     async fn prompt(
         &self,
         harness: &Harness,

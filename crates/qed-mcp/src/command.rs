@@ -52,7 +52,7 @@ impl Hub {
     async fn manage(&self, words: &[&str], in_project: bool, host: &dyn Host) -> Result<Report, CommandError> {
         let server = match *words {
             [] => return Ok(self.listing().await),
-            [name] | [_, name, ..] => self.server(name)?,
+            [name] | [_, name, ..] => &self.server(name)?,
         };
         let mut config = ServerConfig::clone(&server.config());
         match *words {
@@ -91,9 +91,9 @@ impl Hub {
         Ok(details(server))
     }
 
-    pub(crate) fn server(&self, name: &str) -> Result<&Arc<Server>, CommandError> {
-        self.servers.iter().find(|server| server.config().name == name).ok_or_else(|| {
-            let names = Vec::from_iter(self.servers.iter().map(|server| server.config().name.clone()));
+    pub(crate) fn server(&self, name: &str) -> Result<Arc<Server>, CommandError> {
+        self.servers().into_iter().find(|server| server.config().name == name).ok_or_else(|| {
+            let names = Vec::from_iter(self.servers().iter().map(|server| server.config().name.clone()));
             let known =
                 if names.is_empty() { "none is configured".into() } else { format!("there are {}", names.join(", ")) };
             CommandError::Usage(format!("there is no MCP server `{name}`; {known}"))
@@ -116,7 +116,7 @@ impl Hub {
         let file = match config.source {
             Source::Global => Some(&self.global_file),
             Source::Project | Source::Overridden => Some(self.project_file.as_ref().ok_or_else(untrusted)?),
-            Source::Session => None,
+            Source::Session | Source::Extension => None,
         };
         if let Some(file) = file {
             qed_files::edit_json(file, &[SERVERS_KEY, &config.name, key], Some(value)).map_err(CommandError::failed)?;
@@ -126,8 +126,8 @@ impl Hub {
     }
 
     async fn listing(&self) -> Report {
-        wake(&self.servers).await;
-        let mut servers = Vec::from_iter(self.servers.iter().map(|server| describe(server)));
+        wake(&self.servers()).await;
+        let mut servers = Vec::from_iter(self.servers().iter().map(|server| describe(server)));
         servers.sort_by_key(|server| server["error"].is_null());
         let data = json!({"servers": servers, "problems": self.problems});
         if servers.is_empty() && self.problems.is_empty() {

@@ -49,6 +49,7 @@ pub enum Source {
     Overridden,
     /// From the program that drives qed. Its values are taken literally.
     Session,
+    Extension,
 }
 
 #[derive(Default)]
@@ -122,12 +123,21 @@ impl Configured {
     }
 
     /// Adds the servers of the program that drives qed, in place of any with the same names.
-    pub fn with(mut self, entries: &Map<String, Value>) -> Self {
+    pub fn with(self, entries: &Map<String, Value>) -> Self {
+        self.with_those_of(Source::Session, entries)
+    }
+
+    fn with_those_of(mut self, source: Source, entries: &Map<String, Value>) -> Self {
         for (name, entry) in entries {
-            let added = ServerConfig::parse(name, entry.clone()).and_then(|it| self.add(it, Source::Session));
+            let added = ServerConfig::parse(name, entry.clone()).and_then(|it| self.add(it, source));
             self.problems.extend(added.err().map(|problem| format!("MCP {problem}")));
         }
         self
+    }
+
+    /// The servers that extensions have registered.
+    pub(crate) fn registered(entries: &Map<String, Value>) -> Self {
+        Self::default().with_those_of(Source::Extension, entries)
     }
 
     fn read(&mut self, path: &Path, source: Source, global: &mut Map<String, Value>) {

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use qed_agent::{Exposure, Hook, Namespace, Offer, Outcome, Run, Stop, Tool, ToolSource, Toolbox, async_trait};
 use qed_config::{Config, Trust};
+use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use crate::catalog::ToolInfo;
-use crate::config::{Configured, ServerConfig, global_file, project_file};
+use crate::config::{Configured, ServerConfig, Source, global_file, project_file};
 use crate::content::Shaper;
 use crate::resources::{Action, Resources};
 use crate::server::{Context, Server, State};
@@ -21,7 +23,8 @@ const PROMPT_PATIENCE: Duration = Duration::from_secs(10);
 const CALL_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Hub {
-    pub(crate) servers: Vec<Arc<Server>>,
+    servers: Mutex<Vec<Arc<Server>>>,
+    context: Arc<Context>,
     pub(crate) problems: Vec<String>,
     pub(crate) global_file: PathBuf,
     /// Only if the project may have one.
@@ -39,17 +42,12 @@ impl Hub {
         shaper: Shaper,
         earlier: Option<&Self>,
     ) -> Self {
-        let context = Arc::new(context);
-        let adopt = |wanted: ServerConfig| {
-            let mut running = earlier.iter().flat_map(|earlier| &earlier.servers);
-            let Some(server) = running.find(|server| server.config().connects_like(&wanted)) else {
-                return Server::new(wanted, context.clone());
-            };
-            server.reconfigure(wanted);
-            server.clone()
-        };
+        let (context, running) = (Arc::new(context), earlier.map(Self::servers).unwrap_or_default());
         Self {
-            servers: configured.servers.into_iter().map(adopt).collect(),
+            servers: Mutex::new(
+                configured.servers.into_iter().map(|wanted| adopt(wanted, &running, &context)).collect(),
+            ),
+            context,
             problems: [configured.problems, configured.warnings].concat(),
             global_file: global_file(config),
             project_file: matches!(config.trust, Trust::Trusted | Trust::NotNeeded).then(|| project_file(config)),
@@ -58,8 +56,31 @@ impl Hub {
         }
     }
 
+    /// Takes these in place of the servers that extensions had registered, and says what is wrong with them. One of
+    /// `mcp.json` keeps its name. With `at_once`, they do not wait for a run to start them.
+    pub fn register(&self, entries: &Map<String, Value>, at_once: bool) -> Vec<String> {
+        let (mut servers, Configured { servers: wanted, problems, .. }) =
+            (self.servers.lock(), Configured::registered(entries));
+        let earlier = Vec::from_iter(servers.extract_if(.., |server| server.config().source == Source::Extension));
+        for wanted in wanted {
+            if servers.iter().all(|server| server.config().namespace() != wanted.namespace()) {
+                let server = adopt(wanted, &earlier, &self.context);
+                if at_once && server.recalled().state == State::Idle {
+                    server.start();
+                }
+                servers.push(server);
+            }
+        }
+        earlier.iter().filter(|old| !servers.iter().any(|new| Arc::ptr_eq(old, new))).for_each(|old| old.stop());
+        problems
+    }
+
+    pub(crate) fn servers(&self) -> Vec<Arc<Server>> {
+        self.servers.lock().clone()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.servers.is_empty()
+        self.servers.lock().is_empty()
     }
 
     /// What is wrong with the configuration.
@@ -68,10 +89,18 @@ impl Hub {
     }
 
     async fn report(&self, run: &Run<'_>) {
-        for news in self.servers.iter().filter_map(|server| server.news()) {
+        for news in self.servers().iter().filter_map(|server| server.news()) {
             run.conversation.events.warn(news).await;
         }
     }
+}
+
+fn adopt(wanted: ServerConfig, running: &[Arc<Server>], context: &Arc<Context>) -> Arc<Server> {
+    let Some(server) = running.iter().find(|server| server.config().connects_like(&wanted)) else {
+        return Server::new(wanted, context.clone());
+    };
+    server.reconfigure(wanted);
+    server.clone()
 }
 
 /// A tool that would spoil every request it is declared in is left to scripts.
@@ -89,7 +118,7 @@ impl ToolSource for Hub {
             toolbox.declined.push("codemode");
         }
         let mut with_resources = Vec::new();
-        for server in &self.servers {
+        for server in self.servers() {
             let config = server.config();
             if config.exposures().is_empty() {
                 continue;
@@ -130,7 +159,7 @@ impl ToolSource for Hub {
     }
 
     async fn wait_for(&self, namespace: &str) {
-        if let Some(server) = self.servers.iter().find(|server| server.config().namespace() == namespace) {
+        if let Some(server) = self.servers().iter().find(|server| server.config().namespace() == namespace) {
             let _ = timeout(CALL_PATIENCE, server.connect()).await;
         }
     }
@@ -141,7 +170,7 @@ impl Hook for Hub {
     /// A server whose tools are known starts at its first call, unless a person is there and a session may follow.
     async fn before_run(&self, run: &Run<'_>) -> Result<(), Stop> {
         let mut awaited = Vec::new();
-        for server in self.servers.iter().filter(|server| !server.config().exposures().is_empty()) {
+        for server in self.servers().into_iter().filter(|server| !server.config().exposures().is_empty()) {
             let status = server.recalled();
             let is_due = matches!(status.state, State::Idle | State::NeedsSignIn(_));
             if is_due && (status.catalog.is_none() || run.conversation.person.is_present()) {

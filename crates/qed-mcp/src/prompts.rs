@@ -43,9 +43,9 @@ impl Hub {
     }
 
     async fn prompts(&self) -> Report {
-        wake(&self.servers).await;
+        wake(&self.servers()).await;
         let mut rows = Vec::new();
-        for server in self.servers.iter().filter(|server| server.config().enabled) {
+        for server in self.servers().iter().filter(|server| server.config().enabled) {
             let row =
                 |it: &Prompt| [server.config().name.clone(), usage(it), it.description.clone().unwrap_or_default()];
             rows.extend(server.status().catalog.unwrap_or_default().prompts.iter().map(row));

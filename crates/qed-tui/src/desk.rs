@@ -67,6 +67,8 @@ pub enum Effect {
     /// The same with a document, which then answers the question with this id.
     EditAnswer(u64, Document),
     Suspend,
+    /// To an extension.
+    LendTerminal,
     Quit,
 }
 

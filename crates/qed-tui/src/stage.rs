@@ -23,6 +23,12 @@ pub struct Stage {
     pub passed: VecDeque<(Input, Instant)>,
     /// What the extensions were last told of the screen.
     pub told: Value,
+    /// While an extension has the terminal: what it wants written there, each of which awaits an answer.
+    pub lent: Option<Vec<String>>,
+    /// The first rows of what is above the editor and of what is below it.
+    pub tops: [usize; 2],
+    /// The press of the button that is down was passed on.
+    pub holds_mouse: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,6 +44,10 @@ pub struct Frame {
     pub overlays: Vec<Overlay>,
     pub owns_draft: bool,
     wants_keys: bool,
+    pub wants_mouse: bool,
+    pub thinking_label: Option<String>,
+    /// For below a question of theirs.
+    pub countdown: Vec<String>,
     shortcuts: Vec<String>,
     pub working: Working,
 }
@@ -87,6 +97,7 @@ impl Frame {
                 self.wants_keys || self.shortcuts.iter().any(|name| name.parse::<Key>().ok() == Some(*key))
             }
             Input::Paste(_) => self.wants_keys,
+            Input::Mouse(_) => self.wants_mouse,
             _ => false,
         }
     }

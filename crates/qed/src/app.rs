@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use qed_agent::{Arguments, CommandError, CommandSpec, Events, Needs, Person, Stop};
+use qed_agent::{Arguments, CommandError, CommandSpec, Event, Events, Needs, Person, Stop};
 use qed_config::{Config, Dirs};
 use qed_harness::{Commands, Harness, Models};
 use qed_secrets::{Secrets, Sources};
@@ -10,7 +10,7 @@ use qed_session::{Session, Terminals};
 
 use crate::cli::{Action, Flags, Invocation, Style};
 use crate::families::{Call, Exit};
-use crate::front::{Console, Front};
+use crate::front::{self, Console, Front};
 use crate::prompt::{self, Input};
 use crate::session::{self, Chosen};
 use crate::setup::Wired;
@@ -86,6 +86,7 @@ impl App {
             let config = self.moved(config, &chosen.cwd)?;
             return host::on_this_terminal(&self.flags, config, chosen.session, input, &bind).await;
         }
+        let config = self.judged(config, &chosen.cwd).await?;
         let (mut wired, mut front) =
             self.open(config, chosen, style == Style::Ask, style == Style::Ask || attended).await?;
         front.start(&mut wired, &self.flags).await?;
@@ -141,6 +142,8 @@ impl App {
         let terminals = Terminals::new(&self.dirs.state);
         let chosen = session::choose(&self.flags, &config, spec.needs, Some(&terminals), Some(&self.console))?;
         let (id, is_new) = (chosen.session.id().to_owned(), !chosen.session.path().is_some_and(Path::exists));
+        let config =
+            if qed_ext::needs_extensions(&spec, &arguments) { self.judged(config, &chosen.cwd).await? } else { config };
         let (wired, mut front) = self.open(config, chosen, true, self.console.is_attended()).await?;
         let Wired { harness, secrets, .. } = &wired;
         if spec.takes_prompt() {
@@ -176,10 +179,32 @@ impl App {
 
     async fn list_models(&self, search: Option<&str>) -> Exit {
         let config = self.config()?;
-        let models = Models::load(&config)?;
+        let providers = self.attending(async |events, _| setup::providers(&self.flags, &config, events).await).await?;
+        let models = Models::load(&config)?.with_providers(providers);
         config.warnings.iter().chain(models.warnings()).for_each(|warning| self.console.warn(warning));
         let listing = models.listing(search, |warning| self.console.warn(warning)).await?;
         Ok(self.console.report(&listing, config.settings.color))
+    }
+
+    /// Shows the warnings and asks the questions of work that comes before any conversation.
+    async fn attending<T>(&self, work: impl AsyncFnOnce(Events, Person) -> T) -> T {
+        let ((events, mut received), (person, mut questions)) = (Events::channel(), Person::channel());
+        let mut work = std::pin::pin!(work(events, if self.console.has_person() { person } else { Person::default() }));
+        let show = |event| {
+            if let Event::Warning { message } = event {
+                self.console.warn(&message);
+            }
+        };
+        loop {
+            tokio::select! {
+                Some(event) = received.recv() => show(event),
+                Some(asked) = questions.recv() => front::put(asked, false, None).await,
+                done = &mut work => {
+                    std::iter::from_fn(|| received.try_recv().ok()).for_each(show);
+                    return done;
+                }
+            }
+        }
     }
 
     fn export(&self, session: &str, page: Option<String>) -> Exit {
@@ -197,6 +222,13 @@ impl App {
 
     fn moved(&self, config: Config, cwd: &Path) -> Result<Config, CommandError> {
         if cwd == config.cwd { Ok(config) } else { setup::config(&self.flags, config.dirs, cwd) }
+    }
+
+    /// With what extensions say of trusting `cwd`.
+    async fn judged(&self, config: Config, cwd: &Path) -> Result<Config, CommandError> {
+        let config = self.moved(config, cwd)?;
+        self.attending(async |events, person| setup::judge_trust(&self.flags, config, (events, person, false)).await)
+            .await
     }
 
     async fn open(

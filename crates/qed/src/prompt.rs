@@ -144,7 +144,7 @@ fn expand(harness: &Harness, line: &str, plain: &str) -> Result<String, CommandE
     if harness.commands.is_late(word) {
         return Ok(plain.to_owned());
     }
-    if let Some(expanded) = harness.resources.expand(line).map_err(CommandError::failed)? {
+    if let Some(expanded) = harness.expand(line)? {
         return Ok(expanded);
     }
     let names = harness.commands.specs().map(|spec| spec.name);

@@ -37,6 +37,9 @@ pub(crate) fn conform<'a>(
     }
 }
 
+/// How the answer to a call of a tool that is not there begins.
+pub const NO_SUCH_TOOL: &str = "There is no tool named";
+
 /// Brings an object into the shape of `schema` as a call's arguments are, or says what is wrong with it.
 pub fn conform_object(object: &mut JsonObject, schema: &Value) -> Result<(), String> {
     let mut mender = Mender { is_thorough: true, is_foreign: false, repairs: Vec::new() };
@@ -70,7 +73,7 @@ impl Mender {
         }
         tools.iter().find(|tool| tool.name() == given).map(Arc::as_ref).ok_or_else(|| {
             let names = if tools.is_empty() { "none".to_owned() } else { names().collect::<Vec<_>>().join(", ") };
-            format!("There is no tool named `{given}`. The tools are: {names}.")
+            format!("{NO_SUCH_TOOL} `{given}`. The tools are: {names}.")
         })
     }
 

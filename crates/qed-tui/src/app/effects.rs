@@ -33,6 +33,7 @@ impl App {
                 self.terminal.suspend().await?;
                 self.resize();
             }
+            Effect::LendTerminal => self.lend_terminal().await?,
             Effect::Quit => self.is_done = true,
         }
         Ok(())

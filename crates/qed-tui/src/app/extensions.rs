@@ -1,10 +1,11 @@
 //! What the screen and the extensions say to each other.
 
+use std::io;
 use std::time::Duration;
 
 use qed_agent::{Body, Report};
 use qed_link::Order;
-use qed_term::{Action, Input};
+use qed_term::{Action, Input, Mouse, MouseKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -46,10 +47,33 @@ impl App {
             "paste" => self.desk.push(Effect::Type(Input::Paste(text("text")))),
             "expand" if params["isExpanded"] != self.transcript.shows_tools() => self.transcript.toggle_tools(),
             "setTheme" => self.desk.themes.preview(Some(&text("name"))),
-            "rendered" => self.transcript.render(text("key"), rows()),
-            "entry" => self.transcript.add_rendered(rows()),
+            "rendered" => self.transcript.render(text("key"), rows(), params["isAgain"] == true),
+            "entry" => self.transcript.add_rendered(text("key"), rows()),
+            "reworded" => self.transcript.reword(text("from"), text("to")),
+            "lend" => {
+                self.desk.effects.extend(self.stage.lent.is_none().then_some(Effect::LendTerminal));
+                self.stage.lent.get_or_insert_default().push(text("text"));
+            }
+            "return" => self.stage.lent = None,
             _ => {}
         }
+    }
+
+    /// A run goes on meanwhile, so its updates are taken in.
+    pub(super) async fn lend_terminal(&mut self) -> io::Result<()> {
+        self.vacate()?;
+        self.terminal.release().await;
+        while let Some(texts) = self.stage.lent.as_mut().map(std::mem::take) {
+            for text in texts {
+                self.terminal.write(&text)?;
+                self.order(Order::Extension("lent".into()));
+            }
+            let Some(update) = self.link.updates.recv().await else { break };
+            self.update(update);
+        }
+        self.terminal.enter(self.screen.mode())?;
+        self.resize();
+        Ok(())
     }
 
     fn set_stage(&mut self, frame: Option<Frame>) {
@@ -89,6 +113,18 @@ impl App {
             }
             Input::Key(key) => json!({"key": key.to_string(), "text": key.text()}),
             Input::Paste(text) => json!({"paste": text}),
+            Input::Mouse(Mouse { kind, row, column, has_alt }) => {
+                let is_theirs = match kind {
+                    MouseKind::Drag | MouseKind::Release => self.stage.holds_mouse,
+                    _ => *row >= self.stage.tops[0] || !frame.overlays.is_empty(),
+                };
+                self.stage.holds_mouse = is_theirs && matches!(kind, MouseKind::Press | MouseKind::Drag);
+                if !is_theirs {
+                    return false;
+                }
+                let kind = format!("{kind:?}");
+                json!({"mouse": {"kind": kind, "x": column, "y": row, "alt": has_alt, "tops": self.stage.tops}})
+            }
             _ => return false,
         };
         self.stage.passed.push_back((input.clone(), Instant::now()));

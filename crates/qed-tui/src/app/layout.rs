@@ -92,7 +92,11 @@ impl App {
     fn bottom(&mut self) -> Panel {
         let (desk, height) = (&self.desk, self.desk.look.height);
         let (focused, footer) = match self.dialogs.last_mut() {
-            Some((_, dialog)) => (dialog.draw(height, desk), Vec::new()),
+            Some((question, dialog)) => {
+                let countdown = self.stage.frame.as_ref().filter(|_| question.is_some()).map(|frame| &frame.countdown);
+                let countdown = stage::panel(countdown.map_or(&[], |lines| lines), desk.look.width).rows;
+                (dialog.draw(height, desk), countdown)
+            }
             None if let Some(frame) = &self.stage.frame => {
                 let panel = |lines: &[String]| stage::panel(lines, desk.look.width);
                 // Without the whole screen, an overlay has nothing to lie on.
@@ -110,6 +114,8 @@ impl App {
         let focused = focused.limited(height);
         let room = height - focused.rows.len();
         let footer = Panel::from(footer).limited(room);
+        let below = height - footer.rows.len();
+        self.stage.tops = [below - focused.rows.len(), below];
         self.activity.awaits_answer = self.dialogs.iter().any(|(question, _)| question.is_some());
         let mut bottom =
             Panel::from(self.activity.rows(self.dialogs.is_empty(), desk)).limited(room - footer.rows.len());
@@ -132,7 +138,8 @@ impl App {
             self.desk.look.has_panels = theme.has_panels();
             self.screen.repaint();
         }
-        self.transcript.lay_out(Layout::of(&self.desk));
+        let thinking_label = self.stage.frame.as_ref().and_then(|frame| frame.thinking_label.clone());
+        self.transcript.lay_out(Layout { thinking_label, ..Layout::of(&self.desk) });
         Ok(())
     }
 

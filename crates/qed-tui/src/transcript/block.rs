@@ -114,6 +114,25 @@ impl Block {
         }
     }
 
+    /// Shows `to` where it says `from`, unless that has begun to be printed.
+    pub fn reword(&mut self, from: &str, to: &str) {
+        let proses: Vec<_> = match &mut self.content {
+            _ if self.state == State::PartlyPrinted => return,
+            Content::Answer(prose) => vec![prose],
+            Content::Steps(steps) => steps.iter_mut().filter_map(Step::thought).collect(),
+            Content::Prompt(parts) if self.key.get_or_insert_with(|| Part::join(parts)).trim() == from => {
+                parts.retain(|part| part.as_text().is_none());
+                parts.insert(0, Part::text(to));
+                return self.reset();
+            }
+            _ => return,
+        };
+        let matching = proses.into_iter().filter(|prose| prose.text.trim() == from);
+        if matching.map(|prose| prose.reworded = Some(to.to_owned())).count() > 0 {
+            self.reset();
+        }
+    }
+
     pub fn absorb(&mut self, next: Self) {
         self.change(|content| {
             if let (Content::Steps(steps), Content::Steps(more)) = (content, next.content) {

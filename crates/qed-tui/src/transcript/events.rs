@@ -94,7 +94,10 @@ impl Transcript {
         match event {
             Event::MessageUpdate { delta, .. } => self.delta(delta),
             Event::MessageStart { message } if message.as_assistant().is_some() => self.reply_from = self.len(),
-            Event::MessageEnd { message } => self.end_message(message),
+            Event::MessageEnd { message } => {
+                self.end_message(message);
+                self.claim_words(self.len().saturating_sub(self.reply_from));
+            }
             Event::ToolExecutionStart { tool_call_id, tool_name, args, .. } => {
                 self.push_step(Step::Call(Call::new(tool_call_id, tool_name, args.clone())));
                 self.claim(tool_call_id);
@@ -134,6 +137,7 @@ impl Transcript {
         self.earlier = page.earlier;
         page.messages.iter().for_each(|message| self.message(message));
         self.end_run();
+        self.claim_words(self.len());
     }
 
     pub(super) fn push(&mut self, content: Content) {

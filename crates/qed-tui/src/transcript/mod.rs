@@ -40,6 +40,8 @@ pub struct Layout {
     pub tools: ToolCallDisplay,
     pub output_rows: usize,
     pub hides_thinking: bool,
+    /// An extension's word for hidden thinking.
+    pub thinking_label: Option<String>,
     pub expand_key: String,
     pub pictures: Pictures,
     /// Below the shell's prompt: a call that went well shows no output, and the terminal wraps long lines.
@@ -67,6 +69,8 @@ pub struct Transcript {
     warned: Vec<String>,
     /// Extensions' drawings of what has not come yet, the latest first.
     early: Vec<(String, rendered::Rendered)>,
+    /// Markdown, and what extensions want shown for it, the latest first.
+    reworded: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -90,6 +94,7 @@ impl Layout {
             tools: settings.tool_call_display,
             output_rows: settings.tool_output_display_lines,
             hides_thinking: settings.hide_thinking_block,
+            thinking_label: None,
             expand_key: desk.keys.hint(Action::ExpandTools).unwrap_or_default(),
             pictures: Pictures::of(desk),
             is_brief: false,

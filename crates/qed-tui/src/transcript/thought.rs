@@ -20,10 +20,11 @@ pub fn advance(thought: &mut Prose, layout: &Layout, is_unfolded: bool) -> (Vec<
         let (stable, changing) = thought.advance(&look);
         return (dressed(stable), dressed(changing));
     }
+    let text = thought.shown();
     let rows = match (layout.hides_thinking, thought.is_open) {
-        (true, _) => vec![Line::new("Thinking", STYLE)],
-        (false, true) => latest(thought.text.trim(), look.width),
-        (false, false) => vec![flat(&thought.text[..thought.text.floor_char_boundary(4 * look.width)]).cut(look.width)],
+        (true, _) => vec![Line::new(layout.thinking_label.as_deref().unwrap_or("Thinking"), STYLE)],
+        (false, true) => latest(text.trim(), look.width),
+        (false, false) => vec![flat(&text[..text.floor_char_boundary(4 * look.width)]).cut(look.width)],
     };
     let marked = |(index, row)| Line::new(if index == 0 { "∴ " } else { "  " }, DIM).then(row);
     let rows = rows.iter().enumerate().map(marked).collect();

@@ -20,7 +20,7 @@ use tokio::sync::mpsc::Receiver;
 
 pub use self::console::{Console, look, write_all};
 use self::console::{Format, diagnostic};
-pub use self::dialog::attend;
+pub use self::dialog::{attend, put};
 pub use self::keyboard::restore_terminal;
 use self::keyboard::{Keyboard, Typed};
 pub use self::oversee::oversee;

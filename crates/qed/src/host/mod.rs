@@ -145,17 +145,20 @@ impl<'a> Host<'a> {
         session: Session,
         earlier: Option<&Wired>,
     ) -> Result<Wired, CommandError> {
+        let (flags, has_screen, events) = (self.flags, self.audience == Audience::Screen, self.events.0.clone());
+        let person = if has_screen || !flags.io.non_interactive { self.questions.0.clone() } else { Person::default() };
+        if config.trust == Trust::Undecided {
+            // A program is not asked about trust, not by an extension either.
+            let front = (events.clone(), if has_screen { person.clone() } else { Person::default() }, has_screen);
+            config = self.attending(setup::judge_trust(flags, config.clone(), front)).await.unwrap_or(Ok(config))?;
+        }
         match (&config.trust, self.audience) {
             (Trust::Undecided, Audience::Screen) => config = self.settle_trust(config).await?,
             (Trust::Undecided, _) => self.warn(UNTRUSTED.into()).await,
             _ => {}
         }
-        let events = self.events.0.clone();
         self.attending(qed_packages::provide(&config, async |message| events.warn(message).await)).await;
-        let is_unattended = self.audience != Audience::Screen && self.flags.io.non_interactive;
-        let (events, person) =
-            (self.events.0.clone(), if is_unattended { Person::default() } else { self.questions.0.clone() });
-        let extras = Extras { has_screen: self.audience == Audience::Screen, ..self.extras.clone() };
+        let extras = Extras { has_screen, ..self.extras.clone() };
         setup::wire(self.flags, Parts { config, session, keep_shell_state: false, events, person, extras, earlier })
     }
 

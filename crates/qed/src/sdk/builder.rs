@@ -195,6 +195,10 @@ impl Builder {
         }
 
         qed_exec::share_process();
+        let said = std::cell::RefCell::new(Vec::new());
+        let provided = qed_packages::provide(&config, async |message| said.borrow_mut().push(message));
+        tokio::runtime::Handle::current().block_on(provided);
+        config.warnings.extend(said.take());
         let ((sender, events), (person, questions)) = (Events::channel(), Person::channel());
         let person = if answerer.is_some() { person } else { Person::default() };
         let parts = Parts { config, session, keep_shell_state: false, events: sender, person, extras, earlier: None };

@@ -125,7 +125,8 @@ impl Session {
         self.0.wired.harness.conversation.inbox.clear().iter().map(|message| Part::join(message)).collect()
     }
 
-    /// Waits until dropped [`Work`] has cleaned up after itself. Call it before the runtime ends.
+    /// Waits until dropped [`Work`] has cleaned up after itself, and ends the extensions' session. Call it before
+    /// the runtime ends.
     ///
     /// MCP servers stop in the background once the session is closed or dropped.
     pub async fn close(self) {

@@ -41,6 +41,7 @@ impl Shared {
     pub async fn finish(&self) {
         self.tasks.close();
         self.tasks.wait().await;
+        self.attend(self.wired.close("quit"), mpsc::channel(1).0).await;
     }
 
     async fn attend<T>(&self, job: impl Future<Output = T>, audience: mpsc::Sender<Event>) -> T {

@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use qed_agent::{CommandError, Events, Hook, Tool, ToolSource};
-use qed_config::{Config, Dirs, Package, PackageSource, Resources, select_tools};
+use qed_agent::{CancellationToken, CommandError, Events, Hook, Outcome, Person, Tool, ToolSource};
+use qed_config::{Config, Dirs, Package, PackageSource, Resources, Trust, select_tools};
 use qed_exec::SandboxMode;
 use qed_ext::{Context, Extensions, Launch, Mode};
 use qed_guard::Masking;
-use qed_harness::Commands;
+use qed_harness::{Commands, Overseer};
+use qed_llm::{JsonObject, Part};
 use qed_secrets::Secrets;
+use qed_session::Session;
 
 use super::tools::{Bans, canonical, not_ruled_out};
-use super::{Wired, resource_flags, safety};
+use super::{Extras, Parts, Wired, resource_flags, safety};
 use crate::cli::{self, Flags};
 
 /// Tools of qed's that an extension may turn on, since they only read.
@@ -62,6 +64,56 @@ pub fn find(
     Ok(Some(kept.unwrap_or_else(|| Extensions::new(launch, earlier.is_some()))))
 }
 
+/// Loads the extensions, if there are any, for one question and no session.
+async fn consult<T>(
+    flags: &Flags,
+    config: &Config,
+    (events, person, has_screen): (Events, Person, bool),
+    ask: impl AsyncFnOnce(&Extensions) -> T,
+) -> Result<Option<T>, CommandError> {
+    if entry_files(flags, config)?.0.is_empty() {
+        return Ok(None);
+    }
+    let (session, extras) = (Session::create(None, &config.cwd, None)?, Extras { has_screen, ..Extras::default() });
+    let config = config.clone();
+    let parts = Parts { config, session, keep_shell_state: false, events, person, extras, earlier: None };
+    let wired = super::wire(flags, parts)?;
+    let Some(extensions) = &wired.extensions else { return Ok(None) };
+    let answer = ask(extensions).await;
+    wired.close("quit").await;
+    Ok(Some(answer))
+}
+
+/// Lets the user's own extensions decide on a project that nobody has decided on. `front` also says if it is a screen.
+pub async fn judge_trust(flags: &Flags, config: Config, front: (Events, Person, bool)) -> Result<Config, CommandError> {
+    if config.trust != Trust::Undecided {
+        return Ok(config);
+    }
+    match Box::pin(consult(flags, &config, front, Extensions::judge_trust)).await?.flatten() {
+        None => Ok(config),
+        Some((trusted, true)) => super::save_trust(flags, config, trusted),
+        Some((trusted, false)) => {
+            let mut flags = flags.clone();
+            (flags.context.approve, flags.context.no_approve) = (trusted, !trusted);
+            super::config(&flags, config.dirs, &config.cwd)
+        }
+    }
+}
+
+/// Those that extensions register as they load.
+pub async fn providers(flags: &Flags, config: &Config, events: Events) -> Result<JsonObject, CommandError> {
+    let ask = async |extensions: &Extensions| {
+        extensions.arrive().await;
+        (extensions.providers(), extensions.fault())
+    };
+    let (providers, fault) =
+        consult(flags, config, (events.clone(), Person::default(), false), ask).await?.unwrap_or_default();
+    if let Some(fault) = fault {
+        events.warn(fault).await;
+    }
+    Ok(providers)
+}
+
 pub fn watching(events: &Events, extensions: Option<&Arc<Extensions>>) -> Events {
     events.watched_by(extensions.map(|extensions| Arc::downgrade(extensions) as Weak<_>))
 }
@@ -81,7 +133,10 @@ pub fn plug_in(
 
 /// `tools` are all of qed's own.
 pub fn attach(wired: &mut Wired, flags: &Flags, tools: Vec<Arc<dyn Tool>>) {
-    let Wired { harness, extensions: Some(extensions), tools: switches, secrets, sandbox, .. } = wired else { return };
+    let Wired { harness, extensions: Some(extensions), tools: switches, secrets, sandbox, accounts, mcp, .. } = wired
+    else {
+        return;
+    };
     let (config, settings) = (&harness.config, &harness.config.settings);
     let is_on = |tool: &Arc<dyn Tool>| switches.iter().any(|(name, is_on)| *is_on && name == tool.name());
     let (on, mut spare): (Vec<_>, Vec<_>) = tools.into_iter().partition(is_on);
@@ -91,6 +146,8 @@ pub fn attach(wired: &mut Wired, flags: &Flags, tools: Vec<Arc<dyn Tool>>) {
         conversation: harness.conversation.clone(),
         config: config.clone(),
         shaper: Arc::new(super::mcp::shaper(config, secrets, &harness.store)),
+        meter: accounts.clone(),
+        mcp: super::mcp::is_on(flags, config).then(|| mcp.clone()),
         tools: on.into_iter().map(|tool| (tool, true)).chain(spare).collect(),
         choice: Box::new(choice(flags, config)),
         is_read_only: sandbox.mode() == SandboxMode::ReadOnly,
@@ -136,6 +193,13 @@ impl Wired {
             self.harness.resources = resources;
         }
         Ok(())
+    }
+
+    /// Works on the only prompt that there will be.
+    pub async fn prompt_once(&self, text: String, cancel: &CancellationToken) -> Result<Outcome, CommandError> {
+        let outcome = self.harness.prompt(vec![Part::text(text)], cancel).await;
+        self.close("quit").await;
+        outcome
     }
 
     /// Ends the extensions' session. `reason` is `quit` or `reload`.

@@ -20,14 +20,17 @@ pub fn hub(
     given: &Map<String, Value>,
     earlier: Option<&Hub>,
 ) -> Arc<Hub> {
-    let settings = &config.settings;
-    let configured = match flags.tools.wants_builtin("mcp").unwrap_or_else(|| settings.has_builtin("mcp")) {
+    let configured = match is_on(flags, config) {
         true => Configured::load(config).with(given),
         false => Configured::default(),
     };
     let mut context = Context::new(config, secrets.clone());
     context.keeps_catalogs = !flags.session.incognito;
     Arc::new(Hub::new(configured, config, context, shaper(config, secrets, store), earlier))
+}
+
+pub fn is_on(flags: &Flags, config: &Config) -> bool {
+    flags.tools.wants_builtin("mcp").unwrap_or_else(|| config.settings.has_builtin("mcp"))
 }
 
 pub fn shaper(Config { settings, .. }: &Config, secrets: &Secrets, store: &Store) -> Shaper {
@@ -40,9 +43,10 @@ pub fn shaper(Config { settings, .. }: &Config, secrets: &Secrets, store: &Store
     }
 }
 
-pub fn plug_in(plugins: &mut Plugins, hub: &Arc<Hub>, flags: &Flags) {
+/// `may_grow` if extensions can register servers.
+pub fn plug_in(plugins: &mut Plugins, hub: &Arc<Hub>, flags: &Flags, may_grow: bool) {
     plugins.commands.add(hub.clone());
-    if !hub.is_empty() && (!flags.tools.no_tools || flags.tools.tools.is_some()) {
+    if (may_grow || !hub.is_empty()) && (!flags.tools.no_tools || flags.tools.tools.is_some()) {
         plugins.hooks.push(hub.clone());
         plugins.sources.push(hub.clone());
     }

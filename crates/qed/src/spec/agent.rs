@@ -8,7 +8,6 @@ use qed_agent::{
 };
 use qed_check::Bench;
 use qed_git::Repository;
-use qed_llm::Part;
 use qed_mission::{Mission, Plan};
 use qed_roles::{ResultCheck, Role};
 use qed_session::Session;
@@ -81,7 +80,7 @@ impl Sitting {
         )?;
         hidden.checks.iter().for_each(|check| wired.secrets.learn("HIDDEN_CHECK", check));
 
-        let work = async move { wired.harness.prompt(vec![Part::text(request)], &self.cancel).await };
+        let work = async move { wired.prompt_once(request, &self.cancel).await };
         let show = async {
             let (began, mut turns, mut tokens) = (Instant::now(), 0, 0);
             let mut board = |turns: u64, tokens: u64, mark| {

@@ -11,7 +11,7 @@ use crate::world;
 const PERMISSION: &str = "session/request_permission";
 const ASKS_ALWAYS: &[&str] = &["--command-safety", "all"];
 
-struct Editor {
+pub struct Editor {
     qed: Process,
     last_id: Cell<u64>,
     /// How many messages have been looked through for requests.
@@ -19,7 +19,7 @@ struct Editor {
 }
 
 impl Editor {
-    fn start(world: &World, flags: &[&str]) -> Self {
+    pub fn start(world: &World, flags: &[&str]) -> Self {
         Self::able_to(world, flags, json!({}))
     }
 
@@ -30,7 +30,7 @@ impl Editor {
         editor
     }
 
-    fn send(&self, mut message: Value) {
+    pub fn send(&self, mut message: Value) {
         message["jsonrpc"] = json!("2.0");
         self.qed.send(format!("{message}\n"));
     }
@@ -56,7 +56,7 @@ impl Editor {
         self.find("a response", 0, |message| message["id"] == id && message["method"].is_null()).1
     }
 
-    fn result(&self, id: u64) -> Value {
+    pub fn result(&self, id: u64) -> Value {
         let response = self.response(id);
         response.get("result").unwrap_or_else(|| panic!("{response}")).clone()
     }
@@ -69,15 +69,15 @@ impl Editor {
         self.response(self.request(method, params))["error"].clone()
     }
 
-    fn open(&self, cwd: &Path) -> Value {
+    pub fn open(&self, cwd: &Path) -> Value {
         self.call("session/new", json!({"cwd": cwd, "mcpServers": []}))["sessionId"].clone()
     }
 
-    fn begin(&self, session: &Value, text: &str) -> u64 {
+    pub fn begin(&self, session: &Value, text: &str) -> u64 {
         self.request("session/prompt", json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]}))
     }
 
-    fn say(&self, session: &Value, text: &str) -> Value {
+    pub fn say(&self, session: &Value, text: &str) -> Value {
         self.result(self.begin(session, text))
     }
 
@@ -85,7 +85,7 @@ impl Editor {
         self.send(json!({"method": "session/cancel", "params": {"sessionId": session}}));
     }
 
-    fn asked(&self, method: &str) -> Value {
+    pub fn asked(&self, method: &str) -> Value {
         let (at, request) = self.find(method, self.seen.get(), |message| message["method"] == method);
         self.seen.set(at + 1);
         request
@@ -119,7 +119,7 @@ impl Editor {
         self.text("agent_message_chunk")
     }
 
-    fn leave(mut self) {
+    pub fn leave(mut self) {
         self.qed.close_stdin();
         self.qed.wait().ok();
     }

@@ -17,6 +17,10 @@ use crate::world;
 /// Runs `program` in a process of its own, which is this test again, since a session reads the environment. The
 /// program must print nothing and change no variable.
 pub fn embed(arrange: impl FnOnce(&World), program: impl Future<Output = ()> + Send + 'static) -> World {
+    embed_in(|world| arrange(world), program)
+}
+
+pub fn embed_in(arrange: impl FnOnce(&mut World), program: impl Future<Output = ()> + Send + 'static) -> World {
     const RAN_TO_THE_END: i32 = 42;
     if env::var_os("QED_TEST_EMBEDDED").is_some() {
         let variables: Vec<_> = env::vars_os().collect();
@@ -25,10 +29,11 @@ pub fn embed(arrange: impl FnOnce(&World), program: impl Future<Output = ()> + S
         assert_eq!(env::vars_os().collect::<Vec<_>>(), variables);
         process::exit(RAN_TO_THE_END);
     }
-    let world = world();
-    arrange(&world);
+    let mut world = world();
+    arrange(&mut world);
     let test = thread::current().name().unwrap().to_owned();
-    let launch = world.program(env::current_exe().unwrap(), &["--exact", &test, "--nocapture", "--quiet"]);
+    let launch =
+        world.program(env::current_exe().unwrap(), &["--exact", &test, "--include-ignored", "--nocapture", "--quiet"]);
     launch.env("QED_TEST_EMBEDDED", "1").run().exits(RAN_TO_THE_END).prints("\nrunning 1 test\n").quiet();
     world
 }

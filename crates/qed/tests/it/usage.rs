@@ -7,7 +7,7 @@ use crate::world;
 const RESULT: &[&str] = &["--output-format", "json"];
 
 /// A dollar buys 100,000 tokens of input or 10,000 of output.
-fn paid() -> Value {
+pub fn paid() -> Value {
     json!({"cost": {"input": 10, "output": 100, "cacheRead": 1, "cacheWrite": 10}, "maxTokens": 2000})
 }
 
@@ -30,7 +30,7 @@ fn ledger(world: &World) -> Vec<Value> {
     files.flat_map(|file| world.entries_of(file)).collect()
 }
 
-fn column(world: &World, field: &str) -> Value {
+pub fn column(world: &World, field: &str) -> Value {
     ledger(world).iter().map(|line| line[field].clone()).collect()
 }
 

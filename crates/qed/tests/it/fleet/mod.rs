@@ -13,7 +13,7 @@ use qed_testkit::{Reply, Request, Role, Run, Value, World, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// A world whose agents are destroyed with it, so that no process outlives a test.
-struct Harbour(World);
+pub struct Harbour(pub World);
 
 impl Deref for Harbour {
     type Target = World;

@@ -8,9 +8,9 @@ use crate::rpc::Client;
 use crate::subagents::{cast, child, results_of, spawn};
 
 const OWN: &str = "~/.pi/agent/extensions/own.ts";
-const GUARD: &str =
+pub const GUARD: &str =
     "pi.on('tool_call', (e) => e.input.command?.includes('forbidden') && { block: true, reason: 'not today' });";
-const MODEL: &str = "{ id: 'one', name: 'One', reasoning: false, input: ['text'], contextWindow: 9000, maxTokens: 99, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }";
+pub const MODEL: &str = "{ id: 'one', name: 'One', reasoning: false, input: ['text'], contextWindow: 9000, maxTokens: 99, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }";
 
 pub fn world() -> World {
     let mut world = crate::world();
@@ -19,24 +19,24 @@ pub fn world() -> World {
     world
 }
 
-fn rewrite(world: &World, body: &str) {
+pub fn rewrite(world: &World, body: &str) {
     let imports = "import { Type } from 'typebox'; import * as fs from 'node:fs';";
     let text = "const text = (text) => ({ content: [{ type: 'text', text }] });";
     let tool = "const tool = (name, execute, more) => ({ name, description: name, parameters: Type.Object({}), execute, ...more });";
     world.write(OWN, format!("{imports}\n{text}\n{tool}\nexport default async (pi: any) => {{ {body} }};"));
 }
 
-fn with(body: &str) -> World {
+pub fn with(body: &str) -> World {
     let world = world();
     rewrite(&world, body);
     world
 }
 
-fn done() -> Reply {
+pub fn done() -> Reply {
     Reply::text("Done.")
 }
 
-fn call(tool: &str) -> Reply {
+pub fn call(tool: &str) -> Reply {
     Reply::tool(tool, json!({}))
 }
 
@@ -318,29 +318,4 @@ fn an_extension_writes_the_summary() {
     world.run(&["-c", "/compact"]).ok().stderr_has("true The gist of user");
     world.play([done()], &["-c"]).ok();
     assert!(world.server.last_request().mentions("The gist of user"));
-}
-
-#[test]
-#[ignore = "needs pi"]
-fn the_screen_shows_what_extensions_put_there_and_survives_them() {
-    let body = |word: &str| {
-        format!(
-            "pi.on('session_start', (_, {{ ui }}) => {{ ui.setStatus('s', '{word} status'); ui.setWidget('w', () => ({{ render: (width) => [`${{width}} wide`] }})); }});
-            pi.registerShortcut('ctrl+alt+u', {{ handler: ({{ ui }}) => ui.setEditorText(ui.getEditorText().toUpperCase()) }});
-            pi.registerCommand('stick', {{ handler: (_, {{ ui }}) => ui.custom(() => ({{ render: () => ['stuck'], handleInput() {{ for (;;); }} }})) }});"
-        )
-    };
-    let world = with(&body("first"));
-    let terminal = world.terminal(&["qed"]);
-    terminal.expect("first status").expect("80 wide").resize(24, 70).expect("70 wide");
-    terminal
-        .type_keys("quiet")
-        .expect("quiet")
-        .type_keys("\x1b[117;7u")
-        .expect("QUIET")
-        .type_keys("\x15/stick \r")
-        .expect("stuck");
-    qed_testkit::eventually("the keys are back", || terminal.type_keys("\x1b[27u").screen().contains("do not answer"));
-    rewrite(&world, &body("second"));
-    terminal.type_keys("/reload \r").expect("second status");
 }
