@@ -133,6 +133,7 @@ impl Hook for Guard {
         }
         // What a person lets through should be all that their yes covers.
         if admission.permit == Permit::Free {
+            self.tripwire.look_closely();
             self.tripwire.settle(run).await;
         }
         Ok(())
@@ -146,6 +147,7 @@ impl Hook for Guard {
     }
 
     async fn after_run(&self, run: &Run<'_>, _: &mut Outcome) {
+        self.tripwire.look_closely();
         self.tripwire.settle(run).await;
         self.tripwire.disarm();
     }

@@ -25,6 +25,10 @@ impl Tripwire {
         *self.traps.lock() = None;
     }
 
+    pub(crate) fn look_closely(&self) {
+        self.traps.lock().iter_mut().for_each(Traps::look_closely);
+    }
+
     pub(crate) fn accept(&self) {
         self.traps.lock().iter_mut().for_each(Traps::accept);
     }
@@ -56,6 +60,7 @@ impl Tripwire {
     pub fn put_back(&self) -> Option<Result<String, String>> {
         let mut traps = self.traps.lock();
         let traps = traps.as_mut()?;
+        traps.look_closely();
         let changes = Some(traps.changes()).filter(|changes| !changes.is_empty())?;
         let listed = changes.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
         Some(match traps.put_back(&changes) {

@@ -5,6 +5,7 @@
 mod config;
 mod restore;
 mod survey;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -54,6 +55,11 @@ impl Traps {
             self.latest = Some((now, changes));
         }
         self.latest.as_ref().map(|(_, changes)| changes.clone()).unwrap_or_default()
+    }
+
+    /// Has the next look take in every file. A watch on a folder misses a write through a hard link elsewhere.
+    pub fn look_closely(&mut self) {
+        self.latest.as_mut().map_or(&mut self.accepted, |(survey, _)| survey).stamp_watched();
     }
 
     /// Where [`put_back`](Self::put_back) keeps what it takes away, since the user may have made the change.

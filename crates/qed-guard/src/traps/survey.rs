@@ -8,11 +8,15 @@ use std::path::{Path, PathBuf};
 use qed_exec::Sandbox;
 use qed_files::real;
 
+use super::watch::Watch;
 use super::{config, leads_to};
 
 /// Past these sizes a change is still noticed and taken away, but the old content cannot be put back.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TOTAL_BYTES: u64 = 4 << 20;
+
+/// Past this many entries, as with installed packages, folders are watched to spare each command a look at them all.
+const MAX_STAMPS: usize = 500;
 
 /// Git never runs a sample, and a project can keep its sessions in `.pi/`.
 const INERT_EXTENSIONS: [&str; 2] = ["sample", "jsonl"];
@@ -65,6 +69,9 @@ pub(super) struct Survey {
     led_to: Vec<(Role, PathBuf)>,
     /// All that was looked at, present or not.
     stamps: BTreeMap<PathBuf, Option<Stamp>>,
+    /// The same of the entries of the folders in `watch`.
+    watched: Vec<(PathBuf, Option<Stamp>)>,
+    watch: Watch,
     bytes: u64,
 }
 
@@ -95,11 +102,17 @@ impl Survey {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.stamps.iter().any(|(path, then)| {
-            let now = fs::symlink_metadata(path).ok().map(|found| Stamp::of(&found));
-            // Git writes in its directory all the time. What matters in there has a stamp of its own.
-            now != *then && !(now.map(|now| now.inode) == then.map(|then| then.inode) && self.git_dirs.contains(path))
-        })
+        !self.watch.is_quiet()
+            || self.stamps.iter().any(|(path, then)| {
+                let now = fs::symlink_metadata(path).ok().map(|found| Stamp::of(&found));
+                // Git writes in its directory all the time. What matters in there has a stamp of its own.
+                now != *then
+                    && !(now.map(|now| now.inode) == then.map(|then| then.inode) && self.git_dirs.contains(path))
+            })
+    }
+
+    pub fn stamp_watched(&mut self) {
+        self.stamps.extend(self.watched.drain(..));
     }
 
     pub fn content(&self, path: &Path) -> Option<&Content> {
@@ -183,11 +196,16 @@ impl Walk<'_> {
 
     /// Shallow files first, so that installed packages are what goes unread.
     fn tree(&mut self, root: &Path, role: Role) {
-        let mut queue = std::collections::VecDeque::from([root.to_owned()]);
-        while let Some(path) = queue.pop_front() {
+        let mut queue = std::collections::VecDeque::from([(root.to_owned(), false)]);
+        while let Some((path, is_watched)) = queue.pop_front() {
             let is_inert = path.extension().is_some_and(|found| INERT_EXTENSIONS.iter().any(|inert| found == *inert));
             if (!is_inert || !path.is_file()) && self.visit(&path, role) {
-                queue.extend(entries(&path));
+                let is_large = self.survey.stamps.len() + self.survey.watched.len() + queue.len() > MAX_STAMPS;
+                let watches = is_large && self.survey.watch.add(&path);
+                queue.extend(entries(&path).into_iter().map(|entry| (entry, watches)));
+            }
+            if is_watched {
+                self.survey.watched.extend(self.survey.stamps.remove_entry(&path));
             }
         }
     }

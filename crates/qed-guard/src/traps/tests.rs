@@ -152,3 +152,23 @@ fn a_file_too_large_to_record_is_taken_away_and_reported() {
     assert!(traps.put_back(&changes).unwrap_err().to_string().contains("too large"));
     assert_eq!(fixture.sh("ls .pi; ls ../state/put-back/*/.pi"), "large\n");
 }
+
+#[test]
+fn a_change_deep_among_installed_packages_is_noticed() {
+    let fixture = Fixture::new("mkdir -p .pi/npm/a/lib; cd .pi/npm; seq 600 | xargs touch; touch a/lib/x.js");
+    for (script, phrase) in [
+        ("echo more >> .pi/npm/a/lib/x.js", "x.js was changed"),
+        ("chmod +x .pi/npm/a/lib/x.js", "x.js was changed"),
+        ("mkdir .pi/npm/a/lib/new; touch .pi/npm/a/lib/new/y.js", "y.js was added"),
+        ("mv .pi/npm/a/lib/new away", "y.js was removed"),
+        ("ln .pi/npm/a/lib/x.js link; echo more >> link", "x.js was changed"),
+    ] {
+        let mut traps = fixture.watch();
+        assert!(phrases(&mut traps).is_empty());
+        fixture.sh(script);
+        if script.starts_with("ln") {
+            traps.look_closely();
+        }
+        assert!(phrases(&mut traps).concat().ends_with(phrase), "{script}");
+    }
+}
