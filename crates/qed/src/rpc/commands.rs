@@ -6,7 +6,6 @@ use qed_config::Delivery;
 use qed_link::{Meanwhile, Request, Task};
 use qed_llm::{Part, Thinking};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::desk::{Desk, Json, Kind, Pending, Replied, Sender, data};
@@ -240,9 +239,7 @@ impl Desk {
             follow_up_mode: settings.follow_up_mode,
             auto_compaction_enabled: settings.compaction.enabled,
         });
-        let both =
-            told.and_then(|told| RawValue::from_string([&told[..told.len() - 1], ",", &known.get()[1..]].concat()));
-        both.map_err(|error| error.to_string())
+        told.map(|told| [&told[..told.len() - 1], ",", &known[1..]].concat()).map_err(|error| error.to_string())
     }
 
     /// `/model` alone would also take a name that is only similar, or that the provider does not list.

@@ -23,15 +23,15 @@ pub struct Sender {
     pub command: String,
 }
 
-/// A reply's data, if it has any.
-pub type Replied = Result<Option<Box<RawValue>>, String>;
+/// A reply's data as JSON, if it has any. It is qed's own writing, and is not parsed again.
+pub type Replied = Result<Option<String>, String>;
 
-pub type Json = Result<Box<RawValue>, String>;
+pub type Json = Result<String, String>;
 
 type Awaited<T> = RefCell<BTreeMap<u64, oneshot::Sender<Result<T, String>>>>;
 
 pub fn data(data: impl Serialize) -> Replied {
-    serde_json::value::to_raw_value(&data).map(Some).map_err(|error| error.to_string())
+    serde_json::to_string(&data).map(Some).map_err(|error| error.to_string())
 }
 
 /// A task that the host has not answered yet.
@@ -68,7 +68,7 @@ pub struct Desk {
     pub seen: RefCell<Seen>,
     orders: RefCell<Option<UnboundedSender<Order>>>,
     awaited: Awaited<Report>,
-    requested: Awaited<Box<RawValue>>,
+    requested: Awaited<String>,
     last_id: Cell<u64>,
 }
 
@@ -105,10 +105,11 @@ impl Desk {
     }
 
     pub async fn look_up(&self, request: Request) -> Result<Value, String> {
-        serde_json::from_str(self.request(request).await?.get()).map_err(|error| error.to_string())
+        serde_json::from_str(&self.request(request).await?).map_err(|error| error.to_string())
     }
 
-    pub fn replied(&self, id: u64, json: Json) {
+    pub fn replied(&self, id: u64, json: Result<Box<RawValue>, String>) {
+        let json = json.map(|json| Box::<str>::from(json).into());
         drop(self.requested.borrow_mut().remove(&id).map(|answer| answer.send(json)));
     }
 
@@ -187,12 +188,14 @@ impl Desk {
             sender: &'a Sender,
             success: bool,
             #[serde(skip_serializing_if = "Option::is_none")]
-            data: Option<&'a RawValue>,
-            #[serde(skip_serializing_if = "Option::is_none")]
             error: Option<&'a String>,
         }
-        let data = replied.as_ref().ok().and_then(Option::as_deref);
-        self.write(&Reply { sender, success: replied.is_ok(), data, error: replied.as_ref().err() });
+        self.write(&Reply { sender, success: replied.is_ok(), error: replied.as_ref().err() });
+        if let Ok(Some(data)) = replied {
+            let out = &mut *self.out.borrow_mut();
+            out.truncate(out.len() - "}\n".len());
+            [r#","data":"#, &data, "}\n"].iter().for_each(|piece| out.extend_from_slice(piece.as_bytes()));
+        }
     }
 
     /// Writes a UI request, and returns its id.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::desk::{Replied, data};
@@ -50,5 +49,5 @@ pub fn tree(session: &Value) -> Replied {
         text += r#""children":["#;
         open.push(children[at].iter());
     }
-    RawValue::from_string(text).map(Some).map_err(|error| error.to_string())
+    Ok(Some(text))
 }

@@ -99,7 +99,11 @@ async fn converse(ScreenEnd { orders, mut updates }: ScreenEnd, mut dialogs: Dia
             Some(Heard::Update(None)) => break,
         }
         if updates.is_empty() || desk.out.borrow().len() >= BYTES_PER_WRITE {
-            output.write(&desk.out.take()).await?;
+            let out = desk.out.take();
+            output.write(&out).await?;
+            if !out.is_empty() && handlers.is_empty() && desk.tasks.borrow().is_empty() {
+                lines.linger();
+            }
         }
     }
     desk.abandon();

@@ -3,10 +3,11 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::time::{Duration, Instant};
 
 use qed_agent::{CancellationToken, CommandError, Status};
 use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use serde_json::Value;
 use tokio::io::Interest;
@@ -16,6 +17,9 @@ const MAX_LINE_BYTES: usize = 32 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 /// How far into a bad line its first fields are looked for.
 const HEAD_BYTES: usize = 256;
+/// A client that sends a command this soon after a reply is a program that was waiting for it.
+const BRISK: Duration = Duration::from_micros(200);
+const AT_ONCE: Option<&Timespec> = Some(&Timespec { tv_sec: 0, tv_nsec: 0 });
 
 pub struct BadLine {
     pub fault: String,
@@ -67,12 +71,39 @@ pub struct Lines {
     /// The line in hand is too long, and the rest of it is passed over.
     skipped: Option<BadLine>,
     has_ended: bool,
+    /// When the last command was dealt with, and whether the one after had come briskly.
+    idle_since: Option<Instant>,
+    is_brisk: bool,
 }
 
 impl Lines {
     pub fn open() -> Self {
         let stdin = Stream::new(io::stdin, Interest::READABLE);
-        Self { stdin, buffer: Vec::new(), start: 0, searched: 0, skipped: None, has_ended: false }
+        let buffer = Vec::new();
+        Self {
+            stdin,
+            buffer,
+            start: 0,
+            searched: 0,
+            skipped: None,
+            has_ended: false,
+            idle_since: None,
+            is_brisk: false,
+        }
+    }
+
+    /// Stays awake for a brisk client's next command, since waking a core takes longer than answering does.
+    pub fn linger(&mut self) {
+        let since = *self.idle_since.insert(Instant::now());
+        while self.is_brisk && self.start == self.buffer.len() && !self.has_ended {
+            // The client may be waiting for this core.
+            std::thread::yield_now();
+            self.make_room();
+            match self.stdin.within(AT_ONCE, |stdin| rustix::io::read(stdin, spare_capacity(&mut self.buffer))) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_brisk = since.elapsed() < BRISK,
+                read => self.has_ended = !matches!(read, Ok(1..)),
+            }
+        }
     }
 
     /// Only LF ends a line. Nothing is lost if the future is dropped.
@@ -86,6 +117,7 @@ impl Lines {
                 let line = &self.buffer[self.start..end];
                 self.start = self.buffer.len().min(end + 1);
                 self.searched = self.start;
+                self.is_brisk = self.idle_since.take().is_some_and(|since| since.elapsed() < BRISK);
                 let skipped =
                     self.skipped.take().or_else(|| (line.len() > MAX_LINE_BYTES).then(|| BadLine::too_long(line)));
                 match skipped.map(Err).or_else(|| parse(line)) {
@@ -99,15 +131,20 @@ impl Lines {
             if self.buffer.len() - self.start > MAX_LINE_BYTES {
                 self.skipped.get_or_insert_with(|| BadLine::too_long(&self.buffer[self.start..]));
             }
-            self.buffer.drain(..if self.skipped.is_some() { self.buffer.len() } else { self.start });
-            (self.start, self.searched) = (0, self.buffer.len());
-            if self.buffer.is_empty() {
-                self.buffer.shrink_to(CHUNK_BYTES);
-            }
-            self.buffer.reserve(CHUNK_BYTES);
+            self.make_room();
             let read = self.stdin.when_ready(|stdin| rustix::io::read(stdin, spare_capacity(&mut self.buffer))).await;
             self.has_ended = !matches!(read, Ok(1..));
         }
+    }
+
+    /// Keeps only the line in hand, which has no end yet.
+    fn make_room(&mut self) {
+        self.buffer.drain(..if self.skipped.is_some() { self.buffer.len() } else { self.start });
+        (self.start, self.searched) = (0, self.buffer.len());
+        if self.buffer.is_empty() {
+            self.buffer.shrink_to(CHUNK_BYTES);
+        }
+        self.buffer.reserve(CHUNK_BYTES);
     }
 }
 
@@ -144,19 +181,21 @@ impl<T: AsFd + AsRawFd> Stream<T> {
     }
 
     async fn when_ready(&self, mut transfer: impl FnMut(&T) -> Result<usize, Errno>) -> io::Result<usize> {
-        let flags = if self.interest.is_readable() { PollFlags::IN } else { PollFlags::OUT };
-        let mut attempt = |timeout| {
-            let attempted =
-                rustix::io::retry_on_intr(|| match poll(&mut [PollFd::new(&self.stream, flags)], timeout)? {
-                    0 => Err(Errno::AGAIN),
-                    _ => transfer(&self.stream),
-                });
-            attempted.map_err(io::Error::from)
-        };
-        let at_once = Default::default();
         match &self.watched {
-            Some(watched) => watched.async_io(self.interest, |_| attempt(Some(&at_once))).await,
-            None => attempt(None),
+            Some(watched) => watched.async_io(self.interest, |_| self.within(AT_ONCE, &mut transfer)).await,
+            None => self.within(None, transfer),
         }
+    }
+
+    fn within(
+        &self,
+        timeout: Option<&Timespec>,
+        mut transfer: impl FnMut(&T) -> Result<usize, Errno>,
+    ) -> io::Result<usize> {
+        let flags = if self.interest.is_readable() { PollFlags::IN } else { PollFlags::OUT };
+        Ok(rustix::io::retry_on_intr(|| match poll(&mut [PollFd::new(&self.stream, flags)], timeout)? {
+            0 => Err(Errno::AGAIN),
+            _ => transfer(&self.stream),
+        })?)
     }
 }
