@@ -32,16 +32,15 @@ def prepare() -> None:
 
 
 def entered(functions: Iterable[int], argv: list[str], **options: Any) -> set[int]:
-    """Runs the program, which must succeed. Addresses are as linked, and `options` are those of `Popen`."""
+    """Runs the program, which must succeed. It is linked at a fixed address. `options` are those of `Popen`."""
     process = subprocess.Popen(argv, preexec_fn=prepare, **options)
     os.waitpid(process.pid, 0)
     if libc.ptrace(SETOPTIONS, process.pid, 0, O_TRACECLONE | O_EXITKILL):
         raise RuntimeError("this system does not allow ptrace")
-    base = int(Path(f"/proc/{process.pid}/maps").read_text().partition("-")[0], 16)
     with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
-        code = {address: os.pread(memory.fileno(), 1, base + address) for address in functions}
+        code = {address: os.pread(memory.fileno(), 1, address) for address in functions}
         for address in code:
-            os.pwrite(memory.fileno(), BREAKPOINT, base + address)
+            os.pwrite(memory.fileno(), BREAKPOINT, address)
 
         hits, registers = set(), Registers()
         libc.ptrace(CONT, process.pid, 0, 0)
@@ -53,9 +52,9 @@ def entered(functions: Iterable[int], argv: list[str], **options: Any) -> set[in
                 continue
             cause = os.WSTOPSIG(status)
             libc.ptrace(GETREGS, thread, 0, registers)
-            if cause == signal.SIGTRAP and (address := registers[RIP] - 1 - base) in code:
+            if cause == signal.SIGTRAP and (address := registers[RIP] - 1) in code:
                 hits.add(address)
-                os.pwrite(memory.fileno(), code[address], base + address)
+                os.pwrite(memory.fileno(), code[address], address)
                 registers[RIP] -= 1
                 libc.ptrace(SETREGS, thread, 0, registers)
             libc.ptrace(CONT, thread, 0, 0 if cause in (signal.SIGTRAP, signal.SIGSTOP) else cause)

@@ -1,7 +1,6 @@
 //! Links release builds for Linux so that little of the binary is ever in memory.
 
 use std::env;
-use std::process::Command;
 
 /// These linkers cannot insert a script into their own layout.
 const WITHOUT_INSERT: [&str; 4] = ["gold", "mold", "wild", "zig"];
@@ -18,13 +17,8 @@ fn main() {
     println!("cargo::rustc-link-arg-bins=-L{layout}");
     println!("cargo::rustc-link-arg-bins=-T{layout}/hot.ld");
 
-    // Every start reads all the relocations, 750 KB unpacked. Only glibc 2.36 and later can load them packed.
-    if variable("TARGET") == variable("HOST") && glibc_minor_version() >= Some(36) {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    // Moving the binary would make every start rewrite a megabyte of pointers, most of them for features not in use.
+    if variable("CARGO_CFG_TARGET_ENV") == "gnu" && !linker.contains("crt-static") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
     }
-}
-
-fn glibc_minor_version() -> Option<u32> {
-    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
-    str::from_utf8(&output.stdout).ok()?.trim().strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
 }

@@ -36,9 +36,11 @@ impl Facts {
         let (mut known, mut awaited, mut late) = (Vec::new(), Vec::new(), Vec::new());
         match Repository::discover(&conversation.cwd).filter(|_| self.settings.git) {
             Some(repository) => {
-                awaited.push(ask(history(repository.clone(), self.settings.git_commits)));
-                let queue = if repository.is_small() { &mut awaited } else { &mut late };
-                queue.push(ask(status(repository, self.settings.git_status_lines)));
+                // The slower of the two starts first.
+                let changes = ask(status(repository.clone(), self.settings.git_status_lines));
+                let is_small = repository.is_small();
+                awaited.push(ask(history(repository, self.settings.git_commits)));
+                if is_small { awaited.push(changes) } else { late.push(changes) }
             }
             None => known.extend([(GIT, None), (GIT_STATUS, None)]),
         }
