@@ -23,7 +23,11 @@ pub enum Source {
 impl Size {
     /// May ask the server.
     pub async fn of(llm: &Llm, setting: Option<NonZeroU32>) -> Self {
-        let (slots, source) = match (llm.stated_slots().await, setting, llm.model().provider.as_str()) {
+        Self::given(llm.stated_slots().await, llm, setting)
+    }
+
+    pub(crate) fn given(stated: Option<Slots>, llm: &Llm, setting: Option<NonZeroU32>) -> Self {
+        let (slots, source) = match (stated, setting, llm.model().provider.as_str()) {
             (Some(Slots { total_slots, qed_load }), ..) => {
                 (total_slots.get(), qed_load.map_or(Source::Server, Source::Proxy))
             }

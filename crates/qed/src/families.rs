@@ -6,6 +6,7 @@ use clap::{ArgMatches, FromArgMatches};
 use futures_util::future::LocalBoxFuture;
 use qed_agent::{CommandError, Report};
 use qed_config::{Config, Dirs};
+use serde_json::Value;
 
 use crate::cli::{Flags, Profile};
 use crate::front::Console;
@@ -31,6 +32,10 @@ pub static FAMILIES: &[Family] = &[
     missions::GOVERNANCE,
     crate::spec::FAMILY,
     crate::inference::FAMILY,
+    crate::remote::FAMILY,
+    crate::search::SEARCH,
+    crate::search::INDEX,
+    crate::search::RETRIEVAL,
     crate::roles::AGENTS,
     crate::roles::SKILLS,
     packages::INSTALL,
@@ -62,4 +67,15 @@ impl Call {
     pub fn print(&self, report: &Report) -> Exit {
         Ok(self.console.report(report, !self.flags.io.no_color))
     }
+}
+
+/// Some fields of each record for people, and all of them for programs.
+pub fn table<const N: usize>(columns: [&str; N], records: Vec<Value>, if_empty: &str) -> Report {
+    let cell = |value: &Value| match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let rows: Vec<_> = records.iter().map(|record| columns.map(|column| cell(&record[column]))).collect();
+    if rows.is_empty() { Report::text(if_empty, records.into()) } else { Report::table(columns, rows, records.into()) }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here changes the user's HEAD or stash, only staging changes the index, and every step can be repeated after a crash.
 
+mod bundle;
 mod carry;
 mod checkout;
 mod history;

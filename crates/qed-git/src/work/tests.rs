@@ -413,3 +413,36 @@ async fn a_sandboxed_task_can_work_in_its_worktree_and_nowhere_else() {
     let output = shell.output(TIME_LIMIT).await.unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "own\nfiles\n", "{}", String::from_utf8_lossy(&output.stderr));
 }
+
+#[tokio::test]
+async fn a_bundle_is_one_to_git_too_and_holds_only_what_the_other_side_lacks() {
+    for init in ["INIT", "export GIT_DEFAULT_HASH=sha256; INIT"] {
+        let project = Project::new(&format!("{init}; head -c 100000 /dev/urandom >large; COMMIT; echo b >b; COMMIT"));
+        let [old, new] = ["HEAD~", "HEAD"].map(|name| project.sh(&format!("git rev-parse {name}")).trim().to_owned());
+        let other = Repository::ensure(&project.top.join("other"), &old).await.unwrap();
+        let (state, unknown) = (project.sh(GIT_STATE), "1".repeat(old.len()));
+        let bundle = async |name: &str, commit: &str, theirs: &[&str]| {
+            let file = fs::File::create_new(project.top.join(name)).unwrap();
+            project.repository.bundle(&[commit], theirs, &file).await.unwrap();
+            file
+        };
+        let (whole, rest) = (bundle("whole", &old, &[]).await, bundle("rest", &new, &[&old, &unknown]).await);
+        assert!(rest.metadata().unwrap().len() < 1000);
+        project.sh("git bundle verify -q ../whole && git bundle verify -q ../rest");
+        assert!(other.unbundle(&rest, true).await.is_err() && other.unbundle(&rest, false).await.is_err());
+        assert_eq!(other.unbundle(&whole, true).await.unwrap(), [old]);
+        assert_eq!(other.unbundle(&rest, true).await.unwrap(), [new]);
+        assert_eq!((project.sh(GIT_STATE), sh(other.root(), "git for-each-ref")), (state, String::new()));
+    }
+}
+
+#[tokio::test]
+async fn a_strict_unbundling_refuses_a_path_into_dot_git() {
+    let project = Project::new(BASIC);
+    let tree = r"printf '040000 tree %s\t.git\n' $(git rev-parse HEAD:d) | git mktree";
+    let commit = project.sh(&format!("git commit-tree -m trap $({tree})")).trim().to_owned();
+    let (other, file) =
+        (Repository::ensure(&project.top.join("other"), &commit).await.unwrap(), tempfile::tempfile().unwrap());
+    project.repository.bundle(&[&commit], &[], &file).await.unwrap();
+    assert!(other.unbundle(&file, true).await.unwrap_err().to_string().contains("hasDotgit"));
+}

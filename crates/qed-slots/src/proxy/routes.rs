@@ -116,12 +116,12 @@ impl Proxy {
             let response = self.upstream.pass_on(Method::GET, &target, relayed(), Bytes::new()).await.ok()?;
             serde_json::from_slice::<Map<_, _>>(&response.error_for_status().ok()?.bytes().await.ok()?).ok()
         };
-        let (own, size) = tokio::join!(timeout(QUICK, own), timeout(QUICK, Size::of(&self.upstream, self.setting)));
+        let mut properties = timeout(QUICK, own).await.ok().flatten().unwrap_or_default();
+        let size = Size::given(serde_json::from_value(properties.clone().into()).ok(), &self.upstream, self.setting);
         let slots = Slots {
-            total_slots: size.ok().and_then(|size| NonZeroU32::new(size.slots)).unwrap_or(NonZeroU32::MIN),
+            total_slots: NonZeroU32::new(size.slots).unwrap_or(NonZeroU32::MIN),
             qed_load: Some(Line::new(&self.state_dir, &self.upstream.server()).load().unwrap_or_default()),
         };
-        let mut properties = own.ok().flatten().unwrap_or_default();
         properties.extend(json!(slots).as_object().cloned().unwrap_or_default());
         properties.into()
     }

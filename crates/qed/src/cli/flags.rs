@@ -21,7 +21,9 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed fleet create|send|attach|...      keep named agents at work in the background
        qed install|remove|list|config ...    manage packages of extensions, skills, prompts and themes
        qed jobs [stop ID|--all]              list or stop what agents have running
-       qed inference status|queue            show who has or awaits a local model
+       qed remote register|probe|list|...    send tasks to other hosts through ssh
+       qed search [MODE] QUERY               find code; see also `qed index` and `qed retrieval`
+       qed inference status|queue|serve      show who has or awaits a local model, or share it
        qed auth login|logout|list|check      sign in to providers
        qed mcp add|remove|list|login|logout  manage MCP servers
        qed usage [session|day|week|...]      show what was spent

@@ -65,7 +65,7 @@ mod web;
 use qed_testkit::World;
 
 fn world() -> World {
-    World::new(env!("CARGO_BIN_EXE_qed"))
+    outside::cluster::on_chosen_driver(World::new(env!("CARGO_BIN_EXE_qed")))
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests against programs that `.ci/install` provides. They run with `--ignored`, and fail if a program is missing.
 
 mod acp;
+pub mod cluster;
 mod examples;
 mod extensions;
 mod extensions_api;
