@@ -2,6 +2,7 @@
 //! measured is the agent alone.
 
 mod agent;
+mod cluster;
 mod extension;
 mod fleet;
 mod history;
@@ -54,6 +55,9 @@ struct Options {
     /// pi-fleet's launcher, which needs Node 22 and pi on PATH
     #[arg(long, value_name = "PATH", conflicts_with = "no_isolation")]
     pif: Option<PathBuf>,
+    /// Measure missions on a cluster instead, with this `temporal` program. qed-cluster must be beside qed
+    #[arg(long, value_name = "PATH", conflicts_with = "rows")]
+    temporal: Option<PathBuf>,
     /// Runs for each figure, after one to warm up
     #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
@@ -70,6 +74,10 @@ struct Options {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
+    if let Some(temporal) = &options.temporal {
+        let qed = options.binary(Agent::Qed).context("no qed")?;
+        return cluster::measure(&qed, &std::path::absolute(temporal)?, options.runs.get()).map(|()| ExitCode::SUCCESS);
+    }
     match (options.only, &options.rows[..]) {
         (Some(agent), &[row]) => {
             writeln!(io::stdout(), "{}", median_of_runs(&options, agent, row)?)?;

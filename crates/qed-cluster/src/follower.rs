@@ -49,6 +49,8 @@ pub async fn follow(cluster: &Cluster, state_dir: &Path, id: &str) -> Result<()>
     let mirror = async {
         let (mut follower, mut last) = (Follower { engine, journal, id, mirrored: None, told: 0 }, None);
         while let Some(away) = journal.get(id)?.origin.away.clone() {
+            // Without it there is nowhere to mirror to, however long one waits.
+            journal.get(id)?.repository()?;
             let trouble = follower.look(&away).await.err().map(|error| format!("{error:#}"));
             if last.replace(trouble.clone()).as_ref() != Some(&trouble) {
                 journal.report_on_cluster(id, trouble.clone())?;

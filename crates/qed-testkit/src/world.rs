@@ -1,5 +1,6 @@
 //! A throwaway home and git project, with a scripted server as its only model.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::symlink;
@@ -18,6 +19,8 @@ use crate::{Launch, Process, Reply, Run, Server, Terminal, Wire};
 /// The default model is `test/m`, with the key `test-key`. Relative paths are taken from the project, and paths
 /// that start with `~/` from the home.
 pub struct World {
+    /// What is to last as long as the world, such as servers.
+    pub companions: Vec<Box<dyn Any + Send + Sync>>,
     pub server: Server,
     pub root: PathBuf,
     pub home: PathBuf,
@@ -70,7 +73,7 @@ impl World {
             ("GCE_METADATA_HOST", host.as_ref()),
         ];
         let env = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let world = Self { server, root, home, project, tmp, binary, env, _directory: directory };
+        let world = Self { companions: Vec::new(), server, root, home, project, tmp, binary, env, _directory: directory };
         world.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n");
         world.write("README.md", "A project for tests.\n");
         world.sh("git init -q -b main --template= && git add README.md && git commit -qm 'Add a README'");

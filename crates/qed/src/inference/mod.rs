@@ -13,9 +13,9 @@ use qed_harness::Models;
 use qed_llm::Llm;
 use qed_llm::relay::Load;
 use qed_slots::{Line, Request, Size, Source};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::families::{Call, Exit, Family};
+use crate::families::{Call, Exit, Family, table};
 
 pub const FAMILY: Family =
     Family { name: "inference", grammar: Inference::augment_subcommands, run: |call| Box::pin(run(call)) };
@@ -77,16 +77,6 @@ fn queue(lines: &[Line]) -> io::Result<Report> {
         }
     }
     Ok(table(["server", "state", "priority", "pid", "seconds"], records, "No request has a slot or waits for one."))
-}
-
-fn table<const N: usize>(columns: [&str; N], records: Vec<Value>, if_empty: &str) -> Report {
-    let cell = |value: &Value| match value {
-        Value::Null => "-".to_owned(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    let rows: Vec<_> = records.iter().map(|record| columns.map(|column| cell(&record[column]))).collect();
-    if rows.is_empty() { Report::text(if_empty, records.into()) } else { Report::table(columns, rows, records.into()) }
 }
 
 fn unreadable(error: io::Error) -> CommandError {
