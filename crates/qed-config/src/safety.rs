@@ -37,6 +37,9 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
     remove_if("sandbox", &|value| level(value) < Some(user.sandbox));
     remove_if("maxCost", &|value| user.max_cost.is_some_and(|cap| value.as_f64().is_none_or(|wanted| wanted > cap)));
     remove_if("sandboxPaths", &Value::is_null);
+    remove_if("index", &|value| {
+        !user.index.embeddings && (value.is_null() || value.get("embeddings").is_some_and(|it| it != false))
+    });
     remove_if("spec", &|value| {
         user.spec.required && (value.is_null() || value.get("required").is_some_and(|it| it != true))
     });
@@ -56,6 +59,12 @@ pub fn remove_loosening(project: &mut Map<String, Value>, user: &Settings) -> Ve
             removed.extend(is_dearer.then(|| format!("serviceTiers.{provider}")));
             !is_dearer
         });
+    }
+    if let Some(Value::Object(index)) = project.get_mut("index") {
+        // Where code and keys are sent is for the user alone to say.
+        for name in ["endpoint", "apiKeyEnv", "allowRemote", "hub"] {
+            removed.extend(index.shift_remove(name).map(|_| format!("index.{name}")));
+        }
     }
     if let Some(Value::Object(paths)) = project.get_mut("sandboxPaths") {
         paths.retain(|name, value| {

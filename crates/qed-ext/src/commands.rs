@@ -61,7 +61,7 @@ fn foretell(harness: &Harness, name: &str, arguments: &Arguments) -> Option<(&'s
 async fn with_whole_ids(harness: &Harness, mut fields: Value, cancel: &CancellationToken) -> Value {
     for key in ["entryId", "targetId"] {
         let Some(typed) = fields[key].as_str() else { continue };
-        let arguments = Arguments { words: vec![typed.into()], flags: vec!["--show".into()], ..Arguments::default() };
+        let arguments = Arguments { words: vec![typed.into()], flags: vec!["--show".into()] };
         if let Ok(mut shown) = harness.plain_command("tree", &arguments, cancel).await {
             fields[key] = shown.data["id"].take();
         }

@@ -14,7 +14,8 @@ use qed_llm::{Message, Part, Usage};
 use qed_session::{Entry, EntryKind, Session, SessionError};
 
 pub use crate::export::{COMMANDS, Export, export};
-use crate::html::{Html, count, minute};
+pub use crate::html::Html;
+use crate::html::{count, minute};
 pub use crate::plain::plain;
 
 const POLICY: &str =

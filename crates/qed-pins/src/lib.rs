@@ -26,6 +26,7 @@ use qed_git::{SnapshotError, Snapshots};
 
 pub use copy::{Copy, Move};
 pub use examined::{Examined, Pinned, Variant};
+pub use parts::rust::graft_rust_tests;
 pub use pins::{Left, Pins};
 pub use review::{Watch, accept, forget};
 

@@ -19,7 +19,7 @@ pub fn title(name: &str, arguments: &JsonObject, cwd: &Path) -> Line {
         relative => relative.unwrap_or(path),
     });
     let line = Line::new(name, BOLD).with(" ", PLAIN);
-    match (text("command").or(text("pattern")), path) {
+    match (text("command").or(text("pattern")).or(text("query")), path) {
         (Some(subject), Some(path)) => {
             line.with(&one_line(subject), PLAIN).with(" in ", DIM).with(&one_line(path), PLAIN)
         }

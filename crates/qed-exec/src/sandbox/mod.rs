@@ -172,6 +172,12 @@ impl Sandbox {
         self.table().access(path) == Access::Credential
     }
 
+    /// The credentials and the files of qed's own that commands cannot read, as far as they exist.
+    pub fn closed(&self) -> impl Iterator<Item = &Path> {
+        let closed = self.table().rules.iter().filter(|(path, access)| !access.reads() && !path.starts_with("/dev"));
+        closed.map(|(path, _)| path.as_path()).filter(|path| path.exists())
+    }
+
     /// Whether `path` is a temporary file or in a build cache, and so nobody's work.
     pub fn is_scratch(&self, path: &Path) -> bool {
         self.table().access(path) == Access::Scratch

@@ -18,7 +18,7 @@ use crate::widgets::fitted;
 /// The tool's name in the events of a command that the user ran.
 pub const SHELL: &str = "!";
 /// Tools whose output is of little interest once they have succeeded.
-const LOOKERS: [&str; 4] = ["read", "grep", "find", "ls"];
+const LOOKERS: [&str; 5] = ["read", "grep", "find", "ls", "workspace_search"];
 const FOLDED_TITLE: usize = 32;
 const DIFF_ROWS: usize = 24;
 const SHELL_ROWS: usize = 20;

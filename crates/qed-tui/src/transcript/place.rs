@@ -120,7 +120,7 @@ impl Transcript {
 mod tests {
     use super::super::Layout;
     use super::*;
-    use crate::testing::look;
+    use qed_draw::testing::look;
 
     #[test]
     fn a_screenful_draws_only_its_own_blocks_however_many_there_are() {

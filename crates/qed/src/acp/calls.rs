@@ -21,7 +21,7 @@ impl Call {
         let kind = match self.name.as_str() {
             "read" => "read",
             "edit" | "write" => "edit",
-            "grep" | "find" | "ls" | "tool_search" => "search",
+            "grep" | "find" | "ls" | "workspace_search" | "tool_search" => "search",
             "task_steps" => "think",
             _ if self.argument("command").or(self.argument("code")).is_some() => "execute",
             _ => "other",

@@ -9,7 +9,15 @@ use qed_tools::{ProgramSettings, ToolkitScript};
 use crate::cli::Flags;
 
 const DEFAULT_TOOLS: [&str; 5] = ["read", "bash", "edit", "write", "spawn"];
-const TOOL_ALIASES: [(&str, &str); 2] = [("run_command", "bash"), ("ask_user", "ask_question")];
+const TOOL_ALIASES: [(&str, &str); 7] = [
+    ("run_command", "bash"),
+    ("ask_user", "ask_question"),
+    ("workspace_search_lexical", "workspace_search"),
+    ("workspace_search_semantic", "workspace_search"),
+    ("workspace_search_symbols", "workspace_search"),
+    ("workspace_retrieval_status", "workspace_search"),
+    ("workspace_index_refresh", "workspace_search"),
+];
 
 pub fn selected(
     mut tools: Vec<Arc<dyn Tool>>,

@@ -27,6 +27,11 @@ pub fn splice(tests: &str, code: &str) -> Option<String> {
     (spliced != code).then_some(spliced)
 }
 
+/// As [`splice`], but only if both can be read, so that nothing of `tests` comes along except its tests.
+pub fn graft_rust_tests(tests: &str, code: &str) -> Option<String> {
+    items::parse(tests).and(items::parse(code)).and_then(|_| splice(tests, code))
+}
+
 pub fn has_tests(text: &str) -> bool {
     splice(text, "").is_some()
 }

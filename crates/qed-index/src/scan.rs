@@ -1,0 +1,80 @@
+//! The files that belong in the index, each with a stamp that changes when it does.
+
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use ignore::WalkBuilder;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Error, Index, Result, kinds};
+
+pub const MAX_FILES: usize = 500_000;
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// The stamp of a file so new that it could change again within the same tick of the file system's clock.
+pub const UNSETTLED: i64 = 0;
+
+#[derive(Default)]
+pub struct Scan {
+    /// Paths from the root, and their stamps.
+    pub files: Vec<(String, i64)>,
+    /// What could not be read, and why.
+    pub skipped: Vec<String>,
+}
+
+impl Index {
+    /// Asks of every file whether it may be read. That is too slow for a search, which asks of those that it reads.
+    pub(crate) fn careful_scan(&self) -> Result<Scan> {
+        let mut scan = self.scan()?;
+        scan.files.retain(|(path, _)| self.shows(path));
+        Ok(scan)
+    }
+
+    /// Follows no link: what one leads to is either found under its own name, or is not the workspace's.
+    pub(crate) fn scan(&self) -> Result<Scan> {
+        let (now, may_read) = (SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(), self.may_read.clone());
+        let entries = WalkBuilder::new(&self.root)
+            .hidden(false)
+            .require_git(self.root.ancestors().any(|directory| directory.join(".git").exists()))
+            .current_dir(&self.root)
+            .add_custom_ignore_filename(".jensenindexignore")
+            .add_custom_ignore_filename(".qedignore")
+            .filter_entry(move |entry| {
+                let name = entry.file_name().to_string_lossy();
+                match entry.file_type() {
+                    Some(kind) if kind.is_dir() => !kinds::skips_directory(&name) && may_read(entry.path()),
+                    kind => kind.is_some_and(|kind| kind.is_file()) && !kinds::skips_file(&name),
+                }
+            })
+            .build();
+        let (mut paths, mut skipped) = (Vec::new(), Vec::new());
+        for entry in entries {
+            match entry {
+                Ok(_) if paths.len() > MAX_FILES => return Err(Error::TooManyFiles),
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
+                Ok(entry) if entry.path().to_str().is_some() => paths.push(entry.into_path()),
+                Ok(entry) => skipped.push(format!("{}: its name is not UTF-8", entry.path().display())),
+                Err(error) => skipped.push(error.to_string()),
+            }
+        }
+        let stamped = qed_files::in_shares(&paths, 1_000, |paths| {
+            Vec::from_iter(paths.iter().filter_map(|path| {
+                let relative = path.to_str()?.get(self.root.as_os_str().len()..)?.trim_start_matches('/');
+                Some((relative.to_owned(), stamp(&fs::symlink_metadata(path).ok()?, now)))
+            }))
+        });
+        Ok(Scan { files: stamped.into_iter().flatten().collect(), skipped })
+    }
+}
+
+/// With the time of the last change of status, which no program can set back.
+fn stamp(file: &Metadata, now: Duration) -> i64 {
+    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2_000 } else { 50 });
+    if changed + tick > now {
+        return UNSETTLED;
+    }
+    let facts = [file.size() as i64, file.ino() as i64, file.mtime(), file.mtime_nsec(), changed.as_nanos() as i64];
+    xxh3_64(facts.map(i64::to_le_bytes).as_flattened()) as i64 | 1
+}
