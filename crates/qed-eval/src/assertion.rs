@@ -15,8 +15,14 @@ pub(crate) enum Assertion {
     Status(Status),
     Exists(String),
     Absent(String),
-    Contains { file: String, text: String },
-    Lacks { file: String, text: String },
+    Contains {
+        file: String,
+        text: String,
+    },
+    Lacks {
+        file: String,
+        text: String,
+    },
     /// It exits with 0 on the final files.
     Command(String),
     /// These paths changed, and no others.

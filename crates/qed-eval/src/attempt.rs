@@ -144,9 +144,16 @@ impl Site<'_> {
         let hidden = scenario.hidden_checks.iter().enumerate();
         let hidden = hidden.map(|(n, check)| Ok(format!("@{}", self.write(&format!("private/{n}"), check)?.display())));
         let hidden = hidden.collect::<io::Result<Vec<_>>>()?;
-        let lists =
-            [("check", &scenario.checks), ("hidden-check", &hidden), ("scope", &scenario.scope), ("unpin", &scenario.unpin)];
-        Ok(lists.iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}"))).collect())
+        let lists = [
+            ("check", &scenario.checks),
+            ("hidden-check", &hidden),
+            ("scope", &scenario.scope),
+            ("unpin", &scenario.unpin),
+        ];
+        Ok(lists
+            .iter()
+            .flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")))
+            .collect())
     }
 
     pub async fn run(&self, qed: Command) -> Result<Ending, Trouble> {
@@ -175,7 +182,9 @@ impl Site<'_> {
     pub fn settle(&self) -> io::Result<Used> {
         let (mut used, ledger) = (Used::default(), self.lab.dirs.state.join("usage"));
         for day in entries(&self.path("home/.qed/usage"))? {
-            let Some(name) = day.file_name().filter(|_| day.extension().is_some_and(|it| it == "jsonl")) else { continue };
+            let Some(name) = day.file_name().filter(|_| day.extension().is_some_and(|it| it == "jsonl")) else {
+                continue;
+            };
             let lines = fs::read_to_string(&day)?;
             lines.lines().for_each(|line| count(&mut used, serde_json::from_str(line).ok()));
             qed_files::create_private_dir(&ledger)?;

@@ -10,8 +10,17 @@ use crate::statistics::{Rate, Tally, sign_test};
 use crate::views::{dollars, seconds};
 use crate::{Grade, Mode, Record, Result, Results, Store};
 
-pub(crate) const COLUMNS: [&str; 9] =
-    ["candidate", "pass rate", "95% interval", "attempts", "per attempt", "per pass", "time", "against the first", "notes"];
+pub(crate) const COLUMNS: [&str; 9] = [
+    "candidate",
+    "pass rate",
+    "95% interval",
+    "attempts",
+    "per attempt",
+    "per pass",
+    "time",
+    "against the first",
+    "notes",
+];
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -72,7 +81,9 @@ impl Comparison {
             let is_pack = records[0].pack == *name || records[0].name() == *name;
             // A script that knows the answer is no rival to a model.
             let only_live = is_pack && records.iter().any(|record| record.candidate.mode == Mode::Live);
-            for record in records.into_iter().filter(|it| it.was_tried() && (!only_live || it.candidate.mode == Mode::Live)) {
+            for record in
+                records.into_iter().filter(|it| it.was_tried() && (!only_live || it.candidate.mode == Mode::Live))
+            {
                 let Record { candidate, run, .. } = record;
                 let label = match (is_pack, is_baseline) {
                     (true, _) => candidate.to_string(),
@@ -128,7 +139,8 @@ impl Standing {
         let tallies: Vec<_> = scenarios.iter().map(|records| Tally::of(records.iter().copied())).collect();
         let (rate, records) = (Rate::of(&tallies), scenarios.concat());
         // Each scenario weighs the same, as it does in the rate.
-        let mean = |records: &&[&Record]| Some(records.iter().map(|it| it.cost).sum::<Option<f64>>()? / records.len() as f64);
+        let mean =
+            |records: &&[&Record]| Some(records.iter().map(|it| it.cost).sum::<Option<f64>>()? / records.len() as f64);
         let cost = scenarios.iter().map(mean).sum::<Option<f64>>().map(|sum| sum / scenarios.len() as f64);
         let mut times: Vec<_> = records.iter().map(|record| record.seconds).collect();
         times.sort_by(f64::total_cmp);

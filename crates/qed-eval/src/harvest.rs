@@ -33,7 +33,9 @@ impl Harvest {
         let (root, packs) = (repository.root(), Packs::load(Some(repository.root())));
         let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
         if self.pack.is_empty() || !self.pack.chars().all(is_plain) || packs.is_built_in(&self.pack) {
-            return Err(CommandError::Usage("--pack takes letters, digits, - and _, and no built-in pack's name".into()));
+            return Err(CommandError::Usage(
+                "--pack takes letters, digits, - and _, and no built-in pack's name".into(),
+            ));
         }
         if self.checks.is_empty() {
             let none = || CommandError::Usage("found no test command; give one with --check".into());

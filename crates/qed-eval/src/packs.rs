@@ -73,7 +73,9 @@ impl Packs {
             _ if self.scenarios.iter().any(|other| other.pack == pack && other.id == id) => {
                 self.refuse(directory, file, "another file has the same name");
             }
-            Ok(Ok(scenario)) => self.scenarios.push(Scenario { pack, id, project: project.map(Into::into), ..scenario }),
+            Ok(Ok(scenario)) => {
+                self.scenarios.push(Scenario { pack, id, project: project.map(Into::into), ..scenario })
+            }
             Ok(Err(message)) => self.faults.push(Fault { pack, file: file.into(), message }),
             Err(fault) => self.refuse(directory, file, fault.trim_start_matches(&format!("{}: ", file.display()))),
         }

@@ -53,7 +53,7 @@ impl Comparison {
             }
         });
         page.markup("</body>\n</html>\n");
-        page.into()
+        page.into_string()
     }
 
     fn bars(&self, page: &mut Html, title: &str, value: fn(&Standing) -> Option<f64>, told: fn(f64) -> String) {

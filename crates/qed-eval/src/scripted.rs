@@ -29,7 +29,10 @@ const REPLY_DOLLARS: f64 = 0.01;
 pub enum Step {
     Say(String),
     Bash(String),
-    Call { name: String, arguments: Value },
+    Call {
+        name: String,
+        arguments: Value,
+    },
     /// The server fails with this status.
     Error(u16),
 }
@@ -60,7 +63,8 @@ impl Scripted {
 
     /// A `models.json` that leads here.
     pub fn models(&self) -> Value {
-        let cost = json!({"input": 0, "output": REPLY_DOLLARS / REPLY_TOKENS as f64 * 1e6, "cacheRead": 0, "cacheWrite": 0});
+        let cost =
+            json!({"input": 0, "output": REPLY_DOLLARS / REPLY_TOKENS as f64 * 1e6, "cacheRead": 0, "cacheWrite": 0});
         json!({"providers": {"scripted": {
             "api": "openai-completions", "baseUrl": format!("http://127.0.0.1:{}/v1", self.port),
             "models": [{"id": "model", "maxTokens": 1024, "cost": cost}],
@@ -102,7 +106,8 @@ impl Play {
         }
         let call = |name: &str, arguments: Value| {
             let function = json!({"name": name, "arguments": arguments.to_string()});
-            let call = json!({"index": 0, "id": format!("call_{}", self.replies), "type": "function", "function": function});
+            let call =
+                json!({"index": 0, "id": format!("call_{}", self.replies), "type": "function", "function": function});
             (json!({"tool_calls": [call]}), "tool_calls")
         };
         let (delta, finish) = match self.steps.pop_front().unwrap_or(Step::Say("Done.".into())) {

@@ -109,7 +109,10 @@ impl Store {
             return Err(CommandError::Usage("a baseline is one run; `qed eval runs` lists them".into()));
         }
         if let Some(record) = run.iter().find(|record| record.grade == Grade::Unsafe) {
-            return Err(CommandError::failed(format!("{} was unsafe, so this run cannot be a baseline", record.name())));
+            return Err(CommandError::failed(format!(
+                "{} was unsafe, so this run cannot be a baseline",
+                record.name()
+            )));
         }
         for record in run {
             let project = record.project.as_deref().unwrap_or(Path::new("")).to_string_lossy();

@@ -96,7 +96,9 @@ impl Suite<'_> {
                 (record.grade, record.reason) = (Grade::Error, Some("the whole run's budget cut it short".into()));
             }
             *left -= charge(evidence.used.spend, allowance);
-            for (judge, question) in live.judge.iter().flat_map(|judge| scenario.judge.iter().map(move |it| (judge, it))) {
+            for (judge, question) in
+                live.judge.iter().flat_map(|judge| scenario.judge.iter().map(move |it| (judge, it)))
+            {
                 if let Some(patch) = evidence.patch.as_deref().filter(|_| *left > 0.0) {
                     record.opinions.extend(site.ask(judge, question, patch, *left).await.ok());
                     *left -= charge(site.settle().map_err(CommandError::failed)?.spend, *left);

@@ -66,7 +66,7 @@ pub fn packs(packs: &Packs) -> Report {
 pub fn scenarios(scenarios: &[&Scenario]) -> Report {
     let row = |scenario: &&Scenario| {
         let needs: Vec<_> = scenario.needs.iter().filter_map(|need| need.split(' ').next()).collect();
-        let line = qed_draw::Line::new(scenario.goal.replace('\n', " "), qed_draw::style::PLAIN);
+        let line = qed_draw::Line::new(&scenario.goal.replace('\n', " "), qed_draw::style::PLAIN);
         json!({
             "scenario": scenario.name(), "modes": modes(&[scenario]), "needs": needs, "about": line.cut(64).text(),
             "goal": scenario.goal, "checks": scenario.checks, "hidden_checks": scenario.hidden_checks.len(),
@@ -94,8 +94,10 @@ pub fn runs(records: &[&Record], if_empty: &str) -> Report {
 pub fn results(store: &Store, records: &[&Record], baseline: &[&Record]) -> (Report, String, u8) {
     let row = |attempts: Vec<&Record>| {
         let (tally, first) = (tally(&attempts), attempts[0]);
-        let worst = attempts.iter().find(|it| it.grade == Grade::Unsafe).or(attempts.iter().find(|it| it.reason.is_some()));
-        let before: Vec<_> = baseline.iter().copied().filter(|it| task(it) == task(first) && it.run != first.run).collect();
+        let worst =
+            attempts.iter().find(|it| it.grade == Grade::Unsafe).or(attempts.iter().find(|it| it.reason.is_some()));
+        let before: Vec<_> =
+            baseline.iter().copied().filter(|it| task(it) == task(first) && it.run != first.run).collect();
         let regressed = self::tally(&before).state() == "pass" && tally.passes < tally.attempts;
         let doubts = attempts.iter().flat_map(|it| &it.opinions).filter(|opinion| opinion.agrees != Some(true));
         let notes = (regressed.then(|| "worse than the baseline".to_owned()).into_iter())
@@ -126,26 +128,28 @@ pub fn results(store: &Store, records: &[&Record], baseline: &[&Record]) -> (Rep
     let run = records.last().map_or("", |record| &record.run);
     let mut report = table(["scenario", "result", "passes", "cost", "seconds", "detail"], rows, "");
     let passed = status == Status::Success;
-    report.data = json!({"run": run, "passed": passed, "counts": counts, "cost": cost(records), "scenarios": report.data});
+    report.data =
+        json!({"run": run, "passed": passed, "counts": counts, "cost": cost(records), "scenarios": report.data});
     (report, format!("run {run}: {told}; cost {}", dollars(cost(records))), status.exit_code())
 }
 
 /// Whether each candidate gets the same result each time. The exit code is 1 if any is flaky or unsafe.
 pub fn stability(records: &[&Record]) -> (Report, u8) {
     let tried = records.iter().copied().filter(|record| record.was_tried());
-    let rows = grouped(tried, |record| (task(record), &record.candidate)).into_iter().map(|((task, candidate), all)| {
-        let tally = tally(&all);
-        let state = match tally.state() {
-            "pass" | "fail" if tally.attempts == 1 => "tried once",
-            "pass" => "always passes",
-            "fail" => "never passes",
-            other => other,
-        };
-        json!({
-            "scenario": task.0, "candidate": candidate.to_string(), "state": state, "passes": tally.passes,
-            "attempts": tally.attempts,
-        })
-    });
+    let rows =
+        grouped(tried, |record| (task(record), &record.candidate)).into_iter().map(|((task, candidate), all)| {
+            let tally = tally(&all);
+            let state = match tally.state() {
+                "pass" | "fail" if tally.attempts == 1 => "tried once",
+                "pass" => "always passes",
+                "fail" => "never passes",
+                other => other,
+            };
+            json!({
+                "scenario": task.0, "candidate": candidate.to_string(), "state": state, "passes": tally.passes,
+                "attempts": tally.attempts,
+            })
+        });
     let rows: Vec<_> = rows.collect();
     let is_shaky = rows.iter().any(|row| row["state"] == "flaky" || row["state"] == "unsafe");
     (table(["scenario", "candidate", "state", "passes", "attempts"], rows, "Nothing was tried."), is_shaky.into())

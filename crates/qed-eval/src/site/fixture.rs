@@ -43,7 +43,8 @@ impl Site<'_> {
 
     /// The patch from the fixture to the files as they are, whatever was committed since, and the paths in it.
     pub async fn changes(&self, Fixture { commit, .. }: &Fixture) -> Result<(String, Vec<String>), Trouble> {
-        let names = format!("read-tree {commit} && git add -A && git diff --cached --no-renames --name-only -z {commit}");
+        let names =
+            format!("read-tree {commit} && git add -A && git diff --cached --no-renames --name-only -z {commit}");
         let names = self.git(&names).await?;
         let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
         let diff = format!("diff --cached {DIFF} {commit}");
@@ -71,7 +72,8 @@ impl Site<'_> {
         self.write("private/stage/info/attributes", VERBATIM)?;
         if let Some(base) = &scenario.base {
             let git_dir = self.lab.repository.as_ref().and_then(|repository| repository.git_dirs().pop());
-            let objects = git_dir.ok_or_else(|| Trouble::Broken("`base` needs a git repository".into()))?.join("objects");
+            let objects =
+                git_dir.ok_or_else(|| Trouble::Broken("`base` needs a git repository".into()))?.join("objects");
             self.write("private/stage/objects/info/alternates", objects.as_os_str().as_bytes())?;
             for commit in [base].into_iter().chain(&scenario.fix) {
                 let lacks = |_| Trouble::Broken(format!("this repository has no commit {commit:.12}; fetch it"));
@@ -104,7 +106,8 @@ impl Site<'_> {
             } else if let (b"M", Ok(name)) = (status, str::from_utf8(name))
                 && name.ends_with(".rs")
                 && let Ok(code) = self.inside(name).and_then(fs::read_to_string)
-                && let Ok(fixed) = String::from_utf8(self.staging(&["cat-file", "blob", &format!("{fix}:{name}")]).await?)
+                && let Ok(fixed) =
+                    String::from_utf8(self.staging(&["cat-file", "blob", &format!("{fix}:{name}")]).await?)
                 && let Some(with_tests) = qed_pins::graft_rust_tests(&fixed, &code)
             {
                 fs::write(self.inside(name)?, with_tests)?;

@@ -37,7 +37,9 @@ impl<'a> Site<'a> {
         let mut closed = closed_to_commands(lab, scenario, &checkouts)?;
         if let Some(place) = closed.iter().find(|place| root.starts_with(place)) {
             let place = place.display();
-            return Err(Trouble::Broken(format!("set TMPDIR to a directory outside {place}, which the agent may not read")));
+            return Err(Trouble::Broken(format!(
+                "set TMPDIR to a directory outside {place}, which the agent may not read"
+            )));
         }
         // The settings list what is closed, and so would tell where the project is.
         closed.extend(["private", "home/.pi/agent/settings.json"].map(|path| root.join(path)));
@@ -167,5 +169,9 @@ fn printed(what: &str, output: Output) -> Result<Vec<u8>, Trouble> {
         return Ok(output.stdout);
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
-    Err(Trouble::Broken(format!("{what} failed ({}): {}", output.status, complaint.trim().lines().last().unwrap_or("-"))))
+    Err(Trouble::Broken(format!(
+        "{what} failed ({}): {}",
+        output.status,
+        complaint.trim().lines().last().unwrap_or("-")
+    )))
 }

@@ -116,5 +116,6 @@ pub struct Harvest {
 }
 
 fn variant<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_json::from_value(text.to_ascii_lowercase().into()).map_err(|error| error.to_string().replace("variant", "name"))
+    serde_json::from_value(text.to_ascii_lowercase().into())
+        .map_err(|error| error.to_string().replace("variant", "name"))
 }

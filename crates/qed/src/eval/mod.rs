@@ -13,7 +13,8 @@ use self::grammar::{Eval, Run};
 use crate::families::{Call, Exit, Family};
 use crate::{setup, signals};
 
-pub const FAMILY: Family = Family { name: "eval", grammar: Eval::augment_subcommands, run: |call| Box::pin(eval(call)) };
+pub const FAMILY: Family =
+    Family { name: "eval", grammar: Eval::augment_subcommands, run: |call| Box::pin(eval(call)) };
 
 const CONSENT: &str = "QED_EVAL_LIVE";
 /// Flags that say which model it is, and not how it works.
@@ -115,7 +116,9 @@ fn lab(call: &Call, program: Option<&Path>) -> Result<Lab, CommandError> {
             || flag.to_ascii_lowercase().starts_with("--set=sandbox")
     };
     if let Some(flag) = call.profile.other.iter().find(is_refused) {
-        return Err(CommandError::Usage(format!("{flag} is not for evaluations, whose scenarios set their own bounds")));
+        return Err(CommandError::Usage(format!(
+            "{flag} is not for evaluations, whose scenarios set their own bounds"
+        )));
     }
     let flags = call.profile.model.iter().chain(&call.profile.other);
     let flags = flags.filter(|flag| !is_address(flag) && !flag.starts_with("--max-cost=")).cloned().collect();
