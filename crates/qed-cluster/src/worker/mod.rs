@@ -14,6 +14,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use qed_config::Cluster;
 use qed_runner::cluster::Shift;
 use temporalio_client::grpc::WorkflowService;
+use temporalio_client::tonic::{Code, Status};
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     ListWorkflowExecutionsRequest, PollActivityTaskQueueRequest,
@@ -29,6 +30,8 @@ use crate::wire::{self, Notice, Outcome};
 
 /// How soon a mission with new needs is noticed.
 const SURVEY: Duration = Duration::from_secs(1);
+/// Temporal allows all workers together only a few listings a second, so in a crowd each asks less often.
+const SLOWEST_SURVEY: Duration = Duration::from_secs(120);
 /// Temporal answers a little sooner, if only to say that there is nothing.
 const LONG_POLL: Duration = Duration::from_secs(30);
 /// With `--once`, how long the queues must have been empty.
@@ -111,7 +114,7 @@ impl Host<'_> {
 
     /// Learns from the running missions which queues there are.
     async fn survey(&self, found: &mpsc::UnboundedSender<String>, met: &watch::Sender<BTreeSet<String>>) {
-        let (worker, mut all_needs) = (&self.shift.worker, BTreeSet::new());
+        let (worker, mut all_needs, mut pause) = (&self.shift.worker, BTreeSet::new(), SURVEY);
         loop {
             let fitting = all_needs.iter().filter(|needs: &&Vec<String>| needs.iter().all(|need| worker.meets(need)));
             let wanted: BTreeSet<_> =
@@ -127,15 +130,16 @@ impl Host<'_> {
             if self.shift.once && self.slots.available_permits() == worker.slots && self.busy.get().elapsed() > IDLE {
                 self.stop.cancel();
             }
-            tokio::time::sleep(SURVEY).await;
+            tokio::time::sleep(pause.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
             match self.needs_of_missions().await {
-                Ok(needs) => all_needs = needs,
-                Err(error) => self.complain(&format!("cannot reach Temporal, and goes on trying: {error}")),
+                Ok(needs) => (all_needs, pause) = (needs, SURVEY.max(pause * 3 / 4)),
+                Err(status) if status.code() == Code::ResourceExhausted => pause = SLOWEST_SURVEY.min(pause * 2),
+                Err(status) => self.complain(&format!("cannot reach Temporal, and goes on trying: {}", plain(status))),
             }
         }
     }
 
-    async fn needs_of_missions(&self) -> Result<BTreeSet<Vec<String>>> {
+    async fn needs_of_missions(&self) -> Result<BTreeSet<Vec<String>>, Status> {
         let query = format!("TaskQueue = '{}' AND ExecutionStatus = 'Running'", wire::MISSIONS);
         let mut asked =
             ListWorkflowExecutionsRequest { namespace: self.engine.namespace.clone(), query, ..Default::default() };
@@ -145,8 +149,7 @@ impl Host<'_> {
                 .engine
                 .service()
                 .list_workflow_executions(call(asked.clone(), CALL))
-                .await
-                .map_err(plain)?
+                .await?
                 .into_inner();
             needs.extend(page.executions.iter().filter_map(|it| Notice::of(it.memo.as_ref())).flat_map(|it| it.needs));
             if page.next_page_token.is_empty() {

@@ -1,5 +1,6 @@
 //! The code map in the manual is true.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -22,4 +23,21 @@ fn a_crate_uses_only_those_below_it_in_the_code_map() {
             assert!(allowed.contains(&used), "{name} must not use {used}");
         }
     }
+}
+
+#[test]
+fn qed_links_none_of_temporal() {
+    let lock = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../Cargo.lock")).unwrap();
+    let reaches_temporal = |root| {
+        let (mut reached, mut open) = (BTreeSet::new(), vec![root]);
+        while let Some(name) = open.pop() {
+            if reached.insert(name) {
+                let versions = lock.split("[[package]]").filter(|it| it.contains(&format!("\nname = \"{name}\"\n")));
+                let uses = versions.flat_map(str::lines).filter_map(|line| line.strip_prefix(" \""));
+                open.extend(uses.filter_map(|used| used.split([' ', '"']).next()));
+            }
+        }
+        reached.iter().any(|name| name.starts_with("temporalio"))
+    };
+    assert_eq!(["qed", "qed-cluster"].map(reaches_temporal), [false, true]);
 }
