@@ -188,3 +188,17 @@ fn workers_and_the_host_share_one_slot_through_the_proxy() {
         answer(&ask(served.worker(wire).model(json!({"maxTokens": 200}))).wait().ok());
     }
 }
+
+/// Held to one sentence, the model can change no file, and so its true score is nought.
+#[test]
+#[ignore = "needs llama.cpp"]
+fn a_live_evaluation_records_a_failure_as_one() {
+    let Llama { world, _server, .. } = Llama::configured(Wire::Chat, ONE_SENTENCE, 2 * WINDOW);
+    world.merge_json("~/.pi/agent/models.json", json!({"providers": {"box": {"local": true}}}));
+    let line = "eval run coding/shell-rotate --mode live --live --model box/tiny --max-cost 1 --json";
+    let live = world.qed(&Vec::from_iter(line.split(' ').chain(BRIEF))).env("QED_EVAL_LIVE", "1");
+    let run = live.patience(Duration::from_secs(600)).run().exits(1);
+    let attempt = &run.json()["scenarios"][0]["attempts"][0];
+    assert_eq!([&attempt["grade"], &attempt["verdict"]], ["fail", "failed"], "{run}");
+    assert!(attempt["tokens"].as_u64().unwrap() > 0 && attempt["cost"] == 0.0, "{run}");
+}

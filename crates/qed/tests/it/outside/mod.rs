@@ -2,12 +2,14 @@
 
 mod acp;
 pub mod cluster;
+mod eval;
 mod examples;
 mod extensions;
 mod extensions_api;
 mod extensions_examples;
 mod extensions_hosts;
 mod extensions_screen;
+mod harbor;
 mod llama_cpp;
 mod mcp_conformance;
 mod mcp_servers;
