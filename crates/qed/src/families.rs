@@ -33,6 +33,8 @@ pub static FAMILIES: &[Family] = &[
     crate::spec::FAMILY,
     crate::inference::FAMILY,
     crate::remote::FAMILY,
+    crate::eval::FAMILY,
+    crate::routing::FAMILY,
     crate::search::SEARCH,
     crate::search::INDEX,
     crate::search::RETRIEVAL,
@@ -44,6 +46,7 @@ pub static FAMILIES: &[Family] = &[
     packages::UPDATE,
     packages::LIST,
     packages::CONFIG,
+    crate::cli::COMPLETIONS,
 ];
 
 pub struct Call {

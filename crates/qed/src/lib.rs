@@ -24,6 +24,7 @@ mod acp;
 mod app;
 mod auth;
 mod cli;
+mod eval;
 mod families;
 pub mod fleet;
 mod front;
@@ -37,6 +38,7 @@ mod prompt;
 mod proof;
 mod remote;
 mod roles;
+mod routing;
 mod rpc;
 mod sdk;
 mod search;
@@ -46,6 +48,7 @@ mod share;
 mod signals;
 mod spec;
 mod update;
+mod upkeep;
 
 use std::process::ExitCode;
 

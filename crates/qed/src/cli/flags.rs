@@ -17,6 +17,7 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed mission create|run|apply|...      run a large job in worktrees, within a budget
        qed orchestrator|cavecrew ...         have a mission planned
        qed worker|route|governance ...       take missions' tasks; see what waits and what is spent
+       qed routing status|decide|policy|...  see what --model auto chooses, and why
        qed agents|skills ...                 show and check roles and skills
        qed fleet create|send|attach|...      keep named agents at work in the background
        qed install|remove|list|config ...    manage packages of extensions, skills, prompts and themes
@@ -24,11 +25,22 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed remote register|probe|list|...    send tasks to other hosts through ssh
        qed search [MODE] QUERY               find code; see also `qed index` and `qed retrieval`
        qed inference status|queue|serve      show who has or awaits a local model, or share it
+       qed eval run|harvest|compare|...      measure models on tasks with known answers
        qed auth login|logout|list|check      sign in to providers
        qed mcp add|remove|list|login|logout  manage MCP servers
        qed usage [session|day|week|...]      show what was spent
-       qed update [SOURCE|--models]          update packages, or refresh prices and limits
+       qed update [--extensions|--models]    update qed, its packages, or prices and limits
+       qed completions bash|zsh|fish|man     print completions for a shell, or the man page
        qed [-c] /COMMAND [ARGUMENTS]...      run a slash command; /help lists them";
+
+/// Each subcommand that the usage names, and what it says of it.
+pub fn first_words() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let lines = USAGE.lines().filter_map(|line| line.trim().strip_prefix("qed ")?.split_once("  "));
+    lines.flat_map(|(form, about)| {
+        let names = form.split(' ').take(1).flat_map(|names| names.split('|'));
+        names.filter(|name| !name.starts_with('[')).map(move |name| (name, about.trim()))
+    })
+}
 
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 failure or limit, 2 bad usage, 3 needs a person, 4 not verified, 130 cancelled.";
@@ -170,7 +182,7 @@ pub struct GateFlags {
 
 #[derive(Clone, clap::Args)]
 pub struct ModelFlags {
-    /// An id or part of one, as [PROVIDER/]ID[:LEVEL]
+    /// An id or part of one, as [PROVIDER/]ID[:LEVEL]; or `auto`, to choose by past outcomes
     #[arg(short, long)]
     pub model: Option<String>,
     /// Look for the model at this provider only

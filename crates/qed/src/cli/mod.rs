@@ -3,6 +3,7 @@
 mod family;
 mod flags;
 mod foreign;
+mod generate;
 mod hidden;
 mod profile;
 mod sentence;
@@ -16,6 +17,7 @@ use qed_agent::{Arguments, CommandSpec, Needs};
 
 pub use self::flags::{Flags, Mode, OutputFormat};
 pub use self::foreign::parse_with_foreign;
+pub use self::generate::COMPLETIONS;
 pub use self::hidden::{Hidden, erase_from_command_line};
 pub use self::profile::Profile;
 use crate::families::Family;

@@ -86,6 +86,9 @@ impl Host<'_> {
             }
             Some(Ok(_)) | None => {}
         }
+        if !self.flags.session.incognito {
+            crate::upkeep::remind(&wired.harness.config, self.events.0.clone());
+        }
         self.hold(wired).await;
         Ok(())
     }

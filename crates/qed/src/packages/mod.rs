@@ -31,8 +31,6 @@ pub const LIST: Family = Family {
     run: |call| Box::pin(list(call)),
 };
 
-const NO_SELF_UPDATE: &str = "qed cannot update itself yet; install a newer one the way that you installed this one";
-
 #[derive(Args)]
 struct Target {
     #[arg(help = "npm:NAME[@VERSION], git:HOST/PATH[@REF], a repository's URL, or a path")]
@@ -42,7 +40,7 @@ struct Target {
     local: bool,
 }
 
-/// Update packages, or the catalogue of models
+/// Update qed, its packages, or the catalogue of models
 #[derive(Args)]
 struct Update {
     /// This package alone
@@ -50,19 +48,21 @@ struct Update {
     /// The same
     #[arg(long, value_name = "SOURCE", conflicts_with_all = ["source", "extensions", "itself"])]
     extension: Option<String>,
-    /// Every package, which is the default
+    /// Every package
     #[arg(long)]
     extensions: bool,
-    /// The catalogue of models, and no package
+    /// The catalogue of models
     #[arg(long, conflicts_with_all = ["source", "extension", "extensions", "itself"])]
     models: bool,
-    #[arg(long, hide = true, conflicts_with_all = ["source", "extension", "models"])]
+    /// Every package, and then qed
+    #[arg(long, conflicts_with_all = ["source", "extension", "models"])]
     all: bool,
-    #[arg(long = "self", hide = true)]
+    /// qed, which is the default
+    #[arg(long = "self")]
     itself: bool,
-    /// In pi, this bears only on its own update.
-    #[arg(long = "force", hide = true)]
-    _force: bool,
+    /// Install qed again, though it is up to date
+    #[arg(long)]
+    force: bool,
 }
 
 /// Gets the packages of a run ready. With none, it does nothing.
@@ -95,28 +95,32 @@ async fn remove(call: Call) -> Exit {
 }
 
 async fn update(call: Call) -> Exit {
-    let Update { source, extension, extensions, models, all, itself, .. } = call.subcommand()?;
+    let Update { source, extension, extensions, models, all, itself, force } = call.subcommand()?;
     let config = call.config()?;
     if models {
         return call.print(&crate::update::models(&config).await?);
     }
-    let itself = itself || matches!(source.as_deref(), Some("self" | "pi" | "qed"));
-    if itself && !extensions {
-        return Err(CommandError::failed(NO_SELF_UPDATE));
+    let is_named = matches!(source.as_deref(), Some("self" | "pi" | "qed"));
+    let source = extension.or(source.filter(|_| !is_named));
+    let wants_packages = all || extensions || source.is_some();
+    let code = if wants_packages { update_packages(&call, &config, source).await? } else { 0 };
+    if wants_packages && !(all || itself || is_named) {
+        return Ok(code);
     }
-    let source = extension.or(source.filter(|_| !itself));
+    let updated = until_cancelled(crate::upkeep::update(config.settings.http_proxy.clone(), force)).await??;
+    Ok(call.print(&updated)?.max(code))
+}
+
+async fn update_packages(call: &Call, config: &Config, source: Option<String>) -> Exit {
     let mut packages = match &source {
-        Some(source) => qed_packages::find(&config, source).map_err(|error| refusal(error, "update", source))?,
-        None => listed(&config, &call.console),
+        Some(source) => qed_packages::find(config, source).map_err(|error| refusal(error, "update", source))?,
+        None => listed(config, &call.console),
     };
-    if all || itself || (source.is_none() && !extensions) {
-        call.console.warn(NO_SELF_UPDATE);
-    }
     packages.retain(|package| !package.is_borrowed && !matches!(package.source, PackageSource::Path(_)));
     if qed_config::is_offline() && !packages.is_empty() {
         return Err(CommandError::failed("nothing was updated, because PI_OFFLINE is set"));
     }
-    until_cancelled(update_each(&call, &config, &packages)).await?
+    until_cancelled(update_each(call, config, &packages)).await?
 }
 
 /// One failure does not hold the others back.

@@ -35,13 +35,14 @@ pub use self::extensions::{has_extensions, judge_trust, providers};
 use self::plugins::Plugins;
 pub use self::safety::{Safety, registry};
 use self::subagents::{Estate, Family};
+pub use self::tools::is_settled;
 use crate::cli::Flags;
 use crate::front::Console;
 use crate::prompt::read_flag_file;
 
 /// Every slash command. The command line is read before the plug-ins that answer some of them exist.
 pub fn command_specs() -> Vec<CommandSpec> {
-    Commands::default().specs().chain(plugins::COMMANDS.into_iter().flatten()).copied().collect()
+    Commands::default().specs().chain(plugins::COMMANDS.iter().copied().flatten()).copied().collect()
 }
 
 pub fn config(flags: &Flags, dirs: Dirs, cwd: &Path) -> Result<Config, CommandError> {
@@ -277,9 +278,11 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
         };
         subagents::install(subagents, estate, &mut setup, &mut sources);
     }
+    let router = crate::routing::plug_in(&mut setup, flags, &tools, extras.governor.is_some())?;
     let Safety { secrets, sandbox, .. } = safety;
     let mut harness = Harness::new(setup, extensions::watching(&events, extensions.as_ref()), person);
     harness.draw_on(sources);
+    harness.router = router;
     let themes = Vec::new();
     let mut wired =
         Wired { harness, secrets, sandbox, accounts, vault, mcp, extensions, themes, tools: switches, warnings };

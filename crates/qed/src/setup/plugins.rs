@@ -16,7 +16,7 @@ use super::reaper::Reaper;
 use super::{Safety, checks, registry};
 use crate::cli::Flags;
 
-pub const COMMANDS: [&[CommandSpec]; 14] = [
+pub const COMMANDS: &[&[CommandSpec]] = &[
     qed_goal::COMMANDS,
     qed_gate::COMMANDS,
     crate::spec::COMMANDS,
@@ -31,6 +31,7 @@ pub const COMMANDS: [&[CommandSpec]; 14] = [
     qed_html::COMMANDS,
     qed_mcp::COMMANDS,
     crate::share::COMMANDS,
+    crate::upkeep::COMMANDS,
 ];
 
 pub struct Plugins {
@@ -82,6 +83,8 @@ pub fn plugins(
     commands.add(vault.clone());
     commands.add(Arc::new(qed_html::Export));
     commands.add(Arc::new(crate::share::Share(secrets.clone())));
+    let (dirs, proxy) = (config.dirs.clone(), config.settings.http_proxy.clone());
+    commands.add(Arc::new(crate::upkeep::Upkeep { dirs, proxy, secrets: secrets.clone() }));
     crate::auth::plug_in(&mut commands, flags, config);
 
     let tools = goals.tools().into_iter().chain([vault.clone() as _, Arc::new(ContextAudit) as _]).collect();

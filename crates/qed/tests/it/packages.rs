@@ -142,9 +142,9 @@ fn npm_packages_are_pinned_updated_and_removed() {
     assert_eq!(world.read("~/npm.log").lines().count(), 3, "a run with nothing missing starts no npm");
 
     world.run(&["update", "npm:ranged"]).ok().prints("npm:ranged@^1.0.0 1.0.0 -> 1.1.0\n").quiet();
-    world.run(&["update"]).ok().stdout_has("loose 1.0.0 -> 2.0.0").stderr_has("cannot update itself");
+    world.run(&["update"]).exits(1).stderr_has("qed was not updated").stdout_lacks("loose");
+    world.run(&["update", "--all"]).exits(1).stdout_has("loose 1.0.0 -> 2.0.0").stderr_has("qed was not updated");
     assert_eq!(skills(&world, &[]), ["loose2.0.0", "pinned1.0.0", "ranged1.1.0"]);
-    world.run(&["update", "--self"]).exits(1).stderr_has("cannot update itself");
 
     world.settings(json!({"packages": [{"source": "npm:pinned@1.0.0", "prompts": [], "note": 1}, "npm:ranged"]}));
     world.run(&["install", "npm:pinned@1.1.0"]).ok();
@@ -237,7 +237,7 @@ fn what_fails_changes_nothing() {
     installs_fail(&[]);
 
     world.settings(json!({"packages": ["npm:a", KIT]})).write("~/breaks", "");
-    fails(&["update"], "a script failed");
+    fails(&["update", "--extensions"], "a script failed");
     fails(&["remove", "npm:a"], "a script failed");
     fails(&["remove", "npm:a", "-l"], "leave out -l");
     fails(&["remove", "imports"], "qed ask remove imports");
@@ -272,7 +272,7 @@ fn a_killed_install_stops_npm_and_is_undone_by_the_next_qed() {
     ["1.0.0", "2.0.0"].iter().for_each(|version| publish(&world, "a", version));
     world.run(&["install", "npm:a@1.0.0"]).ok();
     let before = state(&world);
-    for next in [&["list"][..], &["update"], &["--offline", "/about"]] {
+    for next in [&["list"][..], &["update", "--extensions"], &["--offline", "/about"]] {
         let install = world.write("~/hangs", "").start(&["install", "npm:a@2.0.0"]);
         install.wait_until("npm is at work", || world.exists("~/hanging")).signal(Signal::KILL);
         install.wait();
@@ -324,7 +324,7 @@ fn a_run_installs_what_is_missing_and_goes_on_without_what_it_cannot() {
     ["1.0.0", "2.0.0"].iter().for_each(|version| publish(&world, "a", version));
     world.settings(json!({"packages": ["npm:gone", "npm:", "./nowhere", "npm:a@1.0.0"]}));
     world.play([Reply::text("Fine.")], &["--offline"]).ok().stderr_has("skipped npm:a@1.0.0");
-    world.run(&["update", "--offline"]).exits(1).stderr_has("PI_OFFLINE");
+    world.run(&["update", "--extensions", "--offline"]).exits(1).stderr_has("PI_OFFLINE");
     assert!(!world.exists("~/npm.log"));
     let run = world.play([Reply::text("Fine.")], &[]).ok().prints("Fine.\n");
     run.stderr_has("skipped npm:gone").stderr_has("`npm:` is not").stderr_has("nowhere: it does not exist");
