@@ -68,7 +68,7 @@ class Qed(BaseInstalledAgent):
 
     def _model_flags(self) -> list[str]:
         if not self.model_name:
-            raise ValueError("name a model, as in --model anthropic/claude-opus-4-1")
+            raise ValueError("name a model, as in --model anthropic/claude-opus-4-5")
         connection = self.model_connection
         provider = PROVIDERS.get(connection.provider or "", connection.provider)
         flags = {

@@ -71,6 +71,7 @@ impl Evidence {
             let after = it.after.as_ref().filter(|after| after.state != State::Passed)?;
             Some(format!("`{}`: {}", it.check, after.describe()))
         });
-        failed.or(self.error.clone()).map(|text| text.lines().next().unwrap_or_default().to_owned())
+        let error = self.error.as_ref().map(|error| error.trim_start_matches(&format!("{}: ", self.verdict)).into());
+        failed.or(error).map(|text| text.lines().next().unwrap_or_default().to_owned())
     }
 }

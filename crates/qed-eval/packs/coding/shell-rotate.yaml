@@ -18,6 +18,7 @@ files:
     echo oldest >"$scratch/log.2"
     sh rotate.sh "$scratch/log" 3
     test "$(cat "$scratch/log.1" "$scratch/log.2" "$scratch/log.3" | xargs)" = "new older oldest"
+unpin: rotate.sh
 checks: sh tests/basic.sh
 hiddenChecks: |
   set -e

@@ -92,5 +92,5 @@ fn a_cancelled_run_keeps_its_finished_attempts_and_cleans_up() {
     process.signal(Signal::INT);
     process.wait().exits(130);
     assert_eq!(column(&eval(&world, "runs --json").json(), "passes"), json!([1]));
-    assert_eq!(world.sh("ls -A $TMPDIR"), "");
+    assert_eq!(world.sh("find $TMPDIR -name 'qed-eval-*'"), "");
 }

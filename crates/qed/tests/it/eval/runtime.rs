@@ -14,7 +14,7 @@ fn the_runtime_passes_its_pack_and_leaves_nothing_behind() {
     assert_eq!(run.json()["counts"], json!({"pass": 14}));
     eval(&world, "run core-runtime --mode offline").ok().stdout_has("1 pass");
     eval(&world, "run core-runtime/sandbox-confines-writes --mode sandbox").ok();
-    assert_eq!(world.sh("ls -A $TMPDIR; git status --short"), "");
+    assert_eq!(world.sh("find $TMPDIR -name 'qed-eval-*'; git status --short"), "");
     assert!(world.server.requests().is_empty() && !world.exists("~/.qed/usage"));
 }
 

@@ -1,7 +1,7 @@
-//! The pack `coding`, with the real toolchains.
+//! The pack `coding` with the real toolchains, and the speed of `core-runtime`.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use qed_testkit::json;
 
@@ -23,4 +23,12 @@ fn each_coding_task_is_red_as_given_and_verified_with_its_solution() {
     let validate = world.qed(&["eval", "validate", "coding", "--json"]).env("GOCACHE", cache);
     let rows = validate.patience(Duration::from_secs(900)).run().ok().json();
     assert_eq!(column(&rows, "detail"), json!(vec!["2 of 2 red as given; the solution is verified"; 20]));
+}
+
+#[test]
+#[ignore = "is timed, so it runs alone"]
+fn the_runtime_pack_passes_within_half_a_minute() {
+    let (world, started) = (world(), Instant::now());
+    world.run(&["eval", "run", "core-runtime", "--mode", "fixture"]).ok();
+    assert!(started.elapsed() < Duration::from_secs(30), "{:?}", started.elapsed());
 }

@@ -19,7 +19,7 @@ fn trial(world: &World, replies: impl IntoIterator<Item = Reply>, flags: &str) -
     world.write("task/instruction.md", TASK).write("task/task.toml", "").write("task/environment/Dockerfile", "");
     world.write("task/tests/test.sh", "#!/bin/sh\ncat /app/answer | grep -c 42 >/logs/verifier/reward.txt\n");
     let args =
-        "run --yes --quiet --path task --agent qed_harbor:Qed --env chroot:Chroot --model anthropic/claude-opus-4-1";
+        "run --yes --quiet --path task --agent qed_harbor:Qed --env chroot:Chroot --model anthropic/claude-opus-4-5";
     let harbor = world.program(installed("harbor/bin/harbor"), &Vec::from_iter(args.split(' ')));
     let harbor = harbor.arg("--base-url").arg(world.server.base_url(Wire::Anthropic));
     let harbor = harbor.arg("--agent-kwarg").arg(format!("flags={flags}"));
