@@ -151,7 +151,9 @@ impl Encoder {
             self.normalize(simd, &layer.norm, &mut state);
         }
         let pooled = if self.pooling == Pooling::First { 1 } else { tokens.len() };
-        let sum = |feature: usize| (0..pooled).map(|token| state[token / LANES * width + feature][token % LANES]).sum::<f32>();
+        let sum = |feature: usize| {
+            (0..pooled).map(|token| state[token / LANES * width + feature][token % LANES]).sum::<f32>()
+        };
         (0..width).map(|feature| sum(feature) / pooled as f32).collect()
     }
 

@@ -45,7 +45,8 @@ pub fn bert_words(text: &str) -> Vec<Cow<'_, str>> {
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         let group = c.general_category_group();
-        let is_ideograph = matches!(u32::from(c), 0x3400..=0x4dbf | 0x4e00..=0x9fff | 0xf900..=0xfaff | 0x20000..=0x2fa1f);
+        let is_ideograph =
+            matches!(u32::from(c), 0x3400..=0x4dbf | 0x4e00..=0x9fff | 0xf900..=0xfaff | 0x20000..=0x2fa1f);
         if c.is_ascii_punctuation() || group == Group::Punctuation || is_ideograph {
             spaced.extend([' ', c, ' ']);
         } else if matches!(c, '\t' | '\n' | '\r') || (group != Group::Other && c != char::REPLACEMENT_CHARACTER) {
@@ -56,7 +57,10 @@ pub fn bert_words(text: &str) -> Vec<Cow<'_, str>> {
 }
 
 pub fn lowercase_without_accents(text: &str) -> String {
-    text.nfd().filter(|c| c.general_category() != GeneralCategory::NonspacingMark).flat_map(char::to_lowercase).collect()
+    text.nfd()
+        .filter(|c| c.general_category() != GeneralCategory::NonspacingMark)
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 #[cfg(test)]

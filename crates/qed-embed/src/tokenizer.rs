@@ -130,7 +130,8 @@ impl Tokenizer {
     /// At most `limit` tokens, with the two that open and close a text. No text can spell either of them.
     pub fn encode(&self, text: &str, limit: usize) -> Vec<u32> {
         let mut tokens = vec![self.fact("first")];
-        let (merges, lowered) = (self.fact("merges") == 1, (self.fact("lowers") == 1).then(|| lowercase_without_accents(text)));
+        let (merges, lowered) =
+            (self.fact("merges") == 1, (self.fact("lowers") == 1).then(|| lowercase_without_accents(text)));
         let words = if merges { gpt2_words(text) } else { bert_words(lowered.as_deref().unwrap_or(text)) };
         for word in words {
             if tokens.len() >= limit {
@@ -204,7 +205,8 @@ mod tests {
     #[test]
     fn word_piece_takes_the_longest_pieces_or_none() {
         let tokens = ["[CLS]", "[SEP]", "[UNK]", "re", "retr", "##y", "##try", "cafe", "("].map(String::from);
-        let bert = tokenizer("BertPreTokenizer", json!({"type": "BertNormalizer", "lowercase": true}), &tokens, json!([]));
+        let bert =
+            tokenizer("BertPreTokenizer", json!({"type": "BertNormalizer", "lowercase": true}), &tokens, json!([]));
         assert_eq!(spelled(&bert, &tokens, "Retry(CAFÉ retrx", 99), "[CLS] retr ##y ( cafe [UNK] [SEP]");
         assert_eq!(spelled(&bert, &tokens, "retry retry", 3), "[CLS] retr [SEP]");
     }

@@ -41,7 +41,8 @@ impl Weights {
         // SAFETY: a model's files are replaced whole, never rewritten in place, and any bytes make valid numbers.
         #[expect(unsafe_code, reason = "reading the weights would take longer than the query")]
         let map = unsafe { Mmap::map(&file) }.map_err(|error| error.to_string())?;
-        let header = map.split_first_chunk().and_then(|(length, rest)| rest.get(..u64::from_le_bytes(*length) as usize));
+        let header =
+            map.split_first_chunk().and_then(|(length, rest)| rest.get(..u64::from_le_bytes(*length) as usize));
         let header = header.ok_or("it is not a safetensors file")?;
         let entries = serde_json::from_slice(header).map_err(|error| format!("its header is damaged: {error}"))?;
         Ok(Self { data_start: 8 + header.len(), entries, map })

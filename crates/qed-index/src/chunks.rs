@@ -35,7 +35,7 @@ pub fn chunks(path: &str, lines: &[&str], symbols: &[Symbol]) -> Vec<Chunk> {
     for symbol in symbols.iter().filter(|symbol| symbol.last_line > symbol.first_line) {
         let above = &lines[..symbol.first_line.min(lines.len())];
         let is_preamble = |line: &&&str| line.trim_start().starts_with(['/', '*', '#', '@', '[']);
-        if let Some(opens) = opens.get_mut(above.len() - above.iter().rev().take_while(is_preamble).count()) {
+        if let Some(opens) = opens.get_mut(above.len() - above.iter().rev().take(100).take_while(is_preamble).count()) {
             *opens = true;
         }
     }
@@ -95,7 +95,8 @@ mod tests {
 
     #[test]
     fn a_definition_keeps_its_comment() {
-        let text = format!("fn a() {{\n{}}}\n/// B.\n#[inline]\nfn b() {{\n}}\n", "    step_of_the_work();\n".repeat(20));
+        let text =
+            format!("fn a() {{\n{}}}\n/// B.\n#[inline]\nfn b() {{\n}}\n", "    step_of_the_work();\n".repeat(20));
         let chunks = chunks("a.rs", &Vec::from_iter(text.lines()), &Grammars::default().symbols("a.rs", &text));
         assert_eq!(chunks[1].passage, "a.rs /// B. #[inline] fn b() { }");
     }

@@ -41,7 +41,8 @@ impl Index {
         let vectors = self.vectors(embedder.id());
         // Only this shows that an endpoint has changed the size of its vectors.
         let probe = embed(embedder, Purpose::Query, &["probe".into()])?.remove(0);
-        let (known, damaged) = if vectors.similarities(&probe).is_empty() { Default::default() } else { vectors.keys() };
+        let (known, damaged) =
+            if vectors.similarities(&probe).is_empty() { Default::default() } else { vectors.keys() };
         let keys = files.iter().flat_map(|file| &file.chunks).map(|chunk| chunk.key);
         if damaged > 0 || known.len() > 1_000 + 2 * keys.clone().count() {
             self.trim(&vectors, true)?;

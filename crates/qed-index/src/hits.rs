@@ -61,7 +61,11 @@ impl Candidate<'_> {
     /// Ties go by place, so that the order does not depend on how the index was built.
     pub fn precedes(&self, other: &Self) -> bool {
         let line = |it: &Self| (it.chunk, it.definition.as_ref().map(|definition| definition.start_line));
-        other.score.total_cmp(&self.score).then((&self.file.path, line(self)).cmp(&(&other.file.path, line(other)))).is_lt()
+        other
+            .score
+            .total_cmp(&self.score)
+            .then((&self.file.path, line(self)).cmp(&(&other.file.path, line(other))))
+            .is_lt()
     }
 }
 
@@ -108,7 +112,12 @@ impl Index {
 
 impl Definition {
     /// The innermost one at `line`, or else the first that starts in `range`.
-    pub(crate) fn around(database: &Connection, file: &StoredFile, line: usize, range: &Range<usize>) -> Result<Option<Self>> {
+    pub(crate) fn around(
+        database: &Connection,
+        file: &StoredFile,
+        line: usize,
+        range: &Range<usize>,
+    ) -> Result<Option<Self>> {
         let bounds = [file.first, range.end as i64, range.start as i64];
         let mut found = Self::all(database, "file = ? AND first_line < ? AND last_line >= ?", bounds)?;
         let next = found.iter().position(|(_, it)| it.start_line > range.start);

@@ -4,13 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrecy;
+
 const SKIPPED_DIRECTORIES: &str = ".git .hg .svn .jj node_modules .venv __pycache__ .mypy_cache .tox";
-const SECRET_DIRECTORIES: &str = ".ssh .gnupg .aws .kube";
-const SECRET_NAMES: &str = ".netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .dockercfg kubeconfig \
-                            id_rsa id_dsa id_ecdsa id_ed25519";
-const SECRET_EXTENSIONS: &str = "pem key p8 p12 pfx jks keystore kdbx ppk gpg tfstate tfvars";
-/// As data, that is. `secrets.rs` is a program.
-const SECRET_STEMS: &str = "secret secrets credential credentials service-account";
 const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum packages.lock.json";
 const BINARY_EXTENSIONS: &str = "png jpg jpeg gif webp ico pdf zip gz xz zst jar woff woff2 ttf mp3 mp4 so a o exe dll \
                                  class pyc wasm svg map";
@@ -89,22 +85,17 @@ pub(crate) fn is_in_language(path: &str, wanted: &str) -> bool {
 }
 
 pub(crate) fn skips_directory(name: &str) -> bool {
-    is_among(name, SKIPPED_DIRECTORIES) || is_among(name, SECRET_DIRECTORIES)
+    is_among(name, SKIPPED_DIRECTORIES) || is_among(name, secrecy::DIRECTORIES)
 }
 
-pub(crate) fn skips_file(name: &str) -> bool {
+pub(crate) fn skips_file(directory: &str, name: &str) -> bool {
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     // Most files are spared the longer lists.
     if is_among(extension, "rs py go c h cpp java cs ts js") {
         return stem.ends_with(".min");
     }
-    let is_secret = qed_secrets::dotenv::is_dotenv(Path::new(name))
-        || is_among(name, SECRET_NAMES)
-        || is_among(extension, SECRET_EXTENSIONS)
-        || (matches!(extension, "" | "txt" | "csv") || is_data(extension))
-            && stem.split(['.', '_']).any(|word| is_among(word, SECRET_STEMS));
     let is_noise = extension == "lock" || is_among(name, LOCK_FILES) || is_among(extension, BINARY_EXTENSIONS);
-    is_secret || is_noise || name == ".git"
+    is_noise || name == ".git" || secrecy::is_secret_file(directory, name)
 }
 
 /// Neither binary nor minified.
@@ -112,7 +103,7 @@ pub(crate) fn is_readable(text: &str) -> bool {
     !text.contains('\0') && text.lines().nth(text.len().saturating_sub(16_000) / 1_000).is_some()
 }
 
-fn is_data(extension: &str) -> bool {
+pub(crate) fn is_data(extension: &str) -> bool {
     is_among(extension, "json jsonc yaml yml toml ini cfg conf xml properties")
 }
 
@@ -123,16 +114,6 @@ pub(crate) fn is_among(word: &str, words: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn secrets_are_known_by_name_but_code_about_them_is_not() {
-        for name in [".env", "prod.env", "ID_RSA", "tls.KEY", "credentials", "client_secret.json", "app.min.js"] {
-            assert!(skips_file(name), "{name}");
-        }
-        for name in [".env.example", "secrets.rs", "credentials.rb", "secrets.md", "keys.json", "Makefile"] {
-            assert!(!skips_file(name), "{name}");
-        }
-    }
 
     #[test]
     fn files_are_classed_by_their_paths() {

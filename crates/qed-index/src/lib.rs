@@ -14,6 +14,7 @@ mod rank;
 mod refresh;
 mod scan;
 mod search;
+mod secrecy;
 mod status;
 mod store;
 mod symbols;
@@ -57,10 +58,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Progress {
     /// For another process that is using the index.
     Waiting,
-    Indexing { done: usize, total: usize },
+    Indexing {
+        done: usize,
+        total: usize,
+    },
     /// Bytes of an embedding model.
-    Downloading { done: usize, total: usize },
-    Embedding { done: usize, total: usize },
+    Downloading {
+        done: usize,
+        total: usize,
+    },
+    Embedding {
+        done: usize,
+        total: usize,
+    },
 }
 
 /// Is told of progress, and can stop the work.
@@ -95,6 +105,11 @@ impl Index {
         &self.folder
     }
 
+    /// What is masked in all that is indexed, embedded or shown.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     fn database(&self) -> PathBuf {
         self.folder.join(name_for(&self.root)).with_extension(store::EXTENSION)
     }
@@ -109,8 +124,9 @@ impl Index {
         if path.canonicalize()? != path {
             return Err(io::Error::other("a link has taken its place"));
         }
-        let text = if path.metadata()?.len() > scan::MAX_FILE_BYTES { String::new() } else { qed_files::read_text(path)? };
-        Ok(if kinds::is_readable(&text) { self.secrets.mask(&text).into_owned() } else { String::new() })
+        let text =
+            if path.metadata()?.len() > scan::MAX_FILE_BYTES { String::new() } else { qed_files::read_text(path)? };
+        Ok(if kinds::is_readable(&text) { secrecy::without_literals(&self.secrets.mask(&text)) } else { String::new() })
     }
 }
 

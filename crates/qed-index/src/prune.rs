@@ -44,6 +44,11 @@ impl Index {
         Ok(waste)
     }
 
+    /// Tasks' worktrees come and go, and each would leave an index behind. One that stays only takes up space.
+    pub(crate) fn forget_lost_worktrees(&self) {
+        databases(&self.folder).filter(|database| !is_live(database)).for_each(|lost| drop(store::remove(&lost)));
+    }
+
     /// The bytes of the vectors that are damaged, or whose text no worktree has.
     pub(crate) fn trim(&self, vectors: &Vectors, remove: bool) -> Result<u64> {
         let mut keys = HashSet::default();

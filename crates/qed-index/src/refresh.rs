@@ -72,7 +72,11 @@ impl Index {
     }
 
     /// The files to read, and those to forget.
-    pub(crate) fn compare<'a>(&self, scan: &'a Scan, files: &'a [StoredFile]) -> (Vec<Suspect<'a>>, Vec<&'a StoredFile>) {
+    pub(crate) fn compare<'a>(
+        &self,
+        scan: &'a Scan,
+        files: &'a [StoredFile],
+    ) -> (Vec<Suspect<'a>>, Vec<&'a StoredFile>) {
         let mut unseen: HashMap<_, _> = files.iter().map(|file| (&*file.path, file)).collect();
         let mut suspects = Vec::new();
         for (path, stamp) in &scan.files {
@@ -109,7 +113,8 @@ impl Index {
                     let (mut grammars, mut lexicon) = Default::default();
                     while let Some(suspect) = suspects.get(next.fetch_add(1, Ordering::Relaxed))
                         && sender.send((suspect, self.analyse(suspect, &mut grammars, &mut lexicon))).is_ok()
-                    {}
+                    {
+                    }
                 });
             }
             drop(sender);
@@ -226,7 +231,10 @@ impl<'a> Writer<'a> {
         self.generation.milliseconds = self.started.elapsed().as_millis() as i64;
         let Generation { id, at, added, changed, removed, milliseconds } = self.generation;
         if added + changed + removed > 0 {
-            self.run("REPLACE INTO generations VALUES (?, ?, ?, ?, ?, ?)", [id, at, added, changed, removed, milliseconds])?;
+            self.run(
+                "REPLACE INTO generations VALUES (?, ?, ?, ?, ?, ?)",
+                [id, at, added, changed, removed, milliseconds],
+            )?;
             self.run("DELETE FROM generations WHERE id <= ?", [id - KEPT_GENERATIONS])?;
             self.run("UPDATE state SET next_chunk = ?", [self.next_chunk])?;
             std::mem::take(&mut self.batch).write(self.database, self.next_chunk)?;

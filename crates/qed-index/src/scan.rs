@@ -44,7 +44,12 @@ impl Index {
                 let name = entry.file_name().to_string_lossy();
                 match entry.file_type() {
                     Some(kind) if kind.is_dir() => !kinds::skips_directory(&name) && may_read(entry.path()),
-                    kind => kind.is_some_and(|kind| kind.is_file()) && !kinds::skips_file(&name),
+                    Some(kind) if kind.is_file() => {
+                        // The project's own name says nothing of its files.
+                        let directory = entry.path().iter().nth_back(1).filter(|_| entry.depth() > 1);
+                        !kinds::skips_file(&directory.unwrap_or_default().to_string_lossy(), &name)
+                    }
+                    _ => false,
                 }
             })
             .build();

@@ -75,7 +75,8 @@ impl Index {
             (meaning.map(|thread| thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))), scan)
         });
         let (mut scan, mut answer) = (scan?, Answer::default());
-        let mut meaning = meaning.and_then(|it| it.map_err(|error| answer.embedding_failure = Some(error.to_string())).ok());
+        let mut meaning =
+            meaning.and_then(|it| it.map_err(|error| answer.embedding_failure = Some(error.to_string())).ok());
         let mode = if query.mode == Mode::Semantic && meaning.is_none() { Mode::Hybrid } else { query.mode };
         let (plan, terms) = (Plan::new(text, mode), Lexicon::default().query_terms(text));
 
@@ -145,7 +146,8 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn chunks(&self, cosines: Option<&HashMap<u64, f32>>) -> Result<Vec<Candidate<'a>>> {
         let Self { database, files, plan, text, terms, .. } = *self;
-        let when = |weight: f32, table: &dyn Fn() -> Result<Table>| if weight > 0.0 { table() } else { Ok(Table::new(files)) };
+        let when =
+            |weight: f32, table: &dyn Fn() -> Result<Table>| if weight > 0.0 { table() } else { Ok(Table::new(files)) };
         let signals = Signals {
             lexical: when(plan.lexical, &|| rank::lexical(database, files, terms))?,
             symbol: when(plan.symbol, &|| rank::symbol(database, files, text, terms))?,
@@ -160,7 +162,8 @@ impl<'a> Search<'a> {
                 let score = score * REPEAT_WORTH.powi(repeats);
                 let of = |table: &Table| Some(table.of(at)[chunk]).filter(|score| *score > 0.0);
                 let Signals { lexical, symbol, semantic, path } = &signals;
-                let scores = Scores { lexical: of(lexical), symbol: of(symbol), semantic: of(semantic), path: of(path) };
+                let scores =
+                    Scores { lexical: of(lexical), symbol: of(symbol), semantic: of(semantic), path: of(path) };
                 candidates.push(Candidate { file, chunk, definition: None, score, scores });
             }
         }
@@ -183,10 +186,15 @@ impl<'a> Search<'a> {
     }
 
     fn paths(&self) -> Vec<Candidate<'a>> {
-        let query = self.text.to_lowercase();
+        // What is left of a glob, such as `src/**/*.rs`, are words.
+        let query = self.text.to_lowercase().replace("**/", " ").replace('*', " ");
         let scored = self.files.iter().map(|file| (file, rank::path_score(&file.path, &query)));
-        let candidate = |(file, score)| {
-            Candidate { file, chunk: 0, definition: None, score, scores: Scores { path: Some(score), ..Scores::default() } }
+        let candidate = |(file, score)| Candidate {
+            file,
+            chunk: 0,
+            definition: None,
+            score,
+            scores: Scores { path: Some(score), ..Scores::default() },
         };
         scored.filter(|(_, score)| *score > 0.0).map(candidate).collect()
     }

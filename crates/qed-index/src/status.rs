@@ -96,7 +96,14 @@ impl Definition {
 impl From<&StoredFile> for FileFacts {
     fn from(StoredFile { path, generation, chunks, .. }: &StoredFile) -> Self {
         let (language, lines) = (kinds::language(path).into(), chunks.last().map_or(0, |chunk| chunk.end as usize));
-        Self { path: path.clone(), language, class: Class::of(path), lines, chunks: chunks.len(), generation: *generation }
+        Self {
+            path: path.clone(),
+            language,
+            class: Class::of(path),
+            lines,
+            chunks: chunks.len(),
+            generation: *generation,
+        }
     }
 }
 

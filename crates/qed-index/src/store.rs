@@ -120,6 +120,7 @@ impl Index {
             return Ok(database);
         }
         remove(&self.database())?;
+        self.forget_lost_worktrees();
         let database = Connection::open(self.database())?;
         database.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT};"))?;
         database.execute("INSERT INTO state VALUES (?, 0, 0)", [self.root.as_os_str().as_encoded_bytes()])?;

@@ -15,7 +15,8 @@ const MAX_NAME_BYTES: usize = 200;
 const RUST: &str = "function_item:function function_signature_item:function struct_item:struct enum_item:enum \
     union_item:struct trait_item:trait type_item:type const_item:constant static_item:constant mod_item:module \
     macro_definition:macro enum_variant:variant impl_item:scope";
-const PYTHON: &str = "function_definition:function class_definition:class assignment:variable type_alias_statement:type";
+const PYTHON: &str =
+    "function_definition:function class_definition:class assignment:variable type_alias_statement:type";
 const SCRIPT: &str = "function_declaration:function generator_function_declaration:function function_signature:function \
     class_declaration:class abstract_class_declaration:class method_definition:method method_signature:method \
     abstract_method_signature:method interface_declaration:interface type_alias_declaration:type enum_declaration:enum \
@@ -87,7 +88,11 @@ impl Grammar {
         parser.set_language(&language).ok()?;
         let kind_of: HashMap<_, _> = rules.split(' ').filter_map(|rule| rule.split_once(':')).collect();
         let kind = |id| kind_of.get(language.node_kind_for_id(id as u16)?).copied();
-        Some(Self { parser, kinds: (0..language.node_kind_count()).map(kind).collect(), nests: [PYTHON, SCRIPT].contains(&rules) })
+        Some(Self {
+            parser,
+            kinds: (0..language.node_kind_count()).map(kind).collect(),
+            nests: [PYTHON, SCRIPT].contains(&rules),
+        })
     }
 
     fn symbols(&mut self, text: &str) -> Option<Vec<Symbol>> {
@@ -109,7 +114,8 @@ impl Grammar {
                 while scopes.pop_if(|(end, _)| *end <= node.start_byte()).is_some() {}
                 let scope = scopes.last().map_or("", |(_, name)| name);
                 if let Some(symbol) = define(node, kind, text, scope, scopes.is_empty() && depth <= 3) {
-                    enters = self.nests || !is_among(symbol.kind, "function method declaration property constant field");
+                    enters =
+                        self.nests || !is_among(symbol.kind, "function method declaration property constant field");
                     scopes.push((node.end_byte(), symbol.name.clone()));
                     symbols.extend((kind != "scope").then_some(symbol));
                 }
@@ -155,7 +161,13 @@ fn define(node: Node, mut kind: &'static str, text: &str, scope: &str, is_global
     // A directive ends with its line break.
     let last_line = node.end_position().row.saturating_sub((node.end_position().column == 0).into());
     let first_line = node.start_position().row;
-    Some(Symbol { name: name.into(), container: container.into(), kind, first_line, last_line: last_line.max(first_line) })
+    Some(Symbol {
+        name: name.into(),
+        container: container.into(),
+        kind,
+        first_line,
+        last_line: last_line.max(first_line),
+    })
 }
 
 fn field<'a>(node: Node<'a>, names: &[&str]) -> Option<Node<'a>> {

@@ -69,7 +69,8 @@ impl Index {
 impl Vectors {
     /// The cosine of each with `query`, by key.
     pub fn similarities(&self, query: &Vector) -> HashMap<u64, f32> {
-        let records = self.0.metadata().map_or(0, |file| file.len() as usize / (KEY_AND_SCALE_BYTES + query.bytes.len()));
+        let records =
+            self.0.metadata().map_or(0, |file| file.len() as usize / (KEY_AND_SCALE_BYTES + query.bytes.len()));
         let mut cosines = HashMap::with_capacity_and_hasher(records, Default::default());
         self.for_each(|Record { key, scale, bytes }| {
             let cosine = dot(bytes, &query.bytes) * scale * query.scale;

@@ -102,7 +102,8 @@ impl Lexicon {
 
     fn learn(&mut self, identifier: &str) -> Range<usize> {
         let start = self.terms.len();
-        let parts = if identifier.len() > MAX_IDENTIFIER_BYTES && identifier.is_ascii() { vec![] } else { parts(identifier) };
+        let parts =
+            if identifier.len() > MAX_IDENTIFIER_BYTES && identifier.is_ascii() { vec![] } else { parts(identifier) };
         let whole = (parts.len() > 1).then_some(identifier);
         self.terms.extend(parts.into_iter().chain(whole).map(|word| hash(&self.stemmer.stem(&folded(word)))));
         self.known.insert(identifier.into(), start..self.terms.len());

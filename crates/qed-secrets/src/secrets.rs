@@ -62,6 +62,16 @@ impl Secrets {
         self.0.lock().watch.add_if_dotenv(path);
     }
 
+    /// The names and values that are known by now, for another process that must mask as this one does.
+    pub fn export(&self) -> Vec<(String, String)> {
+        self.refreshed().known.iter().map(|secret| (secret.name.clone(), secret.value.clone())).collect()
+    }
+
+    /// Takes what [`Self::export`] gave, without judging it again.
+    pub fn import(&self, secrets: Vec<(String, String)>) {
+        self.0.lock().add(secrets.into_iter().map(|(name, value)| Secret { name, value }));
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.matcher().mask(text)
     }
