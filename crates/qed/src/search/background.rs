@@ -1,14 +1,16 @@
 //! Downloading and embedding, in this process or in one that is left to do it and then end.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::Write;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{io, thread};
 
 use qed_config::Config;
 use qed_index::{Embedder, Error, Progress, Watch};
+use qed_secrets::Secrets;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Searcher;
@@ -18,39 +20,60 @@ use super::model::Model;
 const PAUSE: Duration = Duration::from_secs(600);
 const LOWEST_PRIORITY: i32 = 19;
 
-/// Carries settings to the other process. Among its arguments, anyone could read a proxy's password.
-const SETTINGS: &str = "QED_INDEX_SETTINGS";
-
-/// The variables that give another qed this one's settings, whichever files or flags they came from.
-pub fn variables(config: &Config) -> [(&'static str, OsString); 3] {
-    let Config { dirs, settings, .. } = config;
-    let mut sets = vec![format!("httpProxy={}", json!(settings.http_proxy))];
-    for (section, fields) in [("index", json!(settings.index)), ("sandboxPaths", json!(settings.sandbox_paths))] {
-        sets.extend(fields.as_object().into_iter().flatten().map(|(name, value)| format!("{section}.{name}={value}")));
-    }
-    let (state, agent) = (dirs.state.clone().into(), dirs.agent.clone().into());
-    [("QED_STATE_DIR", state), ("PI_CODING_AGENT_DIR", agent), (SETTINGS, sets.join("\n").into())]
+/// What makes another qed index as this one does. It goes through a pipe, since anyone can read arguments.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Handover {
+    /// As for `--set`.
+    pub settings: Vec<String>,
+    /// Some are known only to a session, such as a vault's, and would otherwise reach an endpoint.
+    pub secrets: Vec<(String, String)>,
 }
 
-/// As for `--set`.
-pub fn inherited_settings() -> Vec<String> {
-    std::env::var(SETTINGS).unwrap_or_default().lines().map(String::from).collect()
+impl Handover {
+    pub fn receive() -> io::Result<Self> {
+        Ok(serde_json::from_reader(io::stdin().lock())?)
+    }
+}
+
+/// Starts a process that has this one's settings, whichever files or flags they came from.
+pub struct Launcher {
+    directories: [(&'static str, PathBuf); 2],
+    settings: Vec<String>,
+    secrets: Secrets,
+}
+
+impl Launcher {
+    pub fn new(Config { dirs, settings, .. }: &Config, secrets: &Secrets) -> Self {
+        let mut sets = vec![format!("httpProxy={}", json!(settings.http_proxy))];
+        for (section, fields) in [("index", json!(settings.index)), ("sandboxPaths", json!(settings.sandbox_paths))] {
+            sets.extend(
+                fields.as_object().into_iter().flatten().map(|(name, value)| format!("{section}.{name}={value}")),
+            );
+        }
+        let directories = [("QED_STATE_DIR", dirs.state.clone()), ("PI_CODING_AGENT_DIR", dirs.agent.clone())];
+        Self { directories, settings: sets, secrets: secrets.clone() }
+    }
+
+    fn start(&self, root: &Path) -> io::Result<()> {
+        let (reader, mut writer) = io::pipe()?;
+        let qed = qed_exec::Command::new(qed_exec::helper::this_program()?).envs(self.directories.clone()).cwd(root);
+        qed.args(["index", "embed", "--background"]).descriptor(0, reader).detach()?;
+        let handover = Handover { settings: self.settings.clone(), secrets: self.secrets.export() };
+        writer.write_all(&serde_json::to_vec(&handover)?)
+    }
 }
 
 impl Searcher {
     /// Starts a process that embeds, unless one is at work. An error says why none will.
     pub(super) fn embed_later(&self, model: &Model) -> Result<(), String> {
         let age = self.failure_file().metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-        match self.last_failure(model) {
+        match (&self.launcher, self.last_failure(model)) {
             _ if self.is_embedding() => Ok(()),
-            _ if !self.may_detach => Err("run `qed index embed`".into()),
-            Some(failure) if age.is_some_and(|age| age < PAUSE) => Err(format!("{failure}; `qed index embed` tries again")),
-            _ => qed_exec::helper::this_program()
-                .and_then(|qed| {
-                    let qed = qed_exec::Command::new(qed).envs(self.variables.clone()).cwd(self.index.root());
-                    qed.args(["index", "embed", "--background"]).detach()
-                })
-                .map_err(|_| "run `qed index embed`".into()),
+            (None, _) => Err("run `qed index embed`".into()),
+            (_, Some(failure)) if age.is_some_and(|age| age < PAUSE) => {
+                Err(format!("{failure}; `qed index embed` tries again"))
+            }
+            (Some(launcher), _) => launcher.start(self.index.root()).map_err(|_| "run `qed index embed`".into()),
         }
     }
 
@@ -58,6 +81,8 @@ impl Searcher {
     pub(super) fn embed_in_background(&self, model: &Model) -> qed_index::Result<usize> {
         // On Linux this holds for one thread, and for those that it starts.
         let _ = rustix::process::setpriority_process(None, LOWEST_PRIORITY);
+        // Where Linux shares the CPU between sessions first, the priority of this process's own session is what counts.
+        let _ = fs::write("/proc/self/autogroup", LOWEST_PRIORITY.to_string());
         let is_wanted = || self.index.root().is_dir() && self.lock_file().exists();
         let Some(_lock) = self.try_lock()? else { return Ok(0) };
         self.catch_up(model, &|_| if is_wanted() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
@@ -102,7 +127,8 @@ impl Searcher {
     fn try_lock(&self) -> io::Result<Option<File>> {
         qed_files::create_private_dir(self.index.folder())?;
         let lock = File::create(self.lock_file())?;
-        let is_taken = (0..3).any(|_| lock.try_lock().inspect_err(|_| thread::sleep(Duration::from_millis(10))).is_ok());
+        let is_taken =
+            (0..3).any(|_| lock.try_lock().inspect_err(|_| thread::sleep(Duration::from_millis(10))).is_ok());
         Ok(is_taken.then_some(lock))
     }
 

@@ -41,12 +41,15 @@ impl Endpoint {
         url.set_path(&format!("{}/embeddings", url.path().trim_end_matches('/').trim_end_matches("/embeddings")));
         match url.host_str().filter(|_| !is_loopback(&url)) {
             Some(host) if !settings.allow_remote => {
-                return Err(format!("index.endpoint would send your code to {host}; set index.allowRemote to allow that"));
+                return Err(format!(
+                    "index.endpoint would send your code to {host}; set index.allowRemote to allow that"
+                ));
             }
             Some(host) if qed_config::is_offline() => return Err(format!("qed is offline, so {host} is not asked")),
             _ => {}
         }
-        let read = |name: &String| std::env::var(name).map_err(|_| format!("index.apiKeyEnv names {name}, which is not set"));
+        let read =
+            |name: &String| std::env::var(name).map_err(|_| format!("index.apiKeyEnv names {name}, which is not set"));
         Ok(Self { url, key: settings.api_key_env.as_ref().map(read).transpose()?, http, runtime: Handle::current() })
     }
 
@@ -61,14 +64,19 @@ impl Endpoint {
         let (status, body) = self.runtime.block_on(async {
             let unreached = |error| self.http.failure(&error, is_direct).message;
             let (mut response, mut body) = (request.send().await.map_err(unreached)?, Vec::new());
-            while let Some(bytes) = response.chunk().await.map_err(unreached)?.filter(|_| body.len() < MAX_REPLY_BYTES) {
+            while let Some(bytes) = response.chunk().await.map_err(unreached)?.filter(|_| body.len() < MAX_REPLY_BYTES)
+            {
                 body.extend_from_slice(&bytes);
             }
             Ok::<_, String>((response.status(), body))
         })?;
         let Some(Reply { mut data }) = serde_json::from_slice(&body).ok().filter(|_| status.is_success()) else {
             let text = String::from_utf8_lossy(&body);
-            let text = self.key.iter().filter(|key| !key.is_empty()).fold(text.into_owned(), |text, key| text.replace(key, "…"));
+            let text = self
+                .key
+                .iter()
+                .filter(|key| !key.is_empty())
+                .fold(text.into_owned(), |text, key| text.replace(key, "…"));
             let said = &text[..text.floor_char_boundary(200)];
             return Err(format!("the embeddings endpoint answered {status} and no vectors: {}", said.trim()));
         };

@@ -2,22 +2,38 @@
 
 use std::error::Error;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
 
+use qed_embed::FILES;
 use qed_index::{Progress, Watch};
-use qed_llm::{Http, is_loopback};
+use qed_llm::{Download, Http};
+use ring::digest::{Context, SHA256};
 use tokio::runtime::Handle;
-use tokio::time::timeout;
-use url::Url;
 
 const USUAL_HUB: &str = "https://huggingface.co";
-const MAX_REDIRECTS: usize = 5;
-const MAX_FILE_BYTES: usize = 2 << 30;
-const MAX_SILENCE: Duration = Duration::from_secs(60);
+const MAX_FILE_MIB: usize = 2 << 10;
 
-type Outcome = Result<(), Box<dyn Error>>;
+struct Pin {
+    model: &'static str,
+    revision: &'static str,
+    /// Of each of [`FILES`].
+    sha256: [&'static str; FILES.len()],
+}
+
+/// Nobody chose the default model, so neither its publisher nor a mirror may change what arrives.
+const DEFAULT: Pin = Pin {
+    model: "ibm-granite/granite-embedding-30m-english",
+    revision: "9b5b096411652ec1189c68fcfb90d0a82c5b45af",
+    sha256: [
+        "875a866ab8bd1bdf0aa304977ce49c03c97323546ea67cb24110c00214cff984",
+        "7fae3727656cff4a760964a58f1e4b31695c97c75d2e26346df32a87d494bbca",
+        "33465117406b9007673e8ba283f7f1383d9b5094df947481af60eec94ed7d7bd",
+        "3b1fcdc9c5eb954f603bc386474e321505ff29c6c67f21e3aa8db3d2d1a533cf",
+    ],
+};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 pub struct Hub {
     address: String,
@@ -38,14 +54,10 @@ impl Hub {
             qed_files::create_private_dir(folder.parent().unwrap_or(folder))?;
             let (lock, draft) = (File::create(beside("lock"))?, beside("partial"));
             lock.lock()?;
-            if qed_embed::FILES.iter().all(|file| folder.join(file).is_file()) {
+            if FILES.iter().all(|file| folder.join(file).is_file()) {
                 return Ok(());
             }
-            let download = |file| {
-                let url = format!("{}/{model}/resolve/main/{file}", self.address.trim_end_matches('/')).parse()?;
-                self.runtime.block_on(self.download(url, &draft.join(file), watch)).map_err(|error| format!("{file}: {error}").into())
-            };
-            let outcome: Outcome = qed_embed::FILES.into_iter().try_for_each(download).and_then(|()| {
+            let outcome = self.download_all(model, &draft, watch).and_then(|()| {
                 qed_embed::Model::load(&draft, tempfile::tempdir_in(&draft)?.path())?;
                 let _ = fs::remove_dir_all(folder);
                 Ok(fs::rename(&draft, folder)?)
@@ -56,41 +68,34 @@ impl Hub {
         fetch().map_err(|error| format!("cannot download {model}: {error}"))
     }
 
-    /// Large files are served from another origin, which is not shown the token.
-    async fn download(&self, mut url: Url, path: &Path, watch: Watch<'_>) -> Outcome {
-        let (hub, silent) = (url.origin(), |_| "the server went silent");
-        for _ in 0..=MAX_REDIRECTS {
-            let is_direct = is_loopback(&url);
-            let unreached = |error| self.http.failure(&error, is_direct).message;
-            let client = if is_direct { self.http.direct_client(&url) } else { self.http.client(&url) };
-            let request = client.map_err(|failure| failure.message)?.get(url.clone());
-            let token = variable("HF_TOKEN").filter(|_| url.origin() == hub);
-            let request = token.iter().fold(request, |request, token| request.bearer_auth(token));
-            let mut response = timeout(MAX_SILENCE, request.send()).await.map_err(silent)?.map_err(unreached)?;
-            if let Some(next) = response.headers().get("location").filter(|_| response.status().is_redirection()) {
-                let next = response.url().join(next.to_str()?)?;
-                if url.scheme() == "https" && next.scheme() != "https" {
-                    return Err("the server redirects to an address without TLS".into());
-                }
-                url = next;
-                continue;
-            } else if !response.status().is_success() {
-                return Err(format!("{} answered {}", url.host_str().unwrap_or_default(), response.status()).into());
+    fn download_all(&self, model: &str, folder: &Path, watch: Watch) -> Outcome {
+        let pin = Some(DEFAULT).filter(|pin| pin.model == model);
+        let revision = pin.as_ref().map_or("main", |pin| pin.revision);
+        for (at, file) in FILES.into_iter().enumerate() {
+            let url = format!("{}/{model}/resolve/{revision}/{file}", self.address.trim_end_matches('/'));
+            let sha256 = self.download(&url, &folder.join(file), watch).map_err(|error| format!("{file}: {error}"))?;
+            if pin.as_ref().is_some_and(|pin| pin.sha256[at] != sha256) {
+                return Err(format!("{file}: its SHA-256 is not that of the published file").into());
             }
-            fs::create_dir_all(path.parent().unwrap_or(path))?;
-            let (mut file, mut done) = (File::create(path)?, 0);
-            let total = response.content_length().unwrap_or_default() as usize;
-            while let Some(bytes) = timeout(MAX_SILENCE, response.chunk()).await.map_err(silent)?.map_err(unreached)? {
-                done += bytes.len();
-                if done.max(total) > MAX_FILE_BYTES {
-                    return Err(format!("it is larger than {} GiB", MAX_FILE_BYTES >> 30).into());
-                }
-                file.write_all(&bytes)?;
-                watch(Progress::Downloading { done, total }).continue_value().ok_or("stopped")?;
-            }
-            return Ok(file.sync_all()?);
         }
-        Err("too many redirects".into())
+        Ok(())
+    }
+
+    /// Returns the file's SHA-256.
+    fn download(&self, url: &str, path: &Path, watch: Watch) -> Outcome<String> {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let (mut file, mut digest, mut done) = (File::create(path)?, Context::new(&SHA256), 0);
+        let token = variable("HF_TOKEN");
+        let download = Download { url, token: token.as_deref(), max_mib: MAX_FILE_MIB };
+        self.runtime.block_on(download.run(&self.http, |piece, total| {
+            done += piece.len();
+            digest.update(piece);
+            file.write_all(piece)?;
+            let progress = Progress::Downloading { done, total: total.unwrap_or(done) };
+            watch(progress).continue_value().ok_or_else(|| io::Error::other("stopped"))
+        }))?;
+        file.sync_all()?;
+        Ok(hex::encode(digest.finish()))
     }
 }
 

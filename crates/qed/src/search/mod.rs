@@ -9,7 +9,6 @@ mod query;
 mod tool;
 mod upkeep;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,6 +20,7 @@ use qed_index::{Answer, Embedder, Hit, Index, Query, Watch};
 use qed_secrets::Secrets;
 use serde::Serialize;
 
+use self::background::Launcher;
 use self::model::Model;
 pub use self::query::{RETRIEVAL, SEARCH};
 pub use self::tool::WorkspaceSearch;
@@ -35,9 +35,8 @@ pub struct Searcher {
     index: Index,
     /// `None` if embeddings are off, and an error if their settings cannot be used.
     model: Option<Result<Model, String>>,
-    may_detach: bool,
-    /// For the process that embeds in the background.
-    variables: [(&'static str, OsString); 3],
+    /// `None` if no process may be left to embed in the background.
+    launcher: Option<Launcher>,
 }
 
 /// The state of an index and of its embeddings.
@@ -69,8 +68,8 @@ impl Searcher {
         let shared = repository.and_then(|repository| repository.git_dirs().pop()).unwrap_or_else(|| root.clone());
         let (sandbox, indexes) = (sandbox.clone(), config.dirs.state.join("index"));
         let index = Index::new(&indexes, &shared, root, secrets.clone(), move |path| sandbox.may_read(path));
-        let (may_detach, variables) = (config.settings.index.background, background::variables(config));
-        Ok(Self { index, model: Model::chosen(config), may_detach, variables })
+        let launcher = config.settings.index.background.then(|| Launcher::new(config, secrets));
+        Ok(Self { index, model: Model::chosen(config), launcher })
     }
 
     /// For a subcommand, with the same rights as an agent.
@@ -108,7 +107,9 @@ impl Searcher {
         let mut notes = Vec::from_iter(unread(&skipped));
         let fallback = "searched by word and symbol only";
         match (&self.model, embedding_failure) {
-            (None, _) if query.mode == qed_index::Mode::Semantic => notes.push(format!("{fallback}: index.embeddings is off")),
+            (None, _) if query.mode == qed_index::Mode::Semantic => {
+                notes.push(format!("{fallback}: index.embeddings is off"))
+            }
             (Some(Err(problem)), _) if query.plan().semantic > 0.0 => notes.push(format!("{fallback}: {problem}")),
             (Some(Ok(model)), Some(_)) if model.can_be_fetched() => {
                 let state = self.embed_later(model).err().unwrap_or_else(|| "it is being downloaded".into());
@@ -132,7 +133,8 @@ impl Searcher {
 
     fn show(&self, cwd: &Path, hit: &Hit) -> String {
         let Hit { start_line, end_line, symbol, kind, snippet_line, snippet, .. } = hit;
-        let mut text = format!("{}:{start_line}-{end_line}", self.path_from(cwd, hit).display());
+        let path = self.path_from(cwd, hit).display().to_string().replace('\n', "\\n");
+        let mut text = format!("{path}:{start_line}-{end_line}");
         text.extend(kind.iter().chain(symbol).flat_map(|word| [" ", word]));
         text.extend(snippet.lines().zip(*snippet_line..).map(|(line, number)| format!("\n{number}: {line}")));
         text
@@ -148,6 +150,8 @@ fn unread(skipped: &[String]) -> Option<String> {
 }
 
 /// Runs `work` on a thread of its own, so that the runtime can serve its requests.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> qed_index::Result<T> + Send + 'static) -> Result<T, CommandError> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> qed_index::Result<T> + Send + 'static,
+) -> Result<T, CommandError> {
     tokio::task::spawn_blocking(work).await.map_err(CommandError::failed)?.map_err(CommandError::failed)
 }

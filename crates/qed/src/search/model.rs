@@ -70,13 +70,17 @@ impl Model {
     }
 
     pub fn can_be_fetched(&self) -> bool {
-        matches!(self.backend, Backend::Local { hub: Some(_), .. }) && !qed_config::is_offline() && self.absence().is_some()
+        matches!(self.backend, Backend::Local { hub: Some(_), .. })
+            && !qed_config::is_offline()
+            && self.absence().is_some()
     }
 
     /// Downloads what is missing, if anything.
     pub fn fetch(&self, watch: Watch) -> Result<(), String> {
         match &self.backend {
-            Backend::Local { folder, hub: Some(hub), .. } if self.can_be_fetched() => hub.fetch(&self.name, folder, watch),
+            Backend::Local { folder, hub: Some(hub), .. } if self.can_be_fetched() => {
+                hub.fetch(&self.name, folder, watch)
+            }
             _ => Ok(()),
         }
     }
@@ -96,7 +100,8 @@ impl Embedder for Model {
                 let model = match loaded.get() {
                     Some(model) => model,
                     None => {
-                        let explain = |error: qed_embed::ModelError| self.absence().unwrap_or_else(|| error.to_string());
+                        let explain =
+                            |error: qed_embed::ModelError| self.absence().unwrap_or_else(|| error.to_string());
                         let model = qed_embed::Model::load(folder, cache).map_err(explain)?;
                         loaded.get_or_init(|| model.into())
                     }

@@ -51,7 +51,8 @@ impl WorkspaceSearch {
         if text.trim().is_empty() {
             return Err("The query is empty.".into());
         }
-        let open = || Searcher::new(&self.config, &self.sandbox, &self.secrets).map(Arc::new).map_err(|it| it.to_string());
+        let open =
+            || Searcher::new(&self.config, &self.sandbox, &self.secrets).map(Arc::new).map_err(|it| it.to_string());
         let searcher = self.searcher.get_or_init(open).clone()?;
         let under = path.map_or(Ok("".into()), |path| searcher.within(&qed_files::resolve(call.cwd, &path)))?;
         let query = Query { text, mode, limit: limit.unwrap_or(8).clamp(1, MAX_HITS), language, class, under };
@@ -89,7 +90,8 @@ impl Tool for WorkspaceSearch {
     }
 
     fn description(&self) -> String {
-        "Find code by what it does or by name. Returns the best places with snippets, from the files as they are now.".into()
+        "Find code by what it does or by name. Returns the best places with snippets, from the files as they are now."
+            .into()
     }
 
     fn parameters(&self) -> Value {

@@ -8,12 +8,14 @@ use qed_agent::{CommandError, Report};
 use qed_index::{Error, Generation, Result, State, Watch};
 use serde_json::{Value, json};
 
+use super::background::Handover;
 use super::bar::Bar;
-use super::{Searcher, background, blocking, unread};
+use super::{Searcher, blocking, unread};
 use crate::families::{Call, Exit, Family, table};
 use crate::front::Console;
 
-pub const INDEX: Family = Family { name: "index", grammar: Upkeep::augment_subcommands, run: |call| Box::pin(run(call)) };
+pub const INDEX: Family =
+    Family { name: "index", grammar: Upkeep::augment_subcommands, run: |call| Box::pin(run(call)) };
 
 /// The index behind `qed search`, which keeps it up to date by itself
 #[derive(Subcommand)]
@@ -81,12 +83,23 @@ impl Place {
 async fn run(mut call: Call) -> Exit {
     use Upkeep::*;
     let (command, console): (Upkeep, _) = (call.subcommand()?, call.console);
-    let (Status(place) | Build(place) | Rebuild(place) | Verify(place) | Generations(place) | Files(place)
-    | Symbols(place) | Stats(place) | Embed { place, .. } | Inspect { place, .. } | Prune { place, .. }) = &command;
-    if matches!(command, Embed { background: true, .. }) {
-        call.flags.set.extend(background::inherited_settings());
-    }
+    let (Status(place)
+    | Build(place)
+    | Rebuild(place)
+    | Verify(place)
+    | Generations(place)
+    | Files(place)
+    | Symbols(place)
+    | Stats(place)
+    | Embed { place, .. }
+    | Inspect { place, .. }
+    | Prune { place, .. }) = &command;
+    let is_detached = matches!(command, Embed { background: true, .. });
+    let Handover { settings, secrets } =
+        if is_detached { Handover::receive().map_err(CommandError::failed)? } else { Handover::default() };
+    call.flags.set.extend(settings);
     let (searcher, verifies) = (place.enter(&mut call)?, matches!(command, Verify(_)));
+    searcher.index.secrets().import(secrets);
     let report = blocking(move || {
         let bar = Bar::new(console);
         searcher.answer(command, console, &|progress| bar.show(progress))
@@ -116,14 +129,17 @@ impl Searcher {
             Upkeep::Build(_) => self.build(console, watch)?,
             Upkeep::Rebuild(_) => index.clear(watch).and_then(|()| self.build(console, watch))?,
             Upkeep::Embed { background, .. } => {
-                let model = self.model.as_ref().map_or(Err("index.embeddings is off"), |it| it.as_ref().map_err(|it| &**it));
+                let model =
+                    self.model.as_ref().map_or(Err("index.embeddings is off"), |it| it.as_ref().map_err(|it| &**it));
                 let model = model.map_err(|problem| Error::Embedding(problem.into()))?;
                 let count = if background { self.embed_in_background(model) } else { self.embed_now(model, watch) }?;
                 Report::text(format!("Chunks embedded: {count}."), json!({"embedded": count}))
             }
-            Upkeep::Generations(_) => {
-                table(["id", "at", "added", "changed", "removed", "milliseconds"], records(index.generations()?), nothing)
-            }
+            Upkeep::Generations(_) => table(
+                ["id", "at", "added", "changed", "removed", "milliseconds"],
+                records(index.generations()?),
+                nothing,
+            ),
             Upkeep::Inspect { generation, .. } => match index.generations()?.iter().any(|it| it.id == generation) {
                 true => files(index.files()?.into_iter().filter(|file| file.generation == generation).collect()),
                 false => Report::text("", Value::Null),
@@ -164,7 +180,10 @@ impl Searcher {
             Some(model) if model.can_be_fetched() || model.absence().is_none() => self.embed_later(model).err(),
             _ => health.embeddings.problem,
         };
-        unread(&skipped).into_iter().chain(later.map(|why| format!("not embedded: {why}"))).for_each(|it| console.warn(&it));
+        unread(&skipped)
+            .into_iter()
+            .chain(later.map(|why| format!("not embedded: {why}")))
+            .for_each(|it| console.warn(&it));
         let (Generation { added, changed, removed, .. }, files) = (generation, health.index.files);
         let text = format!("Files indexed: {files} ({added} added, {changed} changed, {removed} removed).");
         Ok(Report::text(text, json!({"files": files, "added": added, "changed": changed, "removed": removed})))

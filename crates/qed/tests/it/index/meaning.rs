@@ -4,7 +4,7 @@ use qed_testkit::{Reply, Value, World, eventually, json};
 
 use super::{column, database, json_of, paths, status, world};
 
-const HUB_PATH: &str = "/ibm-granite/granite-embedding-30m-english/resolve/main";
+const HUB_PATH: &str = "/test/tiny/resolve/main";
 /// The words of each row mean the same.
 const MEANINGS: [[&str; 2]; 3] = [["retry", "again"], ["colour", "paint"], ["[CLS]", "[SEP]"]];
 const WIDTH: usize = 8;
@@ -39,7 +39,8 @@ fn model() -> [(&'static str, Vec<u8>); 4] {
     });
     let vocab: Value = words.into_iter().zip(0..).collect();
     let normalizer = json!({"type": "BertNormalizer", "lowercase": true});
-    let tokenizer = json!({"normalizer": normalizer, "pre_tokenizer": {"type": "BertPreTokenizer"}, "model": {"vocab": vocab}});
+    let tokenizer =
+        json!({"normalizer": normalizer, "pre_tokenizer": {"type": "BertPreTokenizer"}, "model": {"vocab": vocab}});
     [
         ("config.json", config.to_string().into()),
         ("1_Pooling/config.json", json!({"pooling_mode_mean_tokens": true}).to_string().into()),
@@ -60,19 +61,26 @@ fn with_hub() -> World {
         world.server.route(&format!("{HUB_PATH}/{name}"), Reply::raw(content));
     }
     world.set_env("HF_ENDPOINT", world.server.origin()).env.remove("PI_OFFLINE");
+    world.settings(json!({"index": {"model": "test/tiny"}}));
     world
 }
 
 fn with_endpoint() -> World {
     let mut world = with_code();
     world.server.route_with("/v1/embeddings", |request| {
-        let vector = |text: &Value| MEANINGS.map(|words| words.iter().any(|it| text.to_string().contains(it)) as u8 as f32 + 0.01);
+        let vector = |text: &Value| {
+            MEANINGS.map(|words| words.iter().any(|it| text.to_string().contains(it)) as u8 as f32 + 0.01)
+        };
         let texts = request.body["input"].as_array().unwrap().iter().enumerate().rev();
-        Reply::json(json!({"data": Vec::from_iter(texts.map(|(at, text)| json!({"index": at, "embedding": vector(text)})))}))
+        Reply::json(
+            json!({"data": Vec::from_iter(texts.map(|(at, text)| json!({"index": at, "embedding": vector(text)})))}),
+        )
     });
     let endpoint = format!("{}/v1", world.server.origin());
     world.set_env("EMBED_KEY", "key-for-vectors");
-    world.settings(json!({"index": {"endpoint": endpoint, "model": "tiny", "apiKeyEnv": "EMBED_KEY", "queryPrefix": "q: "}}));
+    world.settings(
+        json!({"index": {"endpoint": endpoint, "model": "tiny", "apiKeyEnv": "EMBED_KEY", "queryPrefix": "q: "}}),
+    );
     world
 }
 
@@ -96,7 +104,10 @@ fn the_first_search_falls_back_while_a_process_fetches_the_model_embeds_and_ends
     // An edit is embedded on the spot.
     world.write("net.rs", "fn paint() { paint() }\n").write("ui.rs", "fn retry() { retry() }\n");
     assert_eq!(paths(&world, &["semantic", "again"])[0], "ui.rs");
-    assert_eq!(column(&json_of(&world, &["index", "prune", "--execute"]), "reason"), ["vectors of text that has changed"]);
+    assert_eq!(
+        column(&json_of(&world, &["index", "prune", "--execute"]), "reason"),
+        ["vectors of text that has changed"]
+    );
     assert_eq!(status(&world)["embeddedChunks"], 2);
 }
 
@@ -129,6 +140,17 @@ fn a_failed_download_leaves_no_model_and_is_not_repeated_by_every_search() {
     world.qed(&["index", "embed"]).env("HF_TOKEN", "hub-token").run().ok().prints("Chunks embedded: 2.\n");
     assert_eq!(world.server.requests_to(&route)[1].bearer(), Some("hub-token"));
     assert_eq!(store.requests_to("/blob")[0].bearer(), None);
+}
+
+#[test]
+fn the_default_model_is_refused_unless_it_is_the_published_one() {
+    let (world, mirror, [(name, config), ..]) = (with_hub(), qed_testkit::Server::start(), model());
+    let default = "ibm-granite/granite-embedding-30m-english";
+    let route = format!("/{default}/resolve/9b5b096411652ec1189c68fcfb90d0a82c5b45af/{name}");
+    mirror.route(&route, Reply::raw(config));
+    world.settings(json!({"index": {"model": default, "hub": mirror.origin()}}));
+    world.run(&["index", "embed"]).exits(1).stderr_has("config.json: its SHA-256 is not");
+    assert!(world.server.other_requests().is_empty() && !world.exists(format!("~/.qed/models/{default}")));
 }
 
 #[test]
@@ -173,10 +195,25 @@ fn an_endpoint_gets_its_key_but_no_secret_and_may_fail() {
         assert_eq!((request.bearer(), &request.body["model"]), (Some("key-for-vectors"), &json!("tiny")));
         assert!(![&token, "zebrafish"].iter().any(|secret| request.body.to_string().contains(secret)));
     }
-    for (reply, said) in [(Reply::error(500, "on fire"), "on fire"), (Reply::json(json!({"data": []})), "usable vector")] {
+    for (reply, said) in
+        [(Reply::error(500, "on fire"), "on fire"), (Reply::json(json!({"data": []})), "usable vector")]
+    {
         world.server.route("/v1/embeddings", reply);
         world.run(&["search", "semantic", "retry"]).ok().stdout_has("net.rs").stderr_has(said);
     }
+}
+
+#[test]
+fn a_secret_that_only_the_session_knows_is_masked_in_the_background_too() {
+    let (world, key) = (with_endpoint(), "qzjxkvw7hq93mmtp");
+    for number in 0..8 {
+        world.write(format!("{number}.py"), format!("other = '{key}'\n"));
+    }
+    let replies = [Reply::tool("workspace_search", json!({"query": "try again"})), Reply::text("Done.")];
+    world.play(replies, &["--tools", "workspace_search", "--model", "test/m", "--api-key", key]).ok();
+    wait_for_the_background(&world, |status| status["embeddedChunks"] == 10);
+    let sent = json!(Vec::from_iter(world.server.requests_to("/v1/embeddings").iter().map(|it| &it.body))).to_string();
+    assert!(sent.contains("other = '[secret:") && !sent.contains(key));
 }
 
 #[test]

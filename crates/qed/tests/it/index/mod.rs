@@ -11,7 +11,8 @@ use qed_testkit::{Reply, Value, World, eventually, json};
 use crate::files::{assert_fails, assert_says, told_by};
 use crate::subagents::{cast, child, results_of, spawn};
 
-const RETRY: &str = "pub struct Policy;\n\nimpl Policy {\n    pub fn parse_retry_after(header: &str) -> u64 {\n        0\n    }\n}\n";
+const RETRY: &str =
+    "pub struct Policy;\n\nimpl Policy {\n    pub fn parse_retry_after(header: &str) -> u64 {\n        0\n    }\n}\n";
 
 pub fn world() -> World {
     let world = crate::world();
@@ -53,18 +54,32 @@ fn each_mode_finds_its_own_kind_of_match_and_shows_a_snippet() {
 
     let hits = json_of(&world, &["search", "symbol", "Policy::parseRetryAfter"]);
     assert_eq!(column(&hits, "symbol"), ["Policy.parse_retry_after"]);
-    assert_eq!([&hits[0]["startLine"], &hits[0]["endLine"], &hits[0]["kind"]], [&json!(4), &json!(6), &json!("function")]);
-    world.run(&["search", "symbol", "retry_af"]).ok().quiet().stdout_has("src/retry.rs:4-6 function Policy.parse_retry_after\n4:     pub fn");
+    assert_eq!(
+        [&hits[0]["startLine"], &hits[0]["endLine"], &hits[0]["kind"]],
+        [&json!(4), &json!(6), &json!("function")]
+    );
+    world
+        .run(&["search", "symbol", "retry_af"])
+        .ok()
+        .quiet()
+        .stdout_has("src/retry.rs:4-6 function Policy.parse_retry_after\n4:     pub fn");
     assert_eq!(paths(&world, &["parse_retry_after"])[..2], ["src/retry.rs", "src/client.rs"]);
     assert_eq!(paths(&world, &["lexical", "the", "headers"]), ["src/retry.rs"]);
     assert_eq!(paths(&world, &["path", "retry"]), ["src/retry.rs", "tests/retry.py"]);
+    assert_eq!(paths(&world, &["path", "tests/**/*.py"]), ["tests/retry.py"]);
     assert_eq!(paths(&world, &["path", "__init__.py"]), ["empty/__init__.py"]);
     for filter in [["--language", "py"], ["--class", "test"], ["--under", "tests"]] {
         assert_eq!(paths(&world, &["retry", filter[0], filter[1]]), ["tests/retry.py"]);
     }
     assert_eq!(paths(&world, &["retry", "--limit", "1"]).len(), 1);
     world.run(&["search", "lexical", "--", "-*\"'%"]).ok().prints("Nothing was found.\n");
-    world.qed(&["search", "symbol", "send"]).dir(world.path("src")).run().ok().stdout_has("client.rs:1-1").stdout_lacks("src/");
+    world
+        .qed(&["search", "symbol", "send"])
+        .dir(world.path("src"))
+        .run()
+        .ok()
+        .stdout_has("client.rs:1-1")
+        .stdout_lacks("src/");
 }
 
 #[test]
@@ -95,7 +110,10 @@ fn after_any_changes_a_search_sees_exactly_the_files_as_they_are() {
         }
         let word = words[random.usize(..3)];
         let expected = world.sh(&format!("grep -rl {word} 0 1 2>/dev/null || true"));
-        assert_eq!(BTreeSet::from_iter(paths(&world, &["lexical", word])), expected.lines().map(String::from).collect());
+        assert_eq!(
+            BTreeSet::from_iter(paths(&world, &["lexical", word])),
+            expected.lines().map(String::from).collect()
+        );
     }
     assert_eq!(json_of(&world, &["index", "verify"])["state"], "ready");
 }
@@ -106,7 +124,12 @@ fn a_change_that_keeps_a_files_size_and_time_is_seen() {
     wait_until_settled(world.write("a.txt", "alpha\n"), "a.txt");
     assert_eq!(paths(&world, &["lexical", "alpha"]), ["a.txt"]);
     let modified = world.path("a.txt").metadata().unwrap().modified().unwrap();
-    File::options().write(true).open(world.write("a.txt", "bravo\n").path("a.txt")).unwrap().set_modified(modified).unwrap();
+    File::options()
+        .write(true)
+        .open(world.write("a.txt", "bravo\n").path("a.txt"))
+        .unwrap()
+        .set_modified(modified)
+        .unwrap();
     assert_eq!(status(&world)["state"], "behind");
     assert_eq!(paths(&world, &["lexical", "bravo"]), ["a.txt"]);
 }
@@ -116,7 +139,9 @@ fn files_are_read_as_people_save_them() {
     let world = world();
     let utf16: Vec<_> = "\u{feff}class Größe {}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     world.write("A.CS", utf16).write("b.py", "\u{feff}x = 1\r\n\r\ndef größe():\r\n    pass\r\n");
-    world.write("c.txt", b"caf\xe9 \x1b[2Jlatin\n").write("d.md", format!("{}needle {}", "é ".repeat(900), "z ".repeat(900)));
+    world
+        .write("c.txt", b"caf\xe9 \x1b[2Jlatin\n")
+        .write("d.md", format!("{}needle {}", "é ".repeat(900), "z ".repeat(900)));
     let hits = json_of(&world, &["search", "symbol", "größe"]);
     assert_eq!(column(&hits, "snippet"), ["def größe():\n    pass", "class Größe {}"]);
     world.run(&["search", "lexical", "caf"]).ok().stdout_has("c.txt").stdout_lacks("\x1b");
@@ -126,7 +151,8 @@ fn files_are_read_as_people_save_them() {
 #[test]
 fn what_is_ignored_secret_or_elsewhere_stays_out() {
     let world = world();
-    let out = "git.txt own.txt old.txt .env a/prod.env tls.key credentials.json node_modules/a.js Cargo.lock ~/far/a.txt";
+    let out =
+        "git.txt own.txt old.txt .env a/prod.env tls.key secrets/db a.min.js node_modules/a.js Cargo.lock ~/far/a.txt";
     for path in out.split(' ').chain(["notes.md", ".github/ci.yml"]) {
         world.write(path, "zebrafish\n");
     }
@@ -140,9 +166,9 @@ fn what_is_ignored_secret_or_elsewhere_stays_out() {
 #[test]
 fn a_secret_in_code_can_be_neither_seen_nor_searched_for() {
     let (world, token, late) = (world(), format!("ghp_{}", "a1B2c3".repeat(6)), "qzjxkvw7hq93mmtp");
-    world.write("app.py", format!("github = '{token}'\nother = '{late}'\n"));
+    world.write("app.py", format!("github = '{token}'\nother = '{late}'\npassword = 'Xk29fj3kLm0qPz'\n"));
     wait_until_settled(&world, "app.py");
-    world.run(&["search", "lexical", "github"]).ok().stdout_has("[secret:").stdout_lacks(&token);
+    world.run(&["search", "lexical", "github"]).ok().stdout_has("[secret:").stdout_lacks(&token).stdout_lacks("Xk29");
     assert!(paths(&world, &["lexical", &token]).is_empty());
 
     // This one becomes known as a secret only after it was indexed.
@@ -258,7 +284,10 @@ fn the_index_accounts_for_itself() {
     world.run(&["index", "inspect", "3"]).exits(1).stderr_has("no such generation");
     assert_eq!(column(&json_of(&world, &["index", "files"]), "class"), ["source", "documentation"]);
     assert_eq!(column(&json_of(&world, &["index", "symbols"]), "name"), ["Policy", "parse_retry_after"]);
-    assert_eq!(json_of(&world, &["index", "stats"])[0], json!({"language": "markdown", "files": 1, "lines": 3, "chunks": 1}));
+    assert_eq!(
+        json_of(&world, &["index", "stats"])[0],
+        json!({"language": "markdown", "files": 1, "lines": 3, "chunks": 1})
+    );
     world.run(&["index", "rebuild"]).ok().stdout_has("2 added");
 
     let id = column(&json_of(&world, &["search", "retry"]), "id").remove(0);
@@ -282,4 +311,17 @@ fn prune_removes_only_the_indexes_of_workspaces_that_are_gone() {
     assert!(listed.len() == 1 && world.exists(&listed[0]));
     world.run(&["index", "prune", "--execute"]).ok();
     assert!(!world.exists(&listed[0]) && status(&world)["state"] == "ready");
+}
+
+#[test]
+fn a_new_worktree_clears_away_the_indexes_of_those_that_are_gone() {
+    let world = world();
+    world.write("a.rs", RETRY).run(&["index", "build"]).ok();
+    for name in ["~/first", "~/second"] {
+        world.sh(&format!("git worktree add -q {name}"));
+        world.qed(&["index", "build"]).dir(world.path(name)).run().ok();
+        world.sh(&format!("git worktree remove {name}"));
+    }
+    assert_eq!(column(&json_of(&world, &["index", "prune"]), "path").len(), 1);
+    assert_eq!(status(&world)["state"], "ready");
 }
