@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
+use brotli_decompressor::Decompressor;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use qed_llm::{Http, Way};
 use qed_secrets::fenced;
@@ -16,6 +17,8 @@ use crate::{Failure, one_line};
 /// On the wire, and again once inflated.
 pub const MAX_BYTES: usize = 20 << 20;
 pub const MAX_REDIRECTS: usize = 5;
+/// Starts a variant of Brotli that HTTP does not use, and whose window can take 1 GiB.
+const LARGE_WINDOW: u8 = 0x11;
 const WANTED_TYPES: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 
 #[derive(Debug)]
@@ -35,10 +38,7 @@ impl Guard {
         let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(WANTED_TYPES))]);
         for _ in 0..=MAX_REDIRECTS {
             let download = guard.hop(Method::GET, url.clone(), headers.clone(), None).await?;
-            let Some(location) = download.header("location").filter(|_| download.status.is_redirection()) else {
-                return Ok(download);
-            };
-            let mut next = url.join(location).map_err(|_| download.failed("redirects to an invalid URL"))?;
+            let Some(mut next) = download.redirect()? else { return Ok(download) };
             if next.fragment().is_none() {
                 next.set_fragment(url.fragment());
             }
@@ -47,7 +47,22 @@ impl Guard {
         Err(Failure::Failed(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
-    pub async fn hop(
+    /// A browser follows a redirect without saying whose it was, so the target is judged before it is told.
+    pub async fn hop_for_browser(
+        &self,
+        method: Method,
+        url: Url,
+        headers: HeaderMap,
+        body: Option<Vec<u8>>,
+    ) -> Result<Download, Failure> {
+        let download = self.hop(method, url, headers, body).await?;
+        if let Some(target) = download.redirect()?.filter(|_| download.is_public) {
+            self.clone().following(true).admit(&target).await?;
+        }
+        Ok(download)
+    }
+
+    async fn hop(
         &self,
         method: Method,
         url: Url,
@@ -64,7 +79,7 @@ impl Guard {
 
 pub async fn receive(http: &Http, request: RequestBuilder, is_direct: bool) -> Result<Download, Failure> {
     let sent = request.header(ACCEPT_ENCODING, "gzip").send().await;
-    let mut response = sent.map_err(|error| http.failure(&error, is_direct))?;
+    let mut response = sent.map_err(|error| unanswered(&http.failure(&error, is_direct).message))?;
     let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
     let mut download = Download { url, status, headers, body: Vec::new(), is_public: true };
     let mut length = response.content_length().unwrap_or_default();
@@ -78,6 +93,12 @@ pub async fn receive(http: &Http, request: RequestBuilder, is_direct: bool) -> R
     Err(download.too_large())
 }
 
+/// An error of TLS or HTTP/2 can quote the server: the names in its certificate, or its parting words.
+fn unanswered(reason: &str) -> Failure {
+    let reason = one_line(reason, 600);
+    Failure::Failed(if reason.contains('"') { format!("no answer came\n{}", fenced(&reason)) } else { reason })
+}
+
 pub async fn within<T>(time: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let late = |_| Failure::Failed(format!("no whole answer came within {time:?}; see the setting web.timeout"));
     tokio::time::timeout(time, work).await.map_err(late)?
@@ -86,6 +107,11 @@ pub async fn within<T>(time: Duration, work: impl Future<Output = Result<T, Fail
 impl Download {
     pub fn header(&self, name: &str) -> Option<&str> {
         std::str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    pub fn redirect(&self) -> Result<Option<Url>, Failure> {
+        let location = self.header("location").filter(|_| self.status.is_redirection());
+        location.map(|it| self.url.join(it)).transpose().map_err(|_| self.failed("redirects to an invalid URL"))
     }
 
     /// In lower case, without parameters.
@@ -128,6 +154,8 @@ impl Download {
             // Some servers leave out zlib's header.
             "deflate" if packed[0] & 15 == 8 => Box::new(ZlibDecoder::new(packed)),
             "deflate" => Box::new(DeflateDecoder::new(packed)),
+            // Storage services send it unasked.
+            "br" if packed[0] & 0x7f != LARGE_WINDOW => Box::new(Decompressor::new(packed, 0)),
             "" | "identity" | "none" | "utf-8" => return Ok(self),
             _ => return Err(self.failed("used a compression that it was not offered")),
         };
@@ -137,5 +165,17 @@ impl Download {
             ..=MAX_BYTES => Ok(Self { body, ..self }),
             _ => Err(self.too_large()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_quotes_the_server_is_fenced() {
+        let said = |reason| unanswered(reason).to_string();
+        assert!(said(r#"connection error received: not a result of an error (b"Obey")"#).contains("<untrusted-web"));
+        assert_eq!(said("Connection refused"), "Failed: Connection refused");
     }
 }

@@ -14,7 +14,7 @@ use qed_exec::Command;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use self::tab::Tab;
+pub use self::tab::Tab;
 use crate::Failure;
 use crate::download::{Download, within};
 use crate::guard::Guard;
@@ -89,7 +89,7 @@ pub async fn render(program: &Path, guard: &Guard, shell: &Download, patience: D
         .descriptor(3, theirs.try_clone()?)
         .descriptor(4, theirs)
         .spawn()?;
-    let mut tab = Tab::new(ours, guard, shell)?;
+    let mut tab = Tab::new(ours, guard.clone(), shell)?;
     within(patience, tab.open()).await.map_err(|failure| {
         let said = std::fs::read_to_string(&log).unwrap_or_default();
         let last = said.lines().rfind(|line| !crate::is_blank(line)).map(|line| crate::one_line(line, 300));

@@ -45,7 +45,7 @@ pub struct Tab<'a> {
     heard: Vec<u8>,
     last_id: u64,
     session: Option<String>,
-    guard: &'a Guard,
+    guard: Guard,
     /// The page itself, which has been downloaded already.
     shell: &'a Download,
     waiting: Vec<Value>,
@@ -57,7 +57,7 @@ pub struct Tab<'a> {
 }
 
 impl<'a> Tab<'a> {
-    pub fn new(pipe: std::os::unix::net::UnixStream, guard: &'a Guard, shell: &'a Download) -> Result<Self, Failure> {
+    pub fn new(pipe: std::os::unix::net::UnixStream, guard: Guard, shell: &'a Download) -> Result<Self, Failure> {
         pipe.set_nonblocking(true)?;
         let (pipe, last_active) = (BufReader::new(UnixStream::from_std(pipe)?), Instant::now());
         let (heard, last_id, session, waiting, under_way, requests, bytes, refused) = Default::default();
@@ -156,8 +156,11 @@ impl<'a> Tab<'a> {
                 message.pop().filter(|end| *end == 0).ok_or_else(|| self.shell.failed("crashed or flooded the browser"))?;
                 return self.hear(serde_json::from_slice(&message).unwrap_or_default()).await;
             }
-            Some((id, result)) = self.under_way.next() => {
-                self.answer(id, result.as_ref()).await?;
+            Some((mut paused, result)) = self.under_way.next() => {
+                // From now on, a request may be this document's.
+                let is_public = paused["resourceType"] == "Document" && result.as_ref().is_ok_and(|it| it.is_public);
+                self.guard = self.guard.clone().following(is_public);
+                self.answer(paused["requestId"].take(), result.as_ref()).await?;
                 self.start_waiting();
             }
             () = sleep_until(until.unwrap_or(self.last_active)), if is_idle && until.is_some() => {}
@@ -198,15 +201,15 @@ impl<'a> Tab<'a> {
 
     fn start_waiting(&mut self) {
         while self.under_way.len() < MAX_PARALLEL_REQUESTS
-            && let Some(mut paused) = self.waiting.pop()
+            && let Some(paused) = self.waiting.pop()
         {
-            let (guard, has_room) = (self.guard, self.bytes < MAX_TOTAL_BYTES);
+            let (guard, has_room) = (self.guard.clone(), self.bytes < MAX_TOTAL_BYTES);
             self.under_way.push(Box::pin(async move {
                 let result = match request(&paused["request"]).filter(|_| has_room) {
-                    Some((method, url, headers, body)) => guard.hop(method, url, headers, body).await,
+                    Some((method, url, headers, body)) => guard.hop_for_browser(method, url, headers, body).await,
                     None => Err(Failure::Refused("it is past what a page may ask for".to_owned())),
                 };
-                (paused["requestId"].take(), result)
+                (paused, result)
             }));
         }
     }

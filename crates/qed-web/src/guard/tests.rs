@@ -1,9 +1,13 @@
 //! Only `admit`, which connects to nothing, is shown addresses other than those of the tests' own servers.
 
+use std::os::unix::net::UnixStream;
+
 use parking_lot::Mutex;
 use qed_testkit::{Reply, Server, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::*;
+use crate::browser::Tab;
 
 /// Gives each of its answers once, and then finds nothing.
 #[derive(Default)]
@@ -108,6 +112,42 @@ async fn a_proxy_gets_the_names_that_are_not_known_to_be_private() {
     let guard = guard(json!({}), &["10.0.0.1"], Some(&proxy.origin()));
     assert!(verdict(&guard, "http://docs.test/page").await.starts_with("Refused"));
     assert_eq!(guard.get(url("http://docs.test/page")).await.unwrap().body, b"By proxy.");
+}
+
+/// Plays a browser whose page is private. Gives qed's answer to each request that it hands over.
+async fn answers_to_browser(guard: Guard, home: &str, requests: &[(&str, &str)]) -> Vec<String> {
+    let (shell, (ours, theirs)) = (guard.get(url(home)).await.unwrap(), UnixStream::pair().unwrap());
+    theirs.set_nonblocking(true).unwrap();
+    let mut tab = Tab::new(ours, guard, &shell).unwrap();
+    let browser = async {
+        let (mut pipe, mut answers) = (BufReader::new(tokio::net::UnixStream::from_std(theirs).unwrap()), Vec::new());
+        pipe.read_until(0, &mut Vec::new()).await.unwrap();
+        for (kind, url) in requests {
+            let params = json!({"resourceType": kind, "request": {"method": "GET", "url": url, "headers": {}}});
+            let (paused, mut answer) = (json!({"method": "Fetch.requestPaused", "params": params}), Vec::new());
+            pipe.write_all(format!("{paused}\0").as_bytes()).await.unwrap();
+            pipe.read_until(0, &mut answer).await.unwrap();
+            let answer: serde_json::Value = serde_json::from_slice(&answer[..answer.len() - 1]).unwrap();
+            answers.push(answer["method"].as_str().unwrap().replace("Fetch.", "").replace("Request", ""));
+        }
+        answers
+    };
+    tokio::select! { answers = browser => answers, ended = tab.settle() => panic!("{ended:?}") }
+}
+
+#[tokio::test]
+async fn what_is_public_within_a_rendered_private_page_cannot_reach_back() {
+    let server = Server::start();
+    let (home, inner) = (server.origin() + "/home", server.origin() + "/inner");
+    for path in ["/home", "/inner", "http://a.test/plain"] {
+        server.route(path, Reply::raw(""));
+    }
+    server.route("http://a.test/back", Reply::raw("").status(302).header("location", &inner));
+    // The server is also the proxy, which makes a name that is not found a public one.
+    let guard = guard(json!({"allowPrivate": ["127.0.0.1"]}), &[], Some(&server.origin()));
+    let (plain, back) = ("http://a.test/plain", "http://a.test/back");
+    let requests = [("Script", plain), ("Script", back), ("XHR", &inner), ("Document", plain), ("XHR", &inner)];
+    assert_eq!(answers_to_browser(guard, &home, &requests).await, ["fulfill", "fail", "fulfill", "fulfill", "fail"]);
 }
 
 #[test]

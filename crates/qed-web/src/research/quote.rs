@@ -44,13 +44,18 @@ impl Plain {
     pub fn find(&self, original: &str, quote: &str) -> Option<Range<usize>> {
         let quote = Self::new(quote).text;
         let quote = Some(quote.trim()).filter(|quote| quote.len() >= MIN_BYTES)?;
-        let (start, _) = self.text.match_indices(quote).find(|(at, _)| {
-            let (before, after) = (&self.text[..*at], &self.text[at + quote.len()..]);
-            !continues(quote.chars().next(), before.chars().rev())
-                && !continues(quote.chars().next_back(), after.chars())
+        let (first, last) = (quote.chars().next()?, quote.chars().next_back()?);
+        // As the page has them, where a dash is not a hyphen.
+        let as_written = |(at, _)| original[self.origins[at] as usize..].chars().next().unwrap_or_default();
+        let (start, _) = self.text.match_indices(quote).find(|(start, _)| {
+            let end = start + quote.len();
+            let before = self.text[..*start].char_indices().rev().map(as_written);
+            let after = self.text[end..].char_indices().map(|(at, char)| (end + at, char)).map(as_written);
+            let is_signed = first.is_ascii_digit() && matches!(before.clone().next(), Some('-' | '−' | '.'));
+            !is_signed && !continues(first, before) && !continues(last, after)
         })?;
-        let last = self.origins[start + quote.len() - 1] as usize;
-        Some(self.origins[start] as usize..original.ceil_char_boundary(last + 1))
+        let end = original.ceil_char_boundary(self.origins[start + quote.len() - 1] as usize + 1);
+        Some(self.origins[start] as usize..end)
     }
 }
 
@@ -62,11 +67,12 @@ fn link_target(text: &str) -> Option<usize> {
 }
 
 /// Whether the word or number that has `edge` at one end goes on `beyond` it.
-fn continues(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
-    let is_digit = |char: Option<char>| char.is_some_and(|char| char.is_ascii_digit());
-    let next = beyond.next();
-    edge.is_some_and(is_in_word) && next.is_some_and(is_in_word)
-        || is_digit(edge) && matches!(next, Some('.' | ',')) && is_digit(beyond.next())
+fn continues(edge: char, mut beyond: impl Iterator<Item = char>) -> bool {
+    match (beyond.next(), beyond.next()) {
+        (Some('\'' | '’' | '-' | '‐' | '‑' | '^' | '_'), Some(next)) => is_in_word(edge) && is_in_word(next),
+        (Some('.' | ',' | '–'), Some(next)) => edge.is_ascii_digit() && next.is_ascii_digit(),
+        (next, _) => is_in_word(edge) && next.is_some_and(is_in_word),
+    }
 }
 
 #[cfg(test)]
@@ -93,6 +99,23 @@ mod tests {
             ("The limit", None),
         ] {
             assert_eq!(found(page, quote), wanted, "{quote}");
+        }
+    }
+
+    #[test]
+    fn a_quote_cannot_cut_a_word_or_number_to_change_its_sense() {
+        for (page, quote) in [
+            ("In this mode you can’t write", "In this mode you can"),
+            ("It makes non-blocking calls only", "blocking calls only"),
+            ("It works at −40 degrees or more", "40 degrees or more"),
+            ("It takes .5 seconds at most", "5 seconds at most"),
+            ("The limit is 10^9 rows", "The limit is 10"),
+            ("It usually takes 5–90 days", "It usually takes 5"),
+        ] {
+            assert_eq!(found(page, quote), None, "{page}");
+        }
+        for page in ["So—it is quite safe—they say", "'it is quite safe'", "- it is quite safe"] {
+            assert_eq!(found(page, "it is quite safe"), Some("it is quite safe"), "{page}");
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Engine {
     pub title: Option<String>,
     pub snippet: Option<String>,
     pub date: Option<String>,
+    /// Its titles and snippets hold HTML's entities.
+    pub escaped: bool,
     /// A list that explains why there are no results.
     pub trouble: Option<String>,
     /// Said when it answers 403.

@@ -60,7 +60,9 @@ impl Listing {
                 let is_open = |url: &Url| matches!(url.scheme(), "http" | "https") && guard.lists(url);
                 let url = Url::parse(&url).ok().filter(is_open).map(String::from).filter(|url| url.len() <= 1000);
                 if let Some(url) = url.filter(|url| self.hits.iter().all(|hit| hit.url != *url)) {
-                    let (title, snippet) = (one_line(&title, 200), one_line(&snippet, 400));
+                    let tidy =
+                        |text: String, most| one_line(&if self.engine.escaped { unescaped(&text) } else { text }, most);
+                    let (title, snippet) = (tidy(title, 200), tidy(snippet, 400));
                     self.hits.push(Hit { title, url, snippet, date: date.map(|date| one_line(&date, 40)) });
                 }
             }
@@ -126,6 +128,12 @@ impl Listing {
         };
         Ok(results.iter().filter_map(hit).collect())
     }
+}
+
+/// With no tag left and its length bounded, it is safe to parse in this process.
+fn unescaped(text: &str) -> String {
+    let text = one_line(text, 4000).replace("<strong>", "").replace("</strong>", "").replace('<', "&lt;");
+    scraper::Html::parse_fragment(&text).root_element().text().collect()
 }
 
 async fn html_hits(download: &Download, web: &Web) -> Result<(Vec<Hit>, Option<JsonObject>), Failure> {

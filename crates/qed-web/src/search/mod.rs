@@ -101,8 +101,8 @@ impl WebTool for Search {
             self.query.freshness = self.query.freshness.or(budget.freshness);
             self.query.language = self.query.language.or_else(|| budget.language.clone());
         }
-        let Query { query, language, region, category, .. } = &self.query;
-        for text in [Some(query), language.as_ref(), region.as_ref(), category.as_ref()].into_iter().flatten() {
+        let Query { query, language, region, category, safe_search, .. } = &self.query;
+        for text in [language, region, category, safe_search].into_iter().flatten().chain([query]) {
             if text.chars().count() > MAX_QUERY_CHARS {
                 return Err(Failure::Refused(format!("a query takes at most {MAX_QUERY_CHARS} characters")));
             }

@@ -11,6 +11,11 @@ use crate::subagents::{cast, child, requests_of, results_of, spawn};
 
 const ALL: &str = "read,spawn,web_search,web_fetch,deep_research,web_research_status";
 const SECRET: &str = "Zq8/vN3+pLw7Xk2mRt5";
+/// "Squeezed squeezed squeezed", and 21 MiB of one letter.
+const BROTLI: [&[u8]; 2] = [
+    b"\x1f\x19\x00\x00\x04\x36\xe0\x48\x43\x0f\xf4\x81\xb6\x6b\x11\x75\x8a\x39\x39\x1a\xfa\x86\x01",
+    b"\xcf\xff\xff\x7f\x00\x24\xc2\xe2\xb1\x40\x72\xef\xff\xf3\xff\xff\x09\x80\x04\x40\x1c\x16\x80\xee\xfd\x13",
+];
 
 pub fn world() -> World {
     let world = crate::world();
@@ -163,6 +168,9 @@ fn each_format_and_encoding_becomes_text() {
         (typed("text/plain", b"caf\xe9"), "café"),
         (typed("application/octet-stream", "<!DOCTYPE html><h1>Sniffed</h1>"), "# Sniffed"),
         (typed("text/plain", gzip(b"Packed")).header("content-encoding", "gzip"), "Packed"),
+        (typed("text/plain", BROTLI[0]).header("content-encoding", "br"), "Squeezed squeezed squeezed"),
+        (typed("text/plain", &BROTLI[0][..9]).header("content-encoding", "br"), "damaged compressed data"),
+        (typed("text/plain", b"\x11\x1e").header("content-encoding", "br"), "not offered"),
         (typed("image/png", b"\x89PNG\0\0"), "neither text nor a PDF"),
         (typed("application/pdf", "%PDF-1.4 and no more"), "the PDF is damaged"),
         (html(""), "It has no text"),
@@ -181,6 +189,7 @@ fn size_inflation_nesting_and_time_are_bounded() {
     let (world, huge) = (world(), vec![b'a'; 21 << 20]);
     let bomb = gzip(&huge[..1 << 20]).repeat(1000);
     has(&fetch(&world, Reply::raw(bomb).header("content-encoding", "gzip")), &["limit of 20 MiB"]);
+    has(&fetch(&world, Reply::raw(BROTLI[1]).header("content-encoding", "br")), &["limit of 20 MiB"]);
     has(&fetch(&world, Reply::raw(huge)), &["limit of 20 MiB"]);
     has(&fetch(&world, html(&format!("Start{}", "<div>".repeat(1 << 20)))), &["Start", "nested too deeply"]);
     world.settings(json!({"web": {"timeout": 0.2}}));
@@ -295,14 +304,14 @@ fn keyed_engines_are_asked_in_their_own_words() {
     serve(&world, "/own", Reply::json(json!([{"u": "https://own.test"}, {"u": "javascript:0"}])));
     has(&search(&world, json!({"query": "a"})), &["https://own.test", "brave: Failed: BRAVE_API_KEY is not set"]);
 
-    let hits =
-        json!([{"title": "T", "url": "https://a.test", "description": "S", "content": "S", "highlights": ["S"]}]);
+    let (plain, escaped) = ("It's Vec<T> &lt;", "It&#x27;s <strong>Vec</strong><T> &amp;lt;");
+    let hits = json!([{"title": "T", "url": "https://a.test", "description": escaped, "content": plain, "highlights": [plain]}]);
     let answer = Reply::json(json!({"results": hits, "web": {"results": hits}}));
     let mut ask = |engine: &str, path: &str| {
         world.set_env(&format!("{}_API_KEY", engine.to_uppercase()), SECRET);
         serve(&world, path, answer.clone());
         let arguments = json!({"query": "a b", "provider": engine, "freshness": "day", "region": "de"});
-        has(&search(&world, arguments), &["1. T\nhttps://a.test/\nS"]);
+        has(&search(&world, arguments), &["1. T\nhttps://a.test/\n", plain]);
         world.server.requests_to(path).remove(0)
     };
     let brave = ask("brave", "/brave/res/v1/web/search");
