@@ -9,6 +9,8 @@ use qed_session::{Session, SessionError};
 
 use crate::{Events, Inbox, Person};
 
+type Variable = (String, Option<String>);
+
 /// A clone is another handle on the same conversation.
 #[derive(Clone)]
 pub struct Conversation {
@@ -16,6 +18,8 @@ pub struct Conversation {
     pub events: Events,
     pub inbox: Inbox,
     pub person: Person,
+    /// Set or removed for the commands that its tools run.
+    pub environment: Arc<Mutex<Vec<Variable>>>,
     session: Arc<Mutex<Session>>,
 }
 
@@ -24,7 +28,7 @@ impl Conversation {
     pub const TOLD: &str = "now_";
 
     pub fn new(cwd: PathBuf, session: Session, events: Events, inbox: Inbox, person: Person) -> Self {
-        Self { cwd, events, inbox, person, session: Arc::new(Mutex::new(session)) }
+        Self { cwd, events, inbox, person, environment: Arc::default(), session: Arc::new(Mutex::new(session)) }
     }
 
     pub fn session(&self) -> MutexGuard<'_, Session> {

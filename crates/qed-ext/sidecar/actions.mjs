@@ -5,7 +5,7 @@ import { ask, call, explain, notify } from "./link.mjs";
 import { currentModel } from "./models.mjs";
 import { buildSystemPrompt, promptOptions } from "./prompt.mjs";
 import { append, sessionManager } from "./session.mjs";
-import { activeTools, allTools, executeTool } from "./tools.mjs";
+import { activeTools, allTools, callableTools, executeTool } from "./tools.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
 /**
@@ -147,8 +147,8 @@ export function bind(host) {
       },
       getSystemPrompt: () => run.prompt ?? buildSystemPrompt(promptOptions(runner)),
       getSystemPromptOptions: () => promptOptions(runner),
-      executeTool,
-      getCallableTools: () => allTools(runner).filter((/** @type {any} */ tool) => activeTools().includes(tool.name)),
+      executeTool: (...given) => executeTool(host, ...given),
+      getCallableTools: () => callableTools(runner),
     },
   );
 
@@ -175,7 +175,9 @@ export function bind(host) {
         summarize && customInstructions ? [id, customInstructions] : [id],
         flags,
       );
-      if (label && !cancelled) sessionManager.appendLabelChange(id, label);
+      const leaf = sessionManager.getLeafEntry();
+      const summary = summarize && leaf?.type === "branch_summary" ? leaf : undefined;
+      if (label && !cancelled) sessionManager.appendLabelChange(summary?.id ?? id, label);
       return { cancelled };
     },
     reload: () => obey("reload").then(() => {}),

@@ -5,7 +5,7 @@ import { currentModel } from "./models.mjs";
 import { agent } from "./pi.mjs";
 import { buildSystemPrompt, promptOptions, usualPrompt } from "./prompt.mjs";
 import { sessionManager } from "./session.mjs";
-import { directCallError, prepared, prepareLoadout } from "./tools.mjs";
+import { directCallError, passUpdate, prepared, prepareLoadout } from "./tools.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
 
@@ -186,6 +186,11 @@ const ADAPTERS = {
     return runner.emitToolResult(/** @type {any} */ (Object.fromEntries(present)));
   },
 
+  tool_execution_update(runner, event) {
+    passUpdate(event);
+    return runner.emit(event);
+  },
+
   async user_bash(runner, event, signal) {
     const given = await runner.emitUserBash({ ...event, cwd: process.cwd() });
     if (!given?.operations) return given?.result;
@@ -244,6 +249,7 @@ const ADAPTERS = {
     };
     const [branchEntries, willRetry] = [sessionManager.getBranch(), reason === "overflow"];
     const customInstructions = focus || undefined;
+    run.isCompactionOwn = false;
     /** @type {any} */
     const result = await runner.emit({
       type,
@@ -263,7 +269,9 @@ const ADAPTERS = {
     return runner.emit({ ...event, compactionEntry, fromExtension: run.isCompactionOwn });
   },
 
-  async session_before_tree(runner, { type, targetId, userWantsSummary }, signal) {
+  session_compact_failed: (runner, event) => runner.emit({ ...event, fromExtension: run.isCompactionOwn }),
+
+  async session_before_tree(runner, { type, targetId, userWantsSummary, focus }, signal) {
     const [branch, kept] = [sessionManager.getBranch(), new Set(sessionManager.getBranch(targetId))];
     const preparation = {
       targetId,
@@ -271,6 +279,7 @@ const ADAPTERS = {
       commonAncestorId: branch.findLast((entry) => kept.has(entry))?.id ?? null,
       entriesToSummarize: branch.filter((entry) => !kept.has(entry)),
       userWantsSummary,
+      customInstructions: focus || undefined,
     };
     return runner.emit({ type, preparation, signal });
   },

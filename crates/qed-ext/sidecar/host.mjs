@@ -2,6 +2,7 @@
 
 import { fileURLToPath } from "node:url";
 import { bind, handedOver } from "./actions.mjs";
+import { shareEnvironment } from "./environment.mjs";
 import { beginRun, dispatch, endRun, subscriptions } from "./events.mjs";
 import { call, explain, listen, notify, serve, warnOnce } from "./link.mjs";
 import { loginCommands } from "./logins.mjs";
@@ -9,7 +10,7 @@ import { modelRegistry } from "./models.mjs";
 import { importExtension, machinery } from "./pi.mjs";
 import * as providers from "./providers.mjs";
 import { sessionManager } from "./session.mjs";
-import { describeTools, loadoutEvents, runTool } from "./tools.mjs";
+import { describeTools, runTool, toolEvents } from "./tools.mjs";
 import { plainUI } from "./ui.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").Extension} Extension */
@@ -37,7 +38,7 @@ const host = {
     if (stage === "loading") return;
     if (providers.isUnprepared()) providers.prepare().then(host.publish);
     const commands = [...offered(), ...loginCommands()].map(([name, command]) => [name, command.description ?? ""]);
-    const [events, tools] = [[...subscriptions(extensions), ...loadoutEvents(host.runner)], describeTools(host.runner)];
+    const [events, tools] = [[...subscriptions(extensions), ...toolEvents(host.runner)], describeTools(host.runner)];
     if (tools.some((tool) => tool.prepares)) events.push("tool_call");
     if (host.renderers) events.push(...host.renderers.events(host.runner));
     if (stage === "started") screen?.refresh(extensions.some(({ shortcuts }) => shortcuts.size > 0));
@@ -154,6 +155,7 @@ async function pendingTools() {
 /** @param {import("./link.mjs").Handler} handler @returns {import("./link.mjs").Handler} */
 const whole = (handler) => async (params, request) => {
   const result = await handler(params, request);
+  shareEnvironment();
   await handedOver();
   return result;
 };
@@ -167,7 +169,8 @@ serve({
     return load();
   },
   start: whole(start),
-  end: ({ reason }) => host.runner.emit({ type: "session_shutdown", reason }),
+  end: ({ reason, targetSessionFile }) =>
+    host.runner.emit({ type: "session_shutdown", reason, targetSessionFile: targetSessionFile ?? undefined }),
   exit: () => void setImmediate(() => process.exit(0)),
   event: whole((event, { signal }) => {
     if (event.type === "project_trust") return judgeTrust(event);

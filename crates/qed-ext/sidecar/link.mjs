@@ -50,7 +50,7 @@ export function ask(method, params, { during, signal } = {}) {
   return new Promise((resolve, reject) => {
     socket.write(encode({ id, method, params, during }));
     awaited.set(id, { resolve, reject });
-    signal?.addEventListener("abort", () => notify("withdraw", id), { once: true });
+    signal?.addEventListener("abort", () => notify("withdraw", id, during), { once: true });
   });
 }
 

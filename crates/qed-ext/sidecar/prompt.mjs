@@ -15,7 +15,9 @@ const untagged = (section) => section?.split("\n").slice(1, -1).join("\n") ?? ""
 export function promptOptions(runner) {
   const { sections, contextFiles, skills } = call("promptParts");
   const tools = runner.getAllRegisteredTools().map((tool) => tool.definition);
+  const { id, name, provider } = call("model")?.[0] ?? {};
   return {
+    model: id && { id, name, provider },
     selectedTools: runner.getActiveTools(),
     hiddenTools: [],
     toolSnippets: Object.fromEntries(tools.flatMap((it) => (it.promptSnippet ? [[it.name, it.promptSnippet]] : []))),

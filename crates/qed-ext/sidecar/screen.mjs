@@ -1,5 +1,6 @@
 // `ctx.ui` on qed's screen, and the keys that qed passes on.
 
+import { suggest } from "./arguments.mjs";
 import { bytesOf } from "./keys.mjs";
 import { ask, call, explain, notify, show, warnOnce } from "./link.mjs";
 import { point } from "./mouse.mjs";
@@ -269,6 +270,7 @@ export function hear({ view: newer, insert, input }) {
   noteMeasured();
   if (view.branch !== branch) for (const listener of branchListeners) listener();
   if (insert) screenUI.setEditorText([insert, screenUI.getEditorText()].filter(Boolean).join("\n\n"));
+  if (newer && !editor()) suggest(runner);
   left = "nothing";
   try {
     if (input?.mouse) left = point(input.mouse) ? "nothing" : "everything";

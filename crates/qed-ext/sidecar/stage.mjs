@@ -164,11 +164,24 @@ export function showOverlay(component, given) {
   };
 }
 
+/** Members that would disturb a screen that qed owns. @param {string} names */
+const inert = (names) => Object.fromEntries(names.split(" ").map((name) => [name, () => {}]));
+
 /** The `tui` that a component is given. @type {any} */
 export const tui = {
   mode: "regular",
   children: [],
+  fullRedraws: 0,
+  ...inert("addChild removeChild clear setShowHardwareCursor setClearOnShrink"),
+  ...inert("setTerminalColorSchemeNotifications setSuspendSignalHandler"),
+  getClearOnShrink: () => false,
+  onTerminalColorSchemeChange: () => () => {},
+  queryTerminalColors: async () => ({}),
+  render: () => [],
   terminal: {
+    ...inert("start stop moveBy hideCursor showCursor clearLine clearFromCursor clearScreen"),
+    ...inert("setProgress setProgramStatus"),
+    drainInput: async () => {},
     get columns() {
       return view.columns;
     },

@@ -5,8 +5,10 @@ import { ai } from "./pi.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionRunner} Runner */
 
-/** The request of qed's under which each call runs. @type {Map<string, number | undefined>} */
+/** Each call's request of qed's, and how many calls it has made. @type {Map<string, { request?: number, calls: number }>} */
 const running = new Map();
+/** The calls that tools are making. @type {Set<{ callerId: string, name: string, input: any, onUpdate?: Function }>} */
+const followers = new Set();
 
 /** @param {Runner} runner */
 export function describeTools(runner) {
@@ -58,6 +60,7 @@ export function allTools(runner) {
       parameters,
       outputSchema,
       promptGuidelines,
+      reachesTools: definition.reachesTools,
       namespace,
       annotations,
       exposure,
@@ -77,7 +80,7 @@ export async function runTool(runner, { name, id, input, cwd }, request) {
   // A subagent may work in a copy of the project.
   Object.defineProperty(context, "cwd", { value: cwd });
   const update = (/** @type {unknown} */ partial) => notify("update", partial, request.id);
-  running.set(id, request.id);
+  running.set(id, { request: request.id, calls: 0 });
   try {
     return (await tool.execute(id, input, request.signal, update, context)) ?? {};
   } finally {
@@ -85,21 +88,53 @@ export async function runTool(runner, { name, id, input, cwd }, request) {
   }
 }
 
-/** `ctx.executeTool`. @param {string} callerId @param {string} name @param {any} input @returns {Promise<any>} */
-export async function executeTool(callerId, name, input) {
-  const toolCall = { type: "toolCall", id: `${callerId}/0`, name, arguments: input };
+/** `ctx.tools`. @param {Runner} runner @returns {any[]} */
+export function callableTools(runner) {
+  const active = activeTools();
+  return allTools(runner).filter((/** @type {any} */ { name, exposure }) =>
+    exposure === "direct" ? active.includes(name) : ["codemode", "deferred"].includes(exposure),
+  );
+}
+
+/**
+ * `ctx.executeTool`.
+ * @param {import("./actions.mjs").Host} host @param {string} callerId @param {string} name @param {any} input
+ * @param {{ signal?: AbortSignal, onUpdate?: Function }} [options] @returns {Promise<any>}
+ */
+export async function executeTool(host, callerId, name, input, { signal, onUpdate } = {}) {
+  const caller = running.get(callerId);
+  const toolCall = { type: "toolCall", id: `${callerId}/${caller ? ++caller.calls : 0}`, name, arguments: input };
+  const follower = { callerId, name, input, onUpdate };
   try {
-    if (!running.has(callerId)) throw new Error("the calling tool has returned");
-    return { toolCall, ...(await ask("executeTool", [name, input], { during: running.get(callerId) })) };
+    if (!caller) throw new Error("the calling tool has returned");
+    if (host.runner.getToolDefinition(name)?.exposure === "model-only") throw new Error(`Tool ${name} not found`);
+    signal?.throwIfAborted();
+    if (onUpdate && followers.add(follower).size === 1) host.publish();
+    return { toolCall, ...(await ask("executeTool", [name, input], { during: caller.request, signal })) };
   } catch (error) {
     return { toolCall, result: { content: [{ type: "text", text: explain(error) }], details: {} }, isError: true };
+  } finally {
+    followers.delete(follower);
   }
 }
 
-/** The events by which qed asks for what the tools have to say of the loadout. @param {Runner} runner */
-export const loadoutEvents = (runner) =>
+/** Passes a partial result to the tool that made the call. @param {any} event */
+export function passUpdate({ toolCallId, toolName, args, partialResult }) {
+  for (const { callerId, name, input, onUpdate } of followers) {
+    const isIts = toolCallId.startsWith(`${callerId}/`) && name === toolName;
+    if (isIts && JSON.stringify(input) === JSON.stringify(args)) onUpdate?.(partialResult);
+  }
+}
+
+/** The events that qed has to send for the tools' sake. @param {Runner} runner */
+export const toolEvents = (runner) =>
   runner.getAllRegisteredTools().flatMap(({ definition: { prepareLoadout, directCallError } }) => {
-    return [...(prepareLoadout ? ["prepare_loadout"] : []), ...(directCallError ? ["direct_call_error"] : [])];
+    const wanted = {
+      prepare_loadout: prepareLoadout,
+      direct_call_error: directCallError,
+      tool_execution_update: followers.size,
+    };
+    return Object.entries(wanted).flatMap(([event, isWanted]) => (isWanted ? event : []));
   });
 
 /**
@@ -110,12 +145,10 @@ function opinions(runner, consult) {
   /** @type {[any[], string[]]} */
   const [registered, active] = [allTools(runner), activeTools()];
   const named = (/** @type {string} */ name) => registered.find((tool) => tool.name === name);
-  const isCallable = (/** @type {any} */ { name, exposure }) =>
-    exposure === "direct" ? active.includes(name) : ["codemode", "deferred"].includes(exposure);
   const loadout = {
     registered,
     declared: active.map(named),
-    callable: registered.filter(isCallable),
+    callable: callableTools(runner),
     getExposure: (/** @type {string} */ name) => named(name)?.exposure ?? "direct",
     getNamespace: (/** @type {string} */ name) => named(name)?.namespace,
     getPromptGuidelines: (/** @type {string} */ name) => named(name)?.promptGuidelines ?? [],

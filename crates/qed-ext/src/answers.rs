@@ -21,6 +21,7 @@ impl Extensions {
             "session" => return session(&context, &params),
             "append" => return append(&context, read(params)?),
             "send" => json!(self.send(read(params)?)?),
+            "environment" => json!(change_environment(&context, read(params)?)),
             "model" => json!(self.state.lock().model),
             "admit" => return self.admit(read(params)?),
             "record" => json!(self.record(read(params)?)),
@@ -118,6 +119,13 @@ impl Extensions {
             self.announce("model_select", || json!({"model": model, "previousModel": before, "source": source})).await;
         }
     }
+}
+
+fn change_environment(context: &Context, changes: Vec<(String, Option<String>)>) {
+    for (name, value) in &changes {
+        value.iter().for_each(|value| context.shaper.secrets.learn_if_secret(name, value));
+    }
+    *context.conversation.environment.lock() = changes;
 }
 
 /// What the sidecar's copy lacks. It names the session that it has, and its last entry if it wants entries.

@@ -50,7 +50,8 @@ fn foretell(harness: &Harness, name: &str, arguments: &Arguments) -> Option<(&'s
         ("fork", Some(entry)) => fork(entry.clone(), if arguments.has("--at") { "at" } else { "before" }),
         ("clone", None) => fork(harness.conversation.session().leaf()?.to_owned(), "at"),
         ("tree", Some(target)) if !arguments.has("--show") => {
-            let fields = json!({"targetId": target, "userWantsSummary": arguments.has("--summarize")});
+            let (summarizes, focus) = (arguments.has("--summarize"), arguments.words[1..].join(" "));
+            let fields = json!({"targetId": target, "userWantsSummary": summarizes, "focus": focus});
             Some(("session_before_tree", fields, ""))
         }
         _ => None,
@@ -86,6 +87,7 @@ impl Extensions {
             }
             return Ok(Some(report));
         };
+        let ending = json!({"reason": reason, "targetSessionFile": fields["targetSessionFile"]});
         let mut said = Value::Null;
         if self.wants(event) {
             let fields = with_whole_ids(harness, fields, cancel).await;
@@ -103,7 +105,7 @@ impl Extensions {
             return harness.plain_command(name, arguments, cancel).await.map(Some);
         }
         // The old session must still be there when it ends, so one that is not left after all starts again.
-        if let Err(fault) = self.request("end", json!({"reason": reason}), "session_shutdown").await {
+        if let Err(fault) = self.request("end", ending, "session_shutdown").await {
             self.warn(fault).await;
         }
         let report = harness.plain_command(name, arguments, cancel).await;

@@ -143,7 +143,7 @@ impl Hook for Extensions {
         }
     }
 
-    async fn edit_call(&self, _: &Run<'_>, call: &mut Cow<'_, ToolCall>) -> Result<(), String> {
+    async fn edit_call(&self, run: &Run<'_>, call: &mut Cow<'_, ToolCall>) -> Result<(), String> {
         let refused = |fault| format!("Not run: {fault}");
         let mut said = self.emit("tool_call", || of_call(call)).await.map_err(refused)?;
         if said["block"] == true {
@@ -153,6 +153,9 @@ impl Hook for Extensions {
         if let Some(input) = read(said["input"].take()).map_err(refused)? {
             call.to_mut().arguments = input;
         }
+        // A subagent has a conversation of its own.
+        let changes = self.context().conversation.environment.lock().clone();
+        *run.conversation.environment.lock() = changes;
         Ok(())
     }
 

@@ -21,5 +21,5 @@ mod watch;
 
 pub use extensions::{Context, Discovered, Extensions, Launch, Mode};
 pub use overseer::needs_extensions;
-pub use runtime::PI_VERSION;
+pub use runtime::{PI_VERSION, check_node};
 pub use tools::NAMESPACE;

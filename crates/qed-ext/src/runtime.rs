@@ -26,6 +26,8 @@ macro_rules! scripts {
 
 const SCRIPTS: &[(&str, &str)] = scripts![
     "actions.mjs",
+    "arguments.mjs",
+    "environment.mjs",
     "events.mjs",
     "host.mjs",
     "keys.mjs",

@@ -1,12 +1,14 @@
 //! The extensions' tools, and their say in which tools are on.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use qed_agent::{
-    CallContext, Claim, Effect, Exposure, Namespace, Offer, Permit, Tool, ToolOutput, ToolSource, Toolbox, async_trait,
+    CallContext, CancellationToken, Claim, Effect, Exposure, Namespace, Offer, Permit, Tool, ToolOutput, ToolSource,
+    Toolbox, async_trait,
 };
 use qed_llm::{JsonObject, Part, ToolSpec};
 use serde::Deserialize;
@@ -69,7 +71,7 @@ impl OwnTool {
         let (sidecar, shaper) = (extensions.sidecar()?, extensions.context().shaper.clone());
         let params = json!({"name": self.name(), "id": call.id, "input": arguments, "cwd": call.cwd.to_string_lossy()});
         let (mut pending, inner) = (sidecar.ask("tool", params), call.cancel.child_token());
-        let (id, mut nested) = (pending.id, FuturesUnordered::new());
+        let (id, mut nested, mut cancels) = (pending.id, FuturesUnordered::new(), HashMap::new());
         let mut given_up = std::pin::pin!(async {
             call.cancel.cancelled().await;
             sidecar.notify("abort", id.into());
@@ -79,14 +81,17 @@ impl OwnTool {
             tokio::select! {
                 heard = pending.next() => match heard {
                     Heard::Answer(answer) => break answer,
+                    Heard::Meanwhile(Incoming { method, params, .. }) if method == "withdraw" => {
+                        cancels.get(&params.as_u64()).into_iter().for_each(CancellationToken::cancel);
+                    }
                     Heard::Meanwhile(Incoming { id: None, params, .. }) => {
                         let Returned { content, details, .. } = read(params).unwrap_or_default();
                         let text = ToolOutput::text(shaper.secrets.mask(&Part::join(&content)));
                         (call.progress)(ToolOutput { details, ..text });
                     }
                     Heard::Meanwhile(Incoming { id, params, .. }) => {
-                        let inner = &inner;
-                        nested.push(async move { sidecar.reply(id, relayed(params, call, inner).await) });
+                        let cancel = cancels.entry(id).or_insert(inner.child_token()).clone();
+                        nested.push(async move { sidecar.reply(id, relayed(params, call, &cancel).await) });
                     }
                 },
                 Some(()) = nested.next() => {}
@@ -104,7 +109,7 @@ impl OwnTool {
 }
 
 /// A call that the tool makes to another, past every hook.
-async fn relayed(params: Value, call: &CallContext<'_>, cancel: &qed_agent::CancellationToken) -> Answer {
+async fn relayed(params: Value, call: &CallContext<'_>, cancel: &CancellationToken) -> Answer {
     let (name, arguments): (String, JsonObject) = read(params)?;
     let relay = call.relay.ok_or("a tool that another has called cannot call tools")?;
     let toolbox = relay.toolbox(|namespace| name.starts_with(&namespace.name)).await;

@@ -69,6 +69,10 @@ impl Shared {
             None if call.permit == Permit::Inspect => return command.env_clear().env("PATH", SYSTEM_PATH).cwd("/"),
             None => command,
         };
+        let command = call.conversation.environment.lock().iter().fold(command, |command, (name, value)| match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        });
         let command = command.envs(self.settings.variables.iter().cloned());
         let withheld = WITHHELD.iter().chain(qed_secrets::WITHHELD);
         let command = withheld.fold(command.envs(UNATTENDED), Command::env_remove);

@@ -1,9 +1,12 @@
 //! Extensions' own requests, and their say in trust, tools, servers and the session's tree.
 
+use std::collections::BTreeSet;
+
 use qed_testkit::{Reply, Value, Wire, World, json};
 
 use super::extensions::{MODEL, call, done, rewrite, with, world};
-use super::protocol_package;
+use super::{PI, QED, installed, protocol_package};
+use crate::subagents::{cast, child, results_of, spawn};
 use crate::usage::{column, paid};
 
 /// Each way in which an extension can ask a model, as a function of `ctx`.
@@ -164,4 +167,92 @@ fn every_name_of_pis_libraries_is_the_same_module() {
         pi.on('session_start', (_, { modelRegistry: it }) => console.log(it.getProvider('openai').id, it.getProviderAuthStatus('test').configured));",
     );
     assert_eq!(world.play([done()], &[]).ok().stderr, "function 1\n".repeat(4) + "openai true\n");
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn commands_get_what_an_extension_changes_in_the_environment() {
+    let mut world = with(
+        "Object.assign(process.env, { MOOD: 'calm', OWN_TOKEN: 'Zq8vN3pLw7Xk2mRt5', PATH: '/mine:' + process.env.PATH });
+        pi.on('tool_call', () => void delete process.env.DOOMED);",
+    );
+    world.set_env("DOOMED", "here");
+    let look = Reply::bash("echo $MOOD ${DOOMED-gone} $OWN_TOKEN $PATH");
+    cast(&world, [("go", vec![look.clone(), spawn([child("kid", json!({}))])]), ("kid", vec![look])]);
+    world.run(&["-p", "go"]).ok();
+    for said in ["go", "kid"].map(|agent| results_of(&world, agent).remove(0)) {
+        assert!(said.starts_with("calm gone ") && said.contains(" /mine:"), "{said}");
+        assert!(!said.contains("Zq8") && !said.contains("sidecar"), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn a_tool_lists_follows_and_cancels_the_calls_that_it_makes() {
+    for agent in [QED, PI] {
+        let world = with(
+            "pi.registerTool(tool('shy', () => text('ran'), { exposure: 'model-only' }));
+            pi.registerTool(tool('inner', (id, _, signal, update) => new Promise((resolve) => {
+                signal.addEventListener('abort', () => resolve(text('stopped')));
+                update(text('half'));
+            }), { exposure: 'codemode' }));
+            pi.registerTool(tool('outer', async (id, _, s, u, ctx) => {
+                const stop = new AbortController(), said = ctx.tools.map((it) => it.name).filter((it) => /shy|inner/.test(it));
+                const onUpdate = (partial) => (said.push(partial.content[0].text), stop.abort());
+                const { toolCall } = await ctx.executeTool('inner', {}, { signal: stop.signal, onUpdate });
+                return text([...said, toolCall.id.replace(id, ''), (await ctx.executeTool('shy', {})).isError].join(' '));
+            }));",
+        );
+        world.server.script([call("outer"), done()]);
+        agent(&world, &["-p", "go"]).run().ok();
+        assert_eq!(world.server.last_request().results(), ["inner half /1 true"]);
+    }
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn a_command_names_the_focus_and_the_label_of_a_summary() {
+    let world = with(
+        "pi.on('session_before_tree', ({ preparation }) => ({ summary: { summary: preparation.customInstructions } }));
+        pi.registerCommand('back', { handler: (_, ctx) => ctx.navigateTree(
+            ctx.sessionManager.getBranch().find((it) => it.message?.role === 'assistant').id,
+            { summarize: true, customInstructions: 'the cats', label: 'mine' }) });",
+    );
+    world.play([done()], &[]).ok();
+    world.play([done()], &["-c"]).ok();
+    world.run(&["-c", "-p", "/back"]).ok();
+    let summary = last_entry(&world, "branch_summary");
+    assert_eq!((&summary["summary"], &last_entry(&world, "label")["targetId"]), (&json!("the cats"), &summary["id"]));
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn events_and_contexts_have_the_fields_that_they_have_under_pi() {
+    let types = installed("pi/node_modules/@earendil-works/pi-coding-agent/dist/core/extensions/types.d.ts");
+    let body = format!(
+        r#"const note = (name, object) => {{ for (const key in object) if (object[key] !== undefined) fs.appendFileSync('../seen', `${{name}}.${{key}}\n`); }};
+        for (const [, name] of fs.readFileSync({types:?}, 'utf8').matchAll(/ on\(event: "(\w+)"/g))
+            pi.on(name, (event) => void [event, event.preparation, event.systemPromptOptions, event.context].forEach((it) => note(name, it)));
+        pi.registerTool(tool('own', (id, _, s, update, ctx) => (note('tool', ctx), update(text('')), text('Ran.'))));
+        pi.registerCommand('tour', {{ async handler(_, ctx) {{
+            Object.entries({{ pi, ctx, ui: ctx.ui, model: ctx.model }}).forEach((it) => note(...it));
+            pi.setSessionName('A name');
+            const {{ id }} = ctx.sessionManager.getBranch().find((it) => it.message?.role === 'assistant');
+            const file = ctx.sessionManager.getSessionFile();
+            await new Promise((onComplete, onError) => ctx.compact({{ customInstructions: 'Briefly', onComplete, onError }}));
+            await ctx.navigateTree(id, {{ summarize: true, customInstructions: 'Briefly' }});
+            await ctx.fork(id, {{ position: 'at', withSession: (next) => next.switchSession(file) }});
+        }} }});"#
+    );
+    let [ours, theirs] = [QED, PI].map(|agent| {
+        let (world, mut replies) = (with(&body), [done(), call("own")].into_iter());
+        world.settings(json!({"compaction": {"keepRecentTokens": 1}}));
+        world.server.script_with(move |_| replies.next().unwrap_or_else(done));
+        for words in [&["-p", "go"][..], &["-c", "-p", "go"], &["-c", "-p", "/tour"]] {
+            agent(&world, words).run().ok();
+        }
+        BTreeSet::from_iter(world.read("../seen").lines().map(str::to_owned))
+    });
+    assert!(theirs.contains("session_before_switch.reason") && theirs.contains("session_compact.reason"));
+    assert_eq!(Vec::from_iter(theirs.difference(&ours)), [""; 0]);
 }

@@ -3,6 +3,7 @@
 use qed_testkit::{Reply, Terminal, World, eventually, json};
 
 use super::extensions::{call, done, rewrite, with};
+use super::installed;
 
 /// A world with this extension, which also says when it has started.
 fn ready(body: &str) -> World {
@@ -164,4 +165,35 @@ fn an_extension_asks_about_trust() {
     world.write(".pi/extensions/theirs.ts", "export default () => console.log('theirs ran');");
     let terminal = world.terminal(&["qed"]);
     terminal.expect("Let it in?").expect("Enter").type_keys("\r").expect("theirs ran");
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn a_command_completes_its_arguments() {
+    let world = ready(
+        "pi.registerCommand('fly', { handler: (words, { ui }) => ui.notify(`off to ${words}.`), getArgumentCompletions: async (typed) =>
+            ['Lima', 'Lisbon', 'Oslo'].filter((it) => it.startsWith(typed)).map((value) => ({ value, label: value.toUpperCase() })) })",
+    );
+    let terminal = open(&world);
+    terminal.type_keys("/fly L").expect("→ LIMA");
+    eventually("the list is that of the draft", || {
+        let screen = terminal.screen();
+        screen.contains("LISBON") && !screen.contains("OSLO")
+    });
+    terminal.type_keys("\x1b[B\t").expect("/fly Lisbon").type_keys("\r").expect("off to Lisbon.");
+    terminal.type_keys("/fly O").expect("→ OSLO").type_keys("\r").expect("off to O.");
+}
+
+#[test]
+#[ignore = "needs pi"]
+fn a_component_gets_every_member_that_pis_types_promise() {
+    let folder = installed("pi/node_modules/@earendil-works/pi-tui/dist");
+    let world = ready(&format!(
+        r"const members = (file, name) => fs.readFileSync({folder:?} + file, 'utf8').split(`interface ${{name}} `)[1].split('\n}}')[0].match(/(?<=^ {{4}}(readonly |get )?)\w+(?=[(:])/gm);
+        pi.on('session_start', (_, {{ ui }}) => ui.setWidget('w', (tui) => {{
+            const all = [...members('/tui.d.ts', 'TUI').map((it) => [it, tui]), ...members('/terminal.d.ts', 'Terminal').map((it) => [it, tui.terminal])];
+            return {{ render: () => [`${{all.length}} but [${{all.flatMap(([name, owner]) => name in owner ? [] : name)}}]`] }};
+        }}))"
+    ));
+    open(&world).expect("41 but []");
 }
