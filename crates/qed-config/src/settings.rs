@@ -113,6 +113,7 @@ sections! {
         /// The operator's caps on every mission, by the name of a budget.
         governance: BTreeMap<String, f64> = BTreeMap::new(),
         missions: Missions = Missions::default(),
+        routing: Routing = Routing::default(),
         cluster: Cluster = Cluster::default(),
         fleet: Fleet = Fleet::default(),
         spec: Spec = Spec::default(),
@@ -160,6 +161,7 @@ sections! {
         double_escape_action: DoubleEscape = DoubleEscape::Tree,
         #[serde(deserialize_with = "values::any_case")]
         tree_filter_mode: TreeFilter = TreeFilter::Default,
+        branch_summary: BranchSummary = BranchSummary::default(),
         #[serde(deserialize_with = "values::any_case")]
         fullscreen_exit_output: ExitOutput = ExitOutput::Transcript,
         #[serde(deserialize_with = "values::any_case")]
@@ -194,6 +196,12 @@ sections! {
         escalate_to: Option<String> = None,
     }
 
+    Routing {
+        /// The least share of its tasks that a strategy must get verified.
+        min_success: f64 = 0.2,
+        trials: bool = true,
+    }
+
     Cluster {
         /// Temporal's. With none, missions run on this machine.
         address: Option<String> = None,
@@ -218,6 +226,10 @@ sections! {
     Fleet {
         /// How long an agent's events and answered messages are kept, if not until it is destroyed.
         keep_days: Option<f64> = None,
+    }
+
+    BranchSummary {
+        skip_prompt: bool = false,
     }
 
     Notices {

@@ -18,7 +18,7 @@ use crate::facts::Facts;
 use crate::limits::{RepeatLimit, TurnLimit};
 use crate::models::{self, Handover, InUse, Pick};
 use crate::settle::{self, Recovery};
-use crate::{Commands, ModelFlags, Models, Overseer, PromptFlags, aside, system_prompt};
+use crate::{Commands, ModelFlags, Models, Overseer, PromptFlags, Router, aside, system_prompt};
 
 /// The further tools that a session's state calls for, such as those of a goal.
 pub type ToolsOnDemand = Box<dyn Fn(&mut Session) -> Vec<Arc<dyn Tool>> + Send + Sync>;
@@ -54,6 +54,7 @@ pub struct Harness {
     pub conversation: Conversation,
     pub commands: Commands,
     pub store: Store,
+    pub router: Option<Arc<dyn Router>>,
     pub(crate) sessions: Sessions,
     pub(crate) compactor: Arc<Compactor>,
     pub(crate) shell: Arc<dyn Tool>,
@@ -130,6 +131,7 @@ impl Harness {
             handover,
             is_from_afar: AtomicBool::new(false),
             overseer: None,
+            router: None,
         }
     }
 
@@ -162,6 +164,7 @@ impl Harness {
     }
 
     pub async fn plain_prompt(&self, content: Vec<Part>, cancel: &CancellationToken) -> Result<Outcome, CommandError> {
+        cancel.run_until_cancelled(self.consult_router(&content)).await.ok_or_else(Stop::cancelled)??;
         let mut run = self.start_run(cancel).await?;
         run.is_answer = self.is_from_afar.swap(false, Ordering::Relaxed);
         Ok(self.carry_out(run, content).await)

@@ -18,6 +18,6 @@ mod system_prompt;
 pub use commands::{Commands, session_table, settings_refusal};
 pub use excerpt::clip;
 pub use harness::{Harness, Reload, Setup, ToolsOnDemand};
-pub use models::{ModelFlags, Models};
+pub use models::{ModelFlags, Models, Router};
 pub use overseer::{Cut, Overseer};
 pub use system_prompt::PromptFlags;

@@ -57,7 +57,7 @@ pub struct Configured {
     pub servers: Vec<ServerConfig>,
     /// Why an entry or a file was skipped.
     pub problems: Vec<String>,
-    pub(crate) warnings: Vec<String>,
+    pub warnings: Vec<String>,
     pub(crate) declines_codemode: bool,
 }
 

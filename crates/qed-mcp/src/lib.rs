@@ -21,7 +21,7 @@ mod tool;
 mod web;
 
 pub use command::COMMANDS;
-pub use config::Configured;
+pub use config::{Configured, Source, Transport, global_file, project_file};
 pub use content::Shaper;
 pub use hub::Hub;
 pub use server::Context;

@@ -162,7 +162,7 @@ impl Hosts {
         foreign.into_iter().filter_map(place).collect()
     }
 
-    fn path(&self, name: &str) -> io::Result<PathBuf> {
+    pub fn path(&self, name: &str) -> io::Result<PathBuf> {
         Self::check_name(name).map(|()| self.0.join(format!("{name}.json")))
     }
 

@@ -2,6 +2,7 @@
 //! session's, else the settings', else whatever can be found.
 
 mod borrow;
+mod router;
 mod switch;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ use qed_session::{EntryKind, Session, SessionError};
 use qed_slots::{Priority, Turns};
 use serde_json::{Value, json};
 
+pub use self::router::Router;
 pub(crate) use self::switch::{Handover, InUse, Pick, Wishes};
 
 #[derive(Clone, Default)]
@@ -222,11 +224,7 @@ impl<'a> Models<'a> {
         if let Some(model) = self.restore(saved, flags, &Wishes::default(), conversation).await {
             return Ok(Choice { model, thinking: None });
         }
-        let default = Wanted {
-            model: self.settings.default_model.clone(),
-            provider: self.settings.default_provider.clone(),
-            ..Wanted::default()
-        };
+        let default = self.by_default();
         let mut scoped = self.scoped(scope_of(flags, &Wishes::default(), self.settings));
         if !scoped.is_empty() {
             let is_default = |Choice { model, .. }: &Choice| {
@@ -241,6 +239,16 @@ impl<'a> Models<'a> {
             return Err(CommandError::Usage(format!("no model matches --models {}", flags.scope.join(","))));
         }
         self.registry.choose(&default, &self.http).await.map_err(CommandError::failed)
+    }
+
+    /// The model for a user who names none.
+    pub async fn usual(&self) -> Result<Model, CommandError> {
+        Ok(self.registry.choose(&self.by_default(), &self.http).await.map_err(CommandError::failed)?.model)
+    }
+
+    fn by_default(&self) -> Wanted {
+        let (model, provider) = (self.settings.default_model.clone(), self.settings.default_provider.clone());
+        Wanted { model, provider, ..Wanted::default() }
     }
 
     /// A session's own model, if it can be used.

@@ -2,6 +2,7 @@
 
 mod away;
 mod history;
+mod inspect;
 mod missions;
 
 use std::collections::HashMap;
@@ -74,7 +75,7 @@ impl Journal {
 
     fn open_as(state_dir: &Path, is_passing: bool) -> Result<Self> {
         qed_files::create_private_dir(state_dir)?;
-        let mut connection = Connection::open(state_dir.join("journal.db"))?;
+        let mut connection = Connection::open(Self::file(state_dir))?;
         connection.busy_timeout(PATIENCE)?;
         if is_passing {
             connection.pragma_update(None, "synchronous", "OFF")?;

@@ -16,6 +16,7 @@ mod results;
 mod watch;
 mod workers;
 
+pub use self::cluster::configured as configured_cluster;
 pub use self::command::{COMMANDS, MissionCommand};
 pub use self::desk::{Budget, Desk, models, vet, worker};
 pub use self::mission::MISSION;

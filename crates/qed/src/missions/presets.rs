@@ -6,6 +6,7 @@ use clap::Subcommand;
 use qed_agent::{CommandError, Events, Report, Status, Stop};
 use qed_mission::{Mission, Plan, Task};
 use qed_roles::Roles;
+use qed_routing::{Strategy, Topology};
 use qed_session::Session;
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use super::planner::Planner;
 use crate::cli::Hidden;
 use crate::families::{Call, Exit, Family};
 use crate::setup::{self, Parts};
-use crate::signals;
+use crate::{routing, signals};
 
 pub const ORCHESTRATOR: Family = Family {
     name: "orchestrator",
@@ -78,7 +79,7 @@ struct Proposal {
 }
 
 impl Wish {
-    fn plan(self, call: &Call, tasks: Vec<Task>) -> Result<Plan, CommandError> {
+    fn plan(self, call: &Call) -> Result<Plan, CommandError> {
         let gate = &call.flags.gate;
         let plan = Plan {
             goal: self.goal.join(" "),
@@ -89,7 +90,6 @@ impl Wish {
             setup: self.setup,
             carry: self.carry,
             budget: self.budget.amounts()?,
-            tasks,
             ..Plan::default()
         };
         plan.check().map(|()| plan).map_err(CommandError::Usage)
@@ -98,7 +98,7 @@ impl Wish {
 
 impl Proposal {
     fn plan(self, call: &Call) -> Result<Plan, CommandError> {
-        let mut plan = self.job.plan(call, Vec::new())?;
+        let mut plan = self.job.plan(call)?;
         if let Some(given) = self.proposal {
             let planner = Planner::new(&call.config()?, &Mission::orchestrated(plan.clone()))?;
             plan.tasks = proposed(&given)
@@ -126,16 +126,35 @@ fn proposed(given: &str) -> Result<Vec<Task>, String> {
 }
 
 async fn orchestrate(mut call: Call) -> Exit {
-    match call.subcommand()? {
-        Orchestrator::Start { proposal, how } => launch(proposal.plan(&call)?, Mission::orchestrated, call, &how).await,
-        Orchestrator::Preview(proposal) => {
-            let mut plan = proposal.plan(&call)?;
-            if plan.tasks.is_empty() {
-                plan.tasks = ask_planner(&mut call, &Mission::orchestrated(plan.clone())).await?;
-            }
-            call.print(&Report::text(format!("{:#}", json!(plan)), json!(plan)))
-        }
+    let (proposal, how) = match call.subcommand()? {
+        Orchestrator::Start { proposal, how } => (proposal, Some(how)),
+        Orchestrator::Preview(proposal) => (proposal, None),
+    };
+    let mut plan = proposal.plan(&call)?;
+    let crew = Crew::check(&call)?;
+    let fits = |topology: &Topology| match topology {
+        Topology::Orchestrator => true,
+        Topology::Agent => plan.tasks.is_empty(),
+        Topology::Cavecrew => plan.tasks.is_empty() && crew.is_fit(),
+    };
+    let topologies: Vec<_> = Topology::ALL.into_iter().filter(fits).collect();
+    let routed = routing::steer(&mut call, &mut plan, &topologies).await?;
+    let topology = routed.as_ref().map_or(Topology::Orchestrator, |strategy| strategy.topology);
+    if topology == Topology::Cavecrew {
+        crew.staff(&mut plan);
     }
+    let is_planned = topology == Topology::Orchestrator;
+    if let Some(how) = how {
+        return launch(plan, if is_planned { Mission::orchestrated } else { Mission::new }, call, &how).await;
+    }
+    if is_planned && plan.tasks.is_empty() {
+        plan.tasks = ask_planner(&mut call, &Mission::orchestrated(plan.clone())).await?;
+    }
+    if let Some(Strategy { model, .. }) = routed {
+        plan.tasks.iter_mut().for_each(|task| _ = task.model.get_or_insert_with(|| model.clone()));
+        plan.models.extend(plan.tasks.is_empty().then_some(model));
+    }
+    call.print(&Report::text(format!("{:#}", json!(plan)), json!(plan)))
 }
 
 async fn ask_planner(call: &mut Call, mission: &Mission) -> Result<Vec<Task>, CommandError> {
@@ -165,38 +184,54 @@ async fn ask_planner(call: &mut Call, mission: &Mission) -> Result<Vec<Task>, Co
     }
 }
 
-async fn cavecrew(call: Call) -> Exit {
-    let tasks: Vec<Task> = serde_json::from_str(CAVECREW_TASKS).map_err(CommandError::failed)?;
-    let roles = Roles::load(&call.config()?);
-    let judge = |task: &Task| {
-        let role = roles.get(task.role.as_deref().unwrap_or_default())?;
-        match (task.id == "build", role.read_only) {
-            (true, false) if role.max_files.is_some_and(|files| files <= 2) => Ok(()),
-            (true, _) => Err("it must be able to write, and to two files at most".to_owned()),
-            (false, is_read_only) => is_read_only.then_some(()).ok_or("it must be read-only".to_owned()),
+/// The cavecrew's tasks, each with what keeps its role from playing the part.
+struct Crew(Vec<(Task, Option<String>)>);
+
+impl Crew {
+    fn check(call: &Call) -> Result<Self, CommandError> {
+        let tasks: Vec<Task> = serde_json::from_str(CAVECREW_TASKS).map_err(CommandError::failed)?;
+        let roles = Roles::load(&call.config()?);
+        let judge = |task: &Task| {
+            let role = roles.get(task.role.as_deref().unwrap_or_default())?;
+            match (task.id == "build", role.read_only) {
+                (true, false) if role.max_files.is_some_and(|files| files <= 2) => Ok(()),
+                (true, _) => Err("it must be able to write, and to two files at most".to_owned()),
+                (false, is_read_only) => is_read_only.then_some(()).ok_or("it must be read-only".to_owned()),
+            }
+        };
+        Ok(Self(tasks.iter().map(|task| (task.clone(), judge(task).err())).collect()))
+    }
+
+    fn is_fit(&self) -> bool {
+        self.0.iter().all(|(_, fault)| fault.is_none())
+    }
+
+    fn staff(self, plan: &mut Plan) {
+        plan.tasks = self.0.into_iter().map(|(task, _)| task).collect();
+        for build in plan.tasks.iter_mut().filter(|task| task.id == "build") {
+            (build.goal, build.checks) = (format!("{}\n\n{}", plan.goal, build.goal), plan.checks.clone());
         }
-    };
-    let faults: Vec<_> = tasks.iter().map(|task| judge(task).err()).collect();
+        // A task that repairs the whole would not be held to two files.
+        plan.retries.insert(qed_mission::Class::Repair, 0);
+    }
+}
+
+async fn cavecrew(mut call: Call) -> Exit {
+    let crew = Crew::check(&call)?;
     let Cavecrew::Run { job, how } = call.subcommand()? else {
-        let rows = tasks.iter().zip(&faults);
-        let data =
-            rows.clone().map(|(task, fault)| json!({"task": task.id, "role": task.role, "fault": fault})).collect();
-        let rows = rows.map(|(task, fault)| {
+        let data = crew.0.iter().map(|(task, fault)| json!({"task": task.id, "role": task.role, "fault": fault}));
+        let rows = crew.0.iter().map(|(task, fault)| {
             [task.id.clone(), task.role.clone().unwrap_or_default(), fault.clone().unwrap_or("ok".into())]
         });
-        return Ok(call
-            .print(&Report::table(["task", "role", "state"], rows, data))?
-            .max(faults.iter().any(Option::is_some).into()));
+        let report = Report::table(["task", "role", "state"], rows, data.collect());
+        return Ok(call.print(&report)?.max((!crew.is_fit()).into()));
     };
-    if faults.iter().any(Option::is_some) {
+    if !crew.is_fit() {
         return Err(CommandError::failed("a role cannot play its part; `qed cavecrew validate` says which"));
     }
-    let mut plan = job.plan(&call, tasks)?;
-    for build in plan.tasks.iter_mut().filter(|task| task.id == "build") {
-        (build.goal, build.checks) = (format!("{}\n\n{}", plan.goal, build.goal), plan.checks.clone());
-    }
-    // A task that repairs the whole would not be held to two files.
-    plan.retries.insert(qed_mission::Class::Repair, 0);
+    let mut plan = job.plan(&call)?;
+    routing::steer(&mut call, &mut plan, &[Topology::Cavecrew]).await?;
+    crew.staff(&mut plan);
     launch(plan, Mission::new, call, &how).await
 }
 

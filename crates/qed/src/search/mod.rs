@@ -60,7 +60,7 @@ pub struct Embeddings {
 
 impl Searcher {
     /// Must be called within the runtime.
-    fn new(config: &Config, sandbox: &Sandbox, secrets: &Secrets) -> Result<Self, CommandError> {
+    pub fn new(config: &Config, sandbox: &Sandbox, secrets: &Secrets) -> Result<Self, CommandError> {
         let root = sandbox.workspace().map(Path::to_owned).ok_or_else(|| {
             CommandError::Usage("the home directory, or one above it, is not indexed; search from a project".into())
         })?;

@@ -74,6 +74,17 @@ pub fn not_ruled_out(mut tools: Vec<Arc<dyn Tool>>, flags: &Flags, config: &Conf
     tools
 }
 
+/// Whether the flags or settings turn on a tool that is off by default. `None` if they leave that open.
+pub fn is_settled(name: &str, flags: &Flags, config: &Config) -> Option<bool> {
+    let listed = config.settings.default_tools.as_ref().map(|list| select_tools(&[name], &[""; 0], list).tools);
+    let listed = listed.unwrap_or_default();
+    match &flags.tools.tools {
+        Some(list) => Some(!select_tools(&[name], &listed, &canonical(list)).tools.is_empty()),
+        None if !Bans::new(flags, config).among(&[name]).is_empty() => Some(false),
+        None => (!listed.is_empty()).then_some(true),
+    }
+}
+
 /// What keeps a tool off that would come on by itself.
 pub struct Bans {
     bans_all: bool,
