@@ -20,7 +20,7 @@ pub const GLOBAL_ONLY: [&str; 11] = [
 ];
 
 /// Keys that pi reads or writes, now or in an earlier version, and qed has no use for.
-const PI_ONLY: &str = "$schema branchSummary cacheWarming collapseChangelog deviceId enableAnalytics \
+const PI_ONLY: &str = "$schema branchSummary.reserveTokens cacheWarming collapseChangelog deviceId enableAnalytics \
     enableInstallTelemetry extensionChangelogVersions lastChangelogVersion markdown notices.cacheWarming \
     notices.compactionCosts notices.reasoningDrops radiusIntroShown retry.maxDelayMs \
     retry.provider selfUpdateCommand sessionShareDestination showCacheMissNotices showHardwareCursor \

@@ -125,10 +125,14 @@ fn merge(below: &mut Object, above: &Object) {
     }
 }
 
-/// Rewrites the spellings of earlier versions of pi.
+/// Rewrites the spellings of earlier versions of pi, and Jensen's.
 fn modernise(values: &mut Object) {
     if let Some(mode) = values.shift_remove("queueMode") {
         values.entry("steeringMode").or_insert(mode);
+    }
+    if let Some(tools) = values.get_mut("tools").and_then(|it| it.as_object_mut()?.remove("defaultActiveToolNames")) {
+        values.retain(|key, rest| key != "tools" || rest.as_object().is_some_and(|rest| !rest.is_empty()));
+        values.entry("defaultTools").or_insert(tools);
     }
     if let Some(Value::Object(skills)) = values.get_mut("skills") {
         let (commands, dirs) = (skills.remove("enableSkillCommands"), skills.remove("customDirectories"));

@@ -1,4 +1,4 @@
-//! `/login`, `/logout` and `/setup`.
+//! `/login`, `/logout`, `/setup` and `/llama`.
 
 use qed_agent::{Arguments, Command, CommandError, CommandSpec, Host, Needs, Report, Stop};
 use qed_config::Dirs;
@@ -17,6 +17,12 @@ pub const COMMANDS: &[CommandSpec] = &[
         name: "setup",
         usage: "[provider|key|model|base_url] [VALUE]",
         summary: "Choose a provider, a key and a model",
+        needs: Needs::Nothing,
+    },
+    CommandSpec {
+        name: "llama",
+        usage: "[load|unload|download MODEL]",
+        summary: "List or manage the models of llama.cpp's router",
         needs: Needs::Nothing,
     },
 ];
@@ -49,6 +55,7 @@ impl Command for Logins {
                 ("login", [] | [_]) => desk.login(words.first().copied(), method).await,
                 ("logout", [] | [_]) => desk.logout(words.first().copied()).await,
                 ("setup", [] | [_] | [_, _]) => desk.setup(words.first().copied(), words.get(1).copied()).await,
+                ("llama", words) => desk.llama(words).await,
                 _ => Err(CommandError::Arguments),
             }
         };

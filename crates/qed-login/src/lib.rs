@@ -6,6 +6,7 @@ mod commands;
 mod desk;
 mod device;
 mod keys;
+mod llama;
 mod setup;
 mod sign_in;
 mod standing;

@@ -1,5 +1,6 @@
 //! Where sessions are kept, and how one is found.
 
+mod adopt;
 mod scan;
 mod shelves;
 

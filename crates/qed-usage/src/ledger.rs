@@ -1,5 +1,7 @@
 //! The record of every request: JSON lines that are only ever appended, in a file for each day of UTC.
 
+mod adopt;
+
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -15,13 +17,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::summary::{Summary, Total};
 
-pub(crate) const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 /// Far more than any line that qed writes. A longer one is damage, and is not held in memory.
 const MAX_LINE: u64 = 64 << 10;
 const FILES_PER_THREAD: usize = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Line<'a> {
+pub struct Line<'a> {
     pub v: u32,
     pub time: Timestamp,
     #[serde(borrow)]

@@ -15,7 +15,7 @@ use qed_agent::{CommandSpec, Host};
 pub use crate::accounts::Accounts;
 pub use crate::audit::ContextAudit;
 pub use crate::budget::Outlook;
-pub use crate::ledger::Ledger;
+pub use crate::ledger::{Ledger, Line, VERSION};
 pub use crate::purse::Purse;
 pub use crate::summary::Total;
 pub use crate::watch::CacheWatch;

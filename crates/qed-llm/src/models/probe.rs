@@ -42,8 +42,16 @@ impl Probe {
     }
 
     pub async fn post<T: DeserializeOwned>(&self, url: String, body: Value, timeout: Duration) -> Option<T> {
-        let request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string());
-        self.send(request.timeout(timeout)).await.ok()
+        self.send(self.posting(url, &body).timeout(timeout)).await.ok()
+    }
+
+    /// Like [`post`](Self::post), but waits as long as its caller does, and says what went wrong.
+    pub async fn order(&self, url: String, body: Value) -> Result<(), String> {
+        self.send::<Value>(self.posting(url, &body)).await.map(drop)
+    }
+
+    fn posting(&self, url: String, body: &Value) -> RequestBuilder {
+        self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string())
     }
 
     /// Like [`get`](Self::get), but waits as long as its caller does, and says what went wrong.

@@ -85,16 +85,7 @@ fn archive(journal: &Journal, id: &str, agent_dir: &Path, mut learned: Vec<Lesso
         let keep = |name: &str, text: &str| {
             qed_files::write_atomic(own_file(root, &format!("{SPECS}/{id}/{name}"))?, text.as_bytes())
         };
-        let file = own_file(root, LESSONS)?;
-        fs::create_dir_all(root.join(OWN))?;
-        let lines: String = learned.iter().map(|lesson| format!("{}\n", json!(lesson))).collect();
-        // An editor may have left the last line without its end.
-        let gap = fs::read(&file).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
-        File::options()
-            .append(true)
-            .create(true)
-            .open(file)?
-            .write_all(format!("{}{lines}", if gap { "\n" } else { "" }).as_bytes())?;
+        append_lessons(root, &learned)?;
         let contract = mission.contract.as_deref().map(|plan| Plan { hidden_checks: Vec::new(), ..plan.clone() });
         let mut signed = json!({"contract": contract, "hash": mission.contract_hash(), "signature": mission.signature});
         secrets.mask_json(&mut signed["contract"]);
@@ -110,6 +101,15 @@ fn archive(journal: &Journal, id: &str, agent_dir: &Path, mut learned: Vec<Lesso
     let mut shown = views::show(journal, &record);
     shown.data["lessons"] = json!(learned);
     Ok(shown)
+}
+
+pub fn append_lessons(root: &Path, lessons: &[Lesson]) -> io::Result<()> {
+    let file = own_file(root, LESSONS)?;
+    fs::create_dir_all(root.join(OWN))?;
+    let lines: String = lessons.iter().map(|lesson| format!("{}\n", json!(lesson))).collect();
+    // An editor may have left the last line without its end.
+    let gap = if fs::read(&file).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n')) { "\n" } else { "" };
+    File::options().append(true).create(true).open(file)?.write_all(format!("{gap}{lines}").as_bytes())
 }
 
 /// A file in the project's `.qed`. A clone, or the work under review, may have put a link in its place.

@@ -12,7 +12,7 @@ use qed_agent::{CommandError, Report, Stop};
 use qed_mission::{Event, Plan, Signature};
 use serde_json::json;
 
-pub use self::close::{abandon, accept, discard, own_file};
+pub use self::close::{abandon, accept, append_lessons, discard, own_file};
 pub use self::documents::{Grade, Opinion, packet, spec};
 pub use self::flags::Change;
 pub use self::lessons::{LESSONS, Lesson, lessons};

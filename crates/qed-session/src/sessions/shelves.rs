@@ -49,8 +49,11 @@ impl Sessions {
 
     /// Like [`Self::find`], in the trash.
     pub fn find_deleted(&self, wanted: &str, cwd: &Path) -> Result<PathBuf, SessionError> {
-        let dirs = self.dirs().into_iter().flat_map(with_archive);
-        self.find_in(dirs.flat_map(|dir| children(&dir.join(TRASH))), wanted, cwd)
+        self.find_in(self.trash_dirs(), wanted, cwd)
+    }
+
+    pub(super) fn trash_dirs(&self) -> impl Iterator<Item = PathBuf> {
+        self.dirs().into_iter().flat_map(with_archive).flat_map(|dir| children(&dir.join(TRASH)))
     }
 
     /// Names a session that is not open. It keeps its place among the others.

@@ -51,7 +51,8 @@ pub fn offer(commands: &mut Vec<Offered>) {
 
 impl App {
     pub(super) fn run_line(&mut self, text: String, follows_up: bool) {
-        let name = text.trim().strip_prefix('/').unwrap_or_default();
+        let line = text.trim();
+        let name = line.strip_prefix('/').unwrap_or(if matches!(line, "exit" | "quit") { line } else { "" });
         match table().into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) {
             Some((.., Does::Open(open))) => open(&mut self.desk),
             Some((.., Does::Act(act))) => act(self),

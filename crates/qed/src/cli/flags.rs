@@ -28,6 +28,8 @@ qed [OPTIONS] [@FILE]... [WORDS]...   talk to the agent; with -p or a pipe, once
        qed eval run|harvest|compare|...      measure models on tasks with known answers
        qed auth login|logout|list|check      sign in to providers
        qed mcp add|remove|list|login|logout  manage MCP servers
+       qed import jarv|zense                 bring over what another agent kept
+       qed doctor [TOPIC]                    find what is wrong with the set-up
        qed usage [session|day|week|...]      show what was spent
        qed update [--extensions|--models]    update qed, its packages, or prices and limits
        qed completions bash|zsh|fish|man     print completions for a shell, or the man page
@@ -78,7 +80,7 @@ pub struct Flags {
     #[arg(short = 'C', long, value_name = "DIR", value_parser = path)]
     pub cwd: Option<PathBuf>,
     /// Override a setting for this run; keys may be dotted
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, alias = "config", value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// Settings, credentials and sessions [default: ~/.pi/agent]
     #[arg(long, value_name = "DIR", value_parser = path)]
@@ -86,6 +88,9 @@ pub struct Flags {
     /// Fetch and install nothing from the network, as with PI_OFFLINE=1
     #[arg(long)]
     offline: bool,
+    /// Do not look for a newer qed, as with PI_SKIP_VERSION_CHECK=1
+    #[arg(long)]
+    no_update_check: bool,
     /// qed's own state [default: ~/.qed]
     #[arg(long, value_name = "DIR", value_parser = path)]
     pub state_dir: Option<PathBuf>,
@@ -288,7 +293,7 @@ pub struct ToolFlags {
 #[derive(Clone, clap::Args)]
 pub struct ContextFlags {
     /// Replace the system prompt
-    #[arg(long, visible_alias = "system", value_name = "TEXT|FILE", allow_hyphen_values = true)]
+    #[arg(short, long, visible_alias = "system", value_name = "TEXT|FILE", allow_hyphen_values = true)]
     pub system_prompt: Option<String>,
     /// Replace the system prompt with a file
     #[arg(long, value_name = "FILE", value_parser = path, conflicts_with = "system_prompt")]
@@ -311,6 +316,9 @@ pub struct ContextFlags {
     /// Leave out AGENTS.md and its kin (-nc)
     #[arg(long)]
     pub no_context_files: bool,
+    /// Leave out the project's instructions and the state of its repository
+    #[arg(long)]
+    no_project_context: bool,
     /// Trust this project's .pi directory for this run
     #[arg(short, long, overrides_with = "no_approve")]
     pub approve: bool,
@@ -397,6 +405,8 @@ impl Flags {
             self.tools.sandbox.as_ref().map(|mode| format!("sandbox={mode}")),
             self.screen.tui_mode.as_ref().map(|mode| format!("tuiMode={mode}")),
             self.screen.use_theme.as_ref().map(|name| format!("theme={}", serde_json::json!(name))),
+            self.context.no_project_context.then(|| "contextFiles=global".to_owned()),
+            self.context.no_project_context.then(|| "context.git=false".to_owned()),
             self.io.no_color.then(|| "color=false".to_owned()),
         ];
         self.set.iter().cloned().chain(shorthands.into_iter().flatten()).collect()
@@ -405,7 +415,8 @@ impl Flags {
     /// The flags that stand for a variable.
     pub fn variables(&self) -> impl Iterator<Item = (&str, &OsStr)> {
         let agent_dir = self.agent_dir.iter().map(|directory| ("PI_CODING_AGENT_DIR", directory.as_os_str()));
-        agent_dir.chain(self.offline.then_some(("PI_OFFLINE", OsStr::new("1"))))
+        let switches = [(self.offline, "PI_OFFLINE"), (self.no_update_check, "PI_SKIP_VERSION_CHECK")];
+        agent_dir.chain(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| (name, OsStr::new("1"))))
     }
 
     pub fn trust(&self) -> Option<bool> {

@@ -7,6 +7,7 @@ mod generate;
 mod hidden;
 mod profile;
 mod sentence;
+mod synonyms;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -58,6 +59,7 @@ pub enum Style {
 
 pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]) -> Result<Invocation, clap::Error> {
     let mut arguments: Vec<_> = arguments.collect();
+    synonyms::replace(&mut arguments);
     if let Some(at) = arguments.iter().position(|argument| argument == "mcp")
         && let Ok(flags) = Flags::try_parse_from(&arguments[..=at])
         && flags.words == ["mcp"]

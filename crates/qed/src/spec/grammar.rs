@@ -136,6 +136,9 @@ impl Verb {
     pub fn parse(line: &str) -> Result<Self, CommandError> {
         let grammar =
             Self::augment_subcommands(Command::new("/spec").no_binary_name(true)).disable_help_subcommand(true);
+        // pi-zense has a long run's commands apart.
+        let is_long_run = |rest: &&str| ["status", "resume", "abandon"].contains(&word(rest).0);
+        let line = line.trim_start().strip_prefix("longrun ").filter(is_long_run).unwrap_or(line);
         let (first, rest) = word(line);
         let words = match grammar.find_subcommand(first).map(Command::get_name) {
             None if first.is_empty() => vec!["status"],

@@ -10,6 +10,9 @@ const FOCUSED: &str = "Summarise, with a focus";
 /// Runs `line` as chosen, and closes the tree. Cancelling goes back to the tree.
 pub fn offer(line: String, desk: &mut Desk) {
     let run = |line, desk: &mut Desk| desk.effects.extend([Effect::Close, Effect::Run(line)]);
+    if desk.settings().branch_summary.skip_prompt {
+        return run(line, desk);
+    }
     let options = vec![
         option(NONE, "The model hears nothing of it"),
         option(PLAIN, "What it tried, and what it taught"),

@@ -202,3 +202,26 @@ fn a_live_evaluation_records_a_failure_as_one() {
     assert_eq!([&attempt["grade"], &attempt["verdict"]], ["fail", "failed"], "{run}");
     assert!(attempt["tokens"].as_u64().unwrap() > 0 && attempt["cost"] == 0.0, "{run}");
 }
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn a_routers_models_are_listed_loaded_and_unloaded() {
+    let mut world = world();
+    world.run(&["/llama"]).exits(1).stderr_has("no llama.cpp router answers");
+    world.sh(&format!("mkdir models && ln -s '{}' models/tiny.gguf", installed("model/model.gguf").display()));
+    let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+    let port = free.expect("a free port").port();
+    let flags = format!("--host 127.0.0.1 --port {port} --offline --models-dir models --ctx-size {WINDOW} --threads 1");
+    let _router = world.program(installed("llama/bin/llama-server"), &Vec::from_iter(flags.split(' '))).start();
+    world.set_env("QED_LOCAL_SERVERS", format!("llama.cpp=127.0.0.1:{port}"));
+    let becomes = |state: &str| {
+        let listed = format!("{}\n", json!([{"id": "tiny", "state": state}]));
+        eventually(state, || world.run(&["/llama", "--json"]).stdout == listed);
+    };
+    becomes("unloaded");
+    world.run(&["/llama", "load", "huge"]).exits(1).stderr_has("no model `huge`");
+    for (verb, state) in [("load", "loaded"), ("unload", "unloaded")] {
+        world.run(&["/llama", verb, "tiny"]).ok();
+        becomes(state);
+    }
+}

@@ -125,6 +125,19 @@ fn the_tree_filters_folds_labels_and_copies() {
 }
 
 #[test]
+fn the_offer_of_a_summary_can_be_skipped_and_a_bare_quit_leaves() {
+    let world = branched();
+    let terminal = open(&world, &["-c", "--set", "branchSummary.skipPrompt=true"]);
+    shows(terminal.enter("/tree"), "7 of 7");
+    lacks(terminal.type_keys("rewrite go").type_keys(ENTER), " of 7");
+    shows(&terminal, "Rewrite it in Go");
+    world.server.script([Reply::text("Done again.")]);
+    shows(terminal.enter(", please"), "Done again.").enter("quit");
+    terminal.wait().ok();
+    assert!(world.server.last_request().mentions("Rewrite it in Go, please"));
+}
+
+#[test]
 fn choosing_a_prompt_offers_a_summary_and_returns_it_to_the_editor() {
     let world = branched();
     world.server.script([Reply::text("Rust was tried."), Reply::text("Done again.")]);
