@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times `qed index build` and warm searches, each from the start of the process to its end.
 
-The workspace is made of whole directories of source files, drawn by seed from those given. The query is embedded by
-the real model. The chunks get random vectors, which cost as much to search, unless --embed asks for real ones.
+The workspace is made of whole directories of source files, drawn by seed. The query is embedded by the real model. The
+chunks get random vectors, which cost as much to search, unless --embed asks for real ones. Needs git and GNU time.
 """
 
 import argparse
@@ -14,12 +14,16 @@ import sqlite3
 import statistics
 import struct
 import subprocess
+import sysconfig
 import time
 from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+TOOLS = Path(os.environ.get("QED_CI_TOOLS", Path.home() / ".cache/qed-ci"))
+# Rust and C, Python, Go, and JavaScript and TypeScript.
+SOURCES = [Path.home() / ".cargo/registry/src", Path(sysconfig.get_path("stdlib")), TOOLS / "go", TOOLS / "pi"]
 SUFFIXES = {".rs", ".py", ".js", ".ts", ".go", ".java", ".c", ".h", ".cpp", ".cs"}
 # Larger files are mostly generated, and so few of them would make the walk look cheap.
 MAX_FILE_BYTES = 200_000
@@ -33,12 +37,16 @@ QUERIES = {
 }
 
 
-def fill(root: Path, sources: list[Path], lines: int) -> None:
+def draw_folders(sources: list[Path]) -> list[list[Path]]:
     folders: dict[Path, list[Path]] = {}
     for file in sorted(file for source in sources for file in source.rglob("*") if file.suffix in SUFFIXES):
         if file.is_file() and file.stat().st_size < MAX_FILE_BYTES:
             folders.setdefault(file.parent, []).append(file)
-    for number, files in enumerate(cycle(random.Random(1).sample(list(folders.values()), len(folders)))):
+    return random.Random(1).sample(list(folders.values()), len(folders))
+
+
+def fill(root: Path, folders: list[list[Path]], lines: int) -> None:
+    for number, files in enumerate(cycle(folders)):
         folder = root / f"part{number // 20}" / f"{files[0].parent.name}{number}"
         folder.mkdir(parents=True)
         for file in files:
@@ -52,9 +60,12 @@ def fill(root: Path, sources: list[Path], lines: int) -> None:
 def run(command: list[str], root: Path) -> tuple[float, float]:
     """Seconds, and the most memory in MiB. GNU time reports that, since a child of Python would count Python's too."""
     start = time.perf_counter()
-    done = subprocess.run(["time", "-f", "%M", *command], cwd=root, capture_output=True, text=True, check=True)
-    # A note on standard error, which would mean that a search did less than it should, fails here.
-    return time.perf_counter() - start, int(done.stderr) / 1024
+    done = subprocess.run(["time", "-f", "%M", *command], cwd=root, capture_output=True, text=True)
+    seconds = time.perf_counter() - start
+    # A note would mean that a search did less than it should.
+    if not done.stderr.strip().isdigit():
+        raise SystemExit(done.stderr)
+    return seconds, int(done.stderr) / 1024
 
 
 def add_random_vectors(database: Path) -> None:
@@ -68,35 +79,54 @@ def add_random_vectors(database: Path) -> None:
             out.writelines(chunks[at : at + 8] + next(records) for at in range(8, len(chunks), 16))
 
 
+def measure(program: Path, scratch: Path, folders: list[list[Path]], lines: int, embeds: bool) -> None:
+    root = scratch / "workspace"
+    os.environ.update(QED_STATE_DIR=f"{scratch}/state", PI_CODING_AGENT_DIR=f"{scratch}/agent")
+    qed = [str(program), "--set", "index.background=false"]
+    subprocess.run(["git", "init", "--quiet", root], check=True)
+    first = root / "first.txt"
+    first.write_text("Makes qed download the model.\n")
+    run([*qed, "index", "embed"], root)
+    fill(root, folders, lines)
+    os.sync()
+
+    seconds, mebibytes = run([*qed, "--quiet", "index", "build"], root)
+    status = json.loads(subprocess.check_output([*qed, "index", "status", "--json"], cwd=root))
+    print("{lines:,} lines, {files:,} files, {chunks:,} chunks, {symbols:,} symbols\n".format(**status))
+    print(f"| | Time | Memory |\n|---|--:|--:|\n| Build | {seconds:.1f} s | {mebibytes:.0f} MiB |", flush=True)
+    if embeds:
+        print("| Embed | {:.0f} s | {:.0f} MiB |".format(*run([*qed, "index", "embed"], root)))
+    else:
+        add_random_vectors(Path(status["database"]))
+
+    def show(name: str, runs: list[tuple[float, float]]) -> None:
+        seconds, mebibytes = zip(*runs, strict=True)
+        print(f"| Search, {name} | {statistics.median(seconds) * 1000:.0f} ms | {max(mebibytes):.0f} MiB |", flush=True)
+
+    def search_after_edit(number: int) -> tuple[float, float]:
+        first.write_text(f"Edit {number}.\n")
+        return run([*qed, "search", SENTENCES[0]], root)
+
+    for mode, queries in QUERIES.items():
+        show(mode, [run([*qed, "search", mode, query], root) for query in queries * 7])
+    show("hybrid after an edit", [search_after_edit(number) for number in range(7)])
+    status = json.loads(subprocess.check_output([*qed, "index", "status", "--json"], cwd=root))
+    print(f"\nThe index takes {status['bytes'] / 2**20:.0f} MiB.\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("qed", type=Path)
-    parser.add_argument("sources", type=Path, nargs="+")
-    parser.add_argument("--lines", type=int, default=1_000_000)
+    parser.add_argument("--lines", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--sources", type=Path, nargs="+", default=SOURCES, help="directories to draw from")
     parser.add_argument("--embed", action="store_true")
     options = parser.parse_args()
-    with TemporaryDirectory(dir="/var/tmp") as scratch:
-        root = Path(scratch, "workspace")
-        os.environ.update(QED_STATE_DIR=f"{scratch}/state", PI_CODING_AGENT_DIR=f"{scratch}/agent")
-        qed = [str(options.qed.resolve()), "--set", "index.background=false"]
-        subprocess.run(["git", "init", "--quiet", root], check=True)
-        (root / "first.txt").write_text("Makes qed download the model.\n")
-        run([*qed, "index", "embed"], root)
-        fill(root, options.sources, options.lines)
-        os.sync()
-
-        print("| | Time | Memory |\n|---|--:|--:|")
-        print("| Build | {:.1f} s | {:.0f} MiB |".format(*run([*qed, "--quiet", "index", "build"], root)))
-        status = json.loads(subprocess.check_output([*qed, "index", "status", "--json"], cwd=root))
-        if options.embed:
-            print("| Embed | {:.0f} s | {:.0f} MiB |".format(*run([*qed, "index", "embed"], root)))
-        else:
-            add_random_vectors(Path(status["database"]))
-        for mode, queries in QUERIES.items():
-            seconds, memory = zip(*[run([*qed, "search", mode, query], root) for query in queries * 7], strict=True)
-            print(f"| Search, {mode} | {statistics.median(seconds) * 1000:.0f} ms | {max(memory):.0f} MiB |")
-        status = json.loads(subprocess.check_output([*qed, "index", "status", "--json"], cwd=root))
-        print("\n{lines:,} lines, {files:,} files, {chunks:,} chunks, {bytes:,} bytes of index".format(**status))
+    folders = draw_folders(options.sources)
+    if not folders:
+        parser.error("there is no source code to draw from")
+    for lines in options.lines:
+        with TemporaryDirectory(dir="/var/tmp") as scratch:
+            measure(options.qed.resolve(), Path(scratch), folders, lines, options.embed)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 //! The files that belong in the index, each with a stamp that changes when it does.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Error, Index, Result, kinds};
@@ -17,7 +19,7 @@ pub const UNSETTLED: i64 = 0;
 
 #[derive(Default)]
 pub struct Scan {
-    /// Paths from the root, and their stamps.
+    /// Paths from the root, and their stamps, in no order.
     pub files: Vec<(String, i64)>,
     /// What could not be read, and why.
     pub skipped: Vec<String>,
@@ -34,7 +36,7 @@ impl Index {
     /// Follows no link: what one leads to is either found under its own name, or is not the workspace's.
     pub(crate) fn scan(&self) -> Result<Scan> {
         let (now, may_read) = (SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(), self.may_read.clone());
-        let entries = WalkBuilder::new(&self.root)
+        let walk = WalkBuilder::new(&self.root)
             .hidden(false)
             .require_git(self.root.ancestors().any(|directory| directory.join(".git").exists()))
             .current_dir(&self.root)
@@ -52,24 +54,32 @@ impl Index {
                     _ => false,
                 }
             })
-            .build();
-        let (mut paths, mut skipped) = (Vec::new(), Vec::new());
-        for entry in entries {
-            match entry {
-                Ok(_) if paths.len() > MAX_FILES => return Err(Error::TooManyFiles),
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
-                Ok(entry) if entry.path().to_str().is_some() => paths.push(entry.into_path()),
-                Ok(entry) => skipped.push(format!("{}: its name is not UTF-8", entry.path().display())),
-                Err(error) => skipped.push(error.to_string()),
-            }
-        }
-        let stamped = qed_files::in_shares(&paths, 1_000, |paths| {
-            Vec::from_iter(paths.iter().filter_map(|path| {
-                let relative = path.to_str()?.get(self.root.as_os_str().len()..)?.trim_start_matches('/');
-                Some((relative.to_owned(), stamp(&fs::symlink_metadata(path).ok()?, now)))
-            }))
+            .build_parallel();
+        let scan = Mutex::new(Scan::default());
+        // Unlike the other, this walker looks for ignore files only where a listing shows one.
+        walk.run(|| {
+            Box::new(|entry| {
+                match entry.map_err(|error| error.to_string()).and_then(|entry| self.stamped(&entry, now)) {
+                    Ok(None) => return WalkState::Continue,
+                    Ok(Some(file)) => scan.lock().files.push(file),
+                    Err(why) => scan.lock().skipped.push(why),
+                }
+                if scan.lock().files.len() > MAX_FILES { WalkState::Quit } else { WalkState::Continue }
+            })
         });
-        Ok(Scan { files: stamped.into_iter().flatten().collect(), skipped })
+        let mut scan = scan.into_inner();
+        scan.skipped.sort_unstable();
+        if scan.files.len() > MAX_FILES { Err(Error::TooManyFiles) } else { Ok(scan) }
+    }
+
+    /// `None` for a directory, and for a file that has gone since it was listed.
+    fn stamped(&self, entry: &DirEntry, now: Duration) -> Result<Option<(String, i64)>, String> {
+        if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            return Ok(None);
+        }
+        let relative = str::from_utf8(&entry.path().as_os_str().as_bytes()[self.root.as_os_str().len()..]);
+        let relative = relative.map_err(|_| format!("{}: its name is not UTF-8", entry.path().display()))?;
+        Ok(entry.metadata().ok().map(|file| (relative.trim_start_matches('/').to_owned(), stamp(&file, now))))
     }
 }
 
