@@ -12,7 +12,7 @@ const LEAST_COST: f64 = 1e-9;
 const COST_SPREAD: f64 = 0.6;
 /// The budget is so many times what verified tasks have needed.
 const MARGIN: u64 = 3;
-const LEAST_TURNS: u64 = 30;
+const LEAST_TURNS: u64 = 60;
 
 /// All that a decision rests on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

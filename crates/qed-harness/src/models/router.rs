@@ -1,8 +1,7 @@
 //! A choice of model that waits for the task.
 
 use qed_agent::{CommandError, async_trait};
-use qed_llm::{Model, Part};
-use qed_session::EntryKind;
+use qed_llm::{Choice, Model, Part};
 
 use crate::Harness;
 
@@ -20,9 +19,11 @@ impl Harness {
         if has_begun || self.in_use.lock().await.wishes.pick.is_some() {
             return Ok(());
         }
-        let Model { provider, id, .. } = router.route(self, &Part::join(prompt)).await?;
-        self.conversation.session().append(EntryKind::ModelChange { provider, model_id: id })?;
-        self.reconnect().await;
+        let model = router.route(self, &Part::join(prompt)).await?;
+        let mut in_use = self.in_use.lock().await;
+        in_use.switch(Choice { model, thinking: self.model_flags.thinking }, &self.models()?, self).await?;
+        // The session remembers it, and the next one is to be routed anew.
+        in_use.wishes.pick = None;
         Ok(())
     }
 }

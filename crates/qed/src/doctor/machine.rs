@@ -69,7 +69,7 @@ fn no_git(exam: &Exam<'_>, reason: &str) -> String {
 }
 
 pub fn sandbox(exam: &Exam<'_>) -> String {
-    let (settings, fix) = (&exam.config.settings, "see docs/sandbox.md for what the system has to offer");
+    let (settings, fix) = (&exam.config.settings, "run qed on macOS, or on Linux with Landlock turned on");
     let Safety { sandbox, .. } = match Safety::new(exam.flags, &exam.config) {
         Ok(safety) => safety,
         Err(error) => {

@@ -5,7 +5,7 @@ use qed_mcp::{Configured, Source, Transport};
 use qed_roles::{Roles, skills};
 
 use super::exam::Level::{Fail, Warn};
-use super::exam::{Exam, can_run};
+use super::exam::{Exam, can_run, count};
 
 pub async fn extensions(exam: &Exam<'_>) -> String {
     let (files, warnings) = exam.config.extension_files(true);
@@ -28,7 +28,7 @@ pub async fn extensions(exam: &Exam<'_>) -> String {
     {
         exam.note(Fail, first, fault, "install Node, or remove the extensions");
     }
-    format!("{} extensions, {} packages", files.len(), packages.len())
+    format!("{}, {}", count(files.len(), "extension"), count(packages.len(), "package"))
 }
 
 /// With the instruction files, which load beside them.
@@ -46,7 +46,7 @@ pub fn skills(exam: &Exam<'_>) -> String {
             .for_each(|it| exam.note(Fail, &skill.path, it, "add what it needs; `qed skills dependencies` lists that"));
         skills::name_fault(skill).inspect(|fault| exam.note(Warn, &skill.path, fault, "change its `name`"));
     }
-    format!("{} skills, {} instruction files", resources.skills.len(), resources.instructions.len())
+    format!("{}, {}", count(resources.skills.len(), "skill"), count(resources.instructions.len(), "instruction file"))
 }
 
 pub fn subagents(exam: &Exam<'_>) -> String {
@@ -76,12 +76,14 @@ pub async fn mcp(exam: &Exam<'_>) -> String {
         let values = match &server.transport {
             Transport::Http { headers, .. } => headers,
             Transport::Stdio { command, env, cwd, .. } => {
+                // Arguments may hold a secret.
+                let shown = command.split_once(' ').map_or(command.clone(), |(program, _)| format!("{program} ..."));
                 let directory = qed_files::resolve(&config.cwd, cwd.as_deref().unwrap_or("."));
                 if !directory.is_dir() {
                     fail(format!("{} is not a directory", directory.display()), "correct its `cwd`");
                 } else if !can_run(command, &directory) && !env.contains_key("PATH") {
                     fail(
-                        format!("`{command}` cannot be run"),
+                        format!("`{shown}` cannot be run"),
                         "install it; `command` is one program, and the rest goes in `args`",
                     );
                 }
@@ -97,6 +99,6 @@ pub async fn mcp(exam: &Exam<'_>) -> String {
     }
     match servers.len() {
         0 => "no servers".into(),
-        count => format!("{count} servers; `qed mcp list` tries them"),
+        number => format!("{}, which `qed mcp list` tries", count(number, "server")),
     }
 }

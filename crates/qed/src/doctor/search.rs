@@ -3,8 +3,8 @@
 use qed_config::Source;
 use qed_index::State;
 
-use super::exam::Exam;
 use super::exam::Level::{Fail, Warn};
+use super::exam::{Exam, count};
 use crate::search::{Health, Searcher};
 use crate::setup::{Safety, is_settled};
 
@@ -32,8 +32,10 @@ pub fn index(exam: &Exam<'_>) -> String {
     match index.state {
         State::Missing => "none yet; the first search builds it".into(),
         State::Corrupt => "corrupt".into(),
-        State::Busy | State::Ready => format!("{} files", index.files),
-        State::Behind => format!("{} files; the next search takes in {} changes", index.files, index.changed_files),
+        State::Busy | State::Ready => count(index.files, "file"),
+        State::Behind => {
+            format!("{}; the next search takes in {}", count(index.files, "file"), count(index.changed_files, "change"))
+        }
     }
 }
 

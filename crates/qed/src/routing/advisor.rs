@@ -35,6 +35,10 @@ pub fn is_auto(Wanted { model, provider, base_url, .. }: &Wanted) -> bool {
         && base_url.is_none()
 }
 
+pub fn is_checked(flags: &Flags, config: &Config) -> bool {
+    !(flags.gate.check.is_empty() && flags.gate.hidden_check.is_empty() && config.settings.checks.is_empty())
+}
+
 impl Advisor {
     /// Changes nothing, and asks no server.
     pub fn load(flags: &Flags, config: &Config, models: &Models<'_>) -> Self {
@@ -44,12 +48,10 @@ impl Advisor {
         for outcome in outcomes.iter_mut().filter(|outcome| outcome.cost.is_none()) {
             outcome.cost = is_free(&outcome.strategy.model).then_some(0.0);
         }
-        let is_checked =
-            !(flags.gate.check.is_empty() && flags.gate.hidden_check.is_empty() && settings.checks.is_empty());
         let saves = !flags.session.incognito;
         let terms = Question {
             min_success: settings.routing.min_success,
-            may_try: settings.routing.trials && is_checked && saves,
+            may_try: settings.routing.trials && is_checked(flags, config) && saves,
             ..Question::default()
         };
         let secrets =

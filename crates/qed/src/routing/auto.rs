@@ -11,7 +11,7 @@ use qed_routing::{Basis, Route, Saved, Source, Store, Strategy, Topology};
 use qed_session::{EntryKind, Session};
 use serde_json::json;
 
-use super::advisor::{Advisor, is_auto, price};
+use super::advisor::{Advisor, is_auto, is_checked, price};
 use super::{SEARCH, history, views};
 use crate::cli::Flags;
 use crate::families::Call;
@@ -24,6 +24,8 @@ struct Auto {
     store: Store,
     /// The journal has the outcomes of a mission's tasks, and their tools are the mission's to choose.
     is_in_mission: bool,
+    /// Without checks a run could only count against its model.
+    is_recorded: bool,
     has_own_limit: bool,
     /// Of the run in hand.
     turns: Mutex<Option<u64>>,
@@ -48,6 +50,7 @@ pub fn plug_in(
         flags: flags.clone(),
         store: Store::new(&setup.config.dirs.state),
         is_in_mission,
+        is_recorded: !is_in_mission && !flags.session.incognito && is_checked(flags, &setup.config),
         has_own_limit: setup.config.settings.max_turns.is_some(),
         turns: Mutex::default(),
         decided: Mutex::default(),
@@ -112,7 +115,7 @@ impl Hook for Auto {
             Status::Error => (decision.basis == Basis::Trial).then_some(false),
             Status::Cancelled | Status::InputRequired => None,
         };
-        let Some(verified) = verified.filter(|_| !self.is_in_mission && !self.flags.session.incognito) else { return };
+        let Some(verified) = verified.filter(|_| self.is_recorded) else { return };
         let (llm, dollars) = (run.llm(), outcome.usage.cost.total);
         let recorded = self.store.record(&qed_routing::Outcome {
             at: qed_llm::now_ms() as i64,

@@ -54,9 +54,10 @@ async fn run(call: Call) -> Exit {
         Routing::Status => status(&call, &advisor(&call).await?),
         Routing::Decide { task } if task.trim().is_empty() => Err(CommandError::Usage("--task is empty".into())),
         Routing::Decide { task } => {
-            let mut advisor = advisor(&call).await?;
+            let config = call.config()?;
+            let mut advisor = Advisor::find(&call.flags, &config, &Models::load(&config)?).await?;
             let (saved, id) = advisor.decide(&task, &Topology::ALL)?;
-            advisor.warnings.iter().for_each(|warning| call.console.warn(warning));
+            config.warnings.iter().chain(&advisor.warnings).for_each(|warning| call.console.warn(warning));
             call.print(&views::decision(&saved, id.as_deref()))
         }
         Routing::Explain { id } => {
@@ -75,10 +76,15 @@ async fn run(call: Call) -> Exit {
     }
 }
 
+/// What only shows the record also works with no model set up.
 pub(super) async fn advisor(call: &Call) -> Result<Advisor, CommandError> {
     let config = call.config()?;
-    let mut advisor = Advisor::find(&call.flags, &config, &Models::load(&config)?).await?;
-    config.warnings.iter().cloned().chain(advisor.warnings.drain(..)).for_each(|it| call.console.warn(&it));
+    let models = Models::load(&config)?;
+    let advisor = match Advisor::find(&call.flags, &config, &models).await {
+        Err(CommandError::Stopped(_)) => Advisor::load(&call.flags, &config, &models),
+        found => found?,
+    };
+    config.warnings.iter().chain(&advisor.warnings).for_each(|warning| call.console.warn(warning));
     Ok(advisor)
 }
 
@@ -115,7 +121,7 @@ fn status(call: &Call, advisor: &Advisor) -> Exit {
     let models: Vec<_> = advisor.models.iter().map(qed_llm::Model::reference).collect();
     let facts = [
         ("Outcomes", counts.each_ref().map(|(source, count)| format!("{count} from {source}s")).join(", ")),
-        ("On offer", models.join(", ")),
+        ("On offer", if models.is_empty() { "no model".into() } else { models.join(", ") }),
         ("Policy", policy.clone().unwrap_or("none; the evidence decides".into())),
         ("Last decision", latest.clone().unwrap_or("none".into())),
     ];

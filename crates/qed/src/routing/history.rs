@@ -82,7 +82,8 @@ fn of_mission(journal: &Journal, record: &Record) -> Result<Vec<Outcome>, Journa
         let writers = builder.into_iter().chain(mission.tasks.iter().filter(|node| node.task.role.is_none()));
         let model = writers.filter_map(model_of).chain(jobs.iter().filter_map(|job| job.made.model.clone())).next();
         let at = jobs.iter().filter_map(|job| job.ended).max().unwrap_or(record.updated);
-        let verified = mission.verdict.map_or(ran_out.then_some(false), is_verified);
+        let is_checked = !(mission.plan.checks.is_empty() && mission.plan.hidden_checks.is_empty());
+        let verified = mission.verdict.map_or(ran_out.then_some(false), is_verified).filter(|_| is_checked);
         let whole = |(model, verified)| outcome(&mission.plan.goal, model, topology, verified, &mission.spent, at);
         return Ok(model.zip(verified).map(whole).into_iter().collect());
     }
