@@ -56,7 +56,7 @@ impl Books {
             return None;
         }
         if let Err(refusal) = self.charter.mission.step(at, Event::Borrow { fence }) {
-            self.end(at, fence, Ok(Return::unbegun(refusal.into())));
+            self.end(at, fence, Err(refusal.into()));
             return None;
         }
         let Charter { posting, mission, parcels, .. } = &self.charter;

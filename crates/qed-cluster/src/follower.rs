@@ -51,7 +51,11 @@ pub async fn follow(cluster: &Cluster, state_dir: &Path, id: &str) -> Result<()>
         while let Some(away) = journal.get(id)?.origin.away.clone() {
             // Without it there is nowhere to mirror to, however long one waits.
             journal.get(id)?.repository()?;
-            let trouble = follower.look(&away).await.err().map(|error| format!("{error:#}"));
+            let trouble = match follower.look(&away).await {
+                // Whoever waits for the first report is to see the latest run.
+                Ok(false) => continue,
+                looked => looked.err().map(|error| format!("{error:#}")),
+            };
             if last.replace(trouble.clone()).as_ref() != Some(&trouble) {
                 journal.report_on_cluster(id, trouble.clone())?;
             }
@@ -88,14 +92,15 @@ async fn roll_call(engine: &Engine, journal: &Journal, id: &str) -> Result<()> {
 }
 
 impl Follower<'_> {
-    async fn look(&mut self, away: &Away) -> Result<()> {
+    /// Returns whether the run is the latest.
+    async fn look(&mut self, away: &Away) -> Result<bool> {
         let (Self { engine, journal, id, .. }, run) = (&*self, away.run.as_deref().context("it has not been sent")?);
         let (engine, journal, id) = (*engine, *journal, *id);
         self.pass_on(away).await?;
         let Some(described) = engine.describe(id, Some(run)).await? else {
             let reason =
                 "the cluster no longer has its workflow, so what it did and spent since the last look is not known";
-            return Ok(journal.come_home(id, Some(reason))?);
+            return Ok(journal.come_home(id, Some(reason)).map(|()| true)?);
         };
         for tail in described.pending_activities.iter().filter_map(|it| wire::decode(it.heartbeat_details.as_ref())) {
             let Tail { fence, task, after, lines } = tail;
@@ -112,12 +117,13 @@ impl Follower<'_> {
                 let next = self.successor(run).await?;
                 journal.mirror(id, |away, _| (away.run, away.read) = (Some(next), 0))?;
                 self.mirrored = None;
+                return Ok(false);
             }
             WorkflowExecutionStatus::Completed => journal.come_home(id, None)?,
             WorkflowExecutionStatus::Paused => anyhow::bail!("its workflow has been paused"),
             _ => journal.come_home(id, Some("its workflow was ended from outside"))?,
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn pass_on(&mut self, away: &Away) -> Result<()> {

@@ -15,7 +15,7 @@ mod wire;
 mod worker;
 mod workflow;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use qed_runner::cluster::{Duty, Orders};
 
 use self::engine::Engine;
@@ -26,7 +26,8 @@ pub async fn obey(Orders { cluster, state_dir, duty }: Orders) -> Result<String>
     match duty {
         Duty::Send { mission } => departure::send(&cluster, &state_dir, &mission).await?,
         Duty::Follow { mission } => follower::follow(&cluster, &state_dir, &mission).await?,
-        Duty::Work(shift) => return worker::work(&cluster, &state_dir, *shift).await,
+        // This process has taken qed's place.
+        Duty::Work(shift) => return worker::work(&cluster, &state_dir, *shift).await.context("qed"),
         Duty::List => return Ok(serde_json::to_string(&presence::crew(&Engine::connect(&cluster).await?).await?)?),
     }
     Ok(String::new())

@@ -91,6 +91,19 @@ fn a_job_is_granted_once_and_one_that_is_handed_back_is_offered_again() {
 }
 
 #[test]
+fn a_task_that_has_outgrown_the_budget_gets_its_whole_share_once_that_is_raised() {
+    let mut books = books(1, 1);
+    claim(&mut books, 1).unwrap();
+    let resource = Resource::Turns;
+    let back = Return { ending: Ending::Outgrown { resource }, used: [(resource, 1.0)].into(), parcel: None };
+    books.settle(0, 1, Some(Outcome { worker: "w".into(), back: Some(back) }));
+    assert!(claim(&mut books, 2).is_none() && books.is_at_rest());
+    books.step(0, Event::Raise { task: None, budget: [(resource, 9.0)].into() });
+    books.step(0, Event::Start { base: "base".into(), caps: Amounts::default() });
+    assert_eq!(claim(&mut books, 3), Some(8.0));
+}
+
+#[test]
 fn a_task_whose_workers_keep_dying_is_held() {
     let mut books = books(1, 1 << 20);
     for fence in 1..=MAX_KILLS.into() {

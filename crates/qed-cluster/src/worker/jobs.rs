@@ -111,12 +111,16 @@ impl Host<'_> {
         Ok(ending.clipped(MAX_ENDING_BYTES / 10))
     }
 
-    /// This host's repository for the remote, with `commits` in it. The first is the mission's head.
+    /// This host's, for the remote and for hashes `like` this one.
+    pub(super) async fn repository(&self, like: &str) -> std::io::Result<Repository> {
+        let name = wire::digest(&format!("{} {}", self.remote, like.len()));
+        Repository::ensure(&self.state_dir.join("cluster").join(name), like).await
+    }
+
+    /// With `commits` in its repository. The first is the mission's head.
     async fn stocked<'a>(&'a self, lease: &'a Lease, commits: &[&str]) -> Result<Shelf<'a>> {
-        let head = commits.first().copied().unwrap_or_default();
-        let root = self.state_dir.join("cluster").join(wire::digest(&format!("{} {}", self.remote, head.len())));
-        let shelf =
-            Shelf { remote: self.remote, repository: Repository::ensure(&root, head).await?, mission: &lease.mission };
+        let repository = self.repository(commits.first().copied().unwrap_or_default()).await?;
+        let shelf = Shelf { remote: self.remote, repository, mission: &lease.mission };
         let _turn = self.fetching.lock().await;
         shelf.get(commits, true).await.map(|()| shelf)
     }

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use qed_config::Cluster;
@@ -73,6 +73,8 @@ pub async fn work(cluster: &Cluster, state_dir: &Path, mut shift: Shift) -> Resu
         trouble: RefCell::default(),
         stop,
     };
+    // It would otherwise take jobs and fail them, at the cost of their retries.
+    host.repository(&"0".repeat(40)).await?.reach(host.remote).await.context("cannot use cluster.gitRemote")?;
     let worker = &host.shift.worker;
     host.tell(&format!("worker {} offers {}", worker.id, worker.labels.join(", ")));
     engine.hosting(host.serve()).await?;
@@ -145,12 +147,7 @@ impl Host<'_> {
             ListWorkflowExecutionsRequest { namespace: self.engine.namespace.clone(), query, ..Default::default() };
         let mut needs = BTreeSet::new();
         loop {
-            let page = self
-                .engine
-                .service()
-                .list_workflow_executions(call(asked.clone(), CALL))
-                .await?
-                .into_inner();
+            let page = self.engine.service().list_workflow_executions(call(asked.clone(), CALL)).await?.into_inner();
             needs.extend(page.executions.iter().filter_map(|it| Notice::of(it.memo.as_ref())).flat_map(|it| it.needs));
             if page.next_page_token.is_empty() {
                 self.trouble.take();

@@ -131,7 +131,11 @@ impl Desk {
         }
         for (id, reports) in awaited {
             let has_looked = || Ok(self.journal.get(&id)?.origin.away.as_ref().is_none_or(|it| it.reports > reports));
-            qed_runner::wait_for(has_looked).await?;
+            if !qed_runner::wait_for(has_looked).await? {
+                self.call
+                    .console
+                    .warn(&format!("{id} is on a cluster, and this may be behind: it is still being read"));
+            }
         }
         Ok(())
     }
