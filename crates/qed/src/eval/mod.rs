@@ -31,7 +31,12 @@ async fn eval(call: Call) -> Exit {
         results.damaged.iter().for_each(|(file, fault)| call.console.warn(&format!("{}: {fault}", file.display())));
         results
     };
-    let (report, code) = match call.subcommand()? {
+    let (command, gate) = (call.subcommand()?, &call.flags.gate);
+    let has_stray_check = !gate.check.is_empty() && !matches!(command, Eval::Harvest(_));
+    if has_stray_check || [&gate.hidden_check, &gate.scope, &gate.unpin].iter().any(|terms| !terms.is_empty()) {
+        return Err(CommandError::Usage("checks, scope and pins go in a scenario; only harvest takes --check".into()));
+    }
+    let (report, code) = match command {
         Eval::Packs => {
             let packs = packs();
             packs.faults.iter().for_each(|fault| call.console.warn(&fault.message));
@@ -50,7 +55,7 @@ async fn eval(call: Call) -> Exit {
             return show(&call, &store, &Vec::from_iter(&run.records), &baseline, run.stopped);
         }
         Eval::Harvest(grammar::Harvest { revisions, path, setup, pack, limit, scan }) => {
-            let asked = Some(call.flags.gate.check.clone()).filter(|checks| !checks.is_empty());
+            let asked = Some(gate.check.clone()).filter(|checks| !checks.is_empty());
             let checks = asked.unwrap_or(call.config()?.settings.checks);
             Harvest { pack, revisions, paths: path, checks, setup, scan, limit }.run(&lab(&call, None)?).await?
         }

@@ -75,6 +75,7 @@ fn a_faulty_file_is_named_and_its_pack_is_refused() {
         eval(&world, "run own").exits(2).stderr_has("own/b.json").stderr_has(complaint);
     }
     eval(&world, "packs").ok().stdout_has("core-runtime").stderr_has("own/b.json");
+    eval(&world, "run coding --check false").exits(2).stderr_has("go in a scenario");
     eval(&world, "run codin").exits(2).stderr_has("did you mean `coding`?");
 }
 
