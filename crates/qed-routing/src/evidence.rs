@@ -30,6 +30,8 @@ pub struct Evidence {
     /// What 95% of the verified tasks kept within.
     pub turns: Option<u64>,
     pub is_unsafe: bool,
+    /// The time of the last outcome.
+    pub latest: i64,
     /// What came before it does not count.
     pub drift: Option<Drift>,
 }
@@ -83,6 +85,7 @@ fn of_one(strategy: &Strategy, mut all: Vec<&Outcome>, kind: Option<Kind>) -> Ev
         cost: mean(|it| it.cost),
         turns: (turns.len() >= LEAST_FOR_TURNS).then(|| turns[turns.len() * 95 / 100]),
         is_unsafe: all.iter().any(|it| it.is_unsafe),
+        latest: all.last().map_or(0, |it| it.at),
         drift,
     }
 }

@@ -21,7 +21,7 @@ pub struct Pin {
     #[serde(flatten)]
     pub route: Route,
     pub cost_per_verified: Option<f64>,
-    /// The time of the last drift that was known when it was made.
+    /// If it was made after a drift, the time of its last outcome. More outcomes may move that drift's start a little.
     pub known_drift: Option<i64>,
 }
 
@@ -54,7 +54,7 @@ fn pins(question: Question) -> Vec<Pin> {
     while let Some(decision) = question.decide().filter(|it| it.basis == Basis::Evidence) {
         let evidence = question.evidence_on(&decision.route.strategy);
         let cost_per_verified = evidence.and_then(Evidence::cost_per_verified);
-        let known_drift = evidence.and_then(|it| Some(it.drift.as_ref()?.since));
+        let known_drift = evidence.and_then(|it| it.drift.as_ref().map(|_| it.latest));
         question.topologies.retain(|it| *it != decision.route.strategy.topology);
         pins.push(Pin { route: decision.route, cost_per_verified, known_drift });
     }
@@ -63,7 +63,7 @@ fn pins(question: Question) -> Vec<Pin> {
 
 impl Pin {
     pub(crate) fn later_drift<'a>(&self, evidence: &'a Evidence) -> Option<&'a Drift> {
-        evidence.drift.as_ref().filter(|drift| Some(drift.since) > self.known_drift)
+        evidence.drift.as_ref().filter(|drift| drift.is_for_the_worse() && Some(drift.since) > self.known_drift)
     }
 
     fn fault(&self, question: &Question, best: &[Self]) -> Option<String> {

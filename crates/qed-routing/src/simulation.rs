@@ -171,3 +171,15 @@ fn tries_at_one_scenario_count_for_little() {
     outcomes.iter_mut().for_each(|it| it.scenario = Some("same".into()));
     assert_eq!(weigh(&outcomes, None)[0].weight.round(), 3.0);
 }
+
+#[test]
+fn a_policy_is_faulted_only_by_a_change_for_the_worse_that_it_did_not_know_of() {
+    let (cheap, dear) = (Model(0.1, [1.0; 2]), Model(2.0, [1.0; 2]));
+    for (phases, known, is_faulted) in
+        [([cheap, dear], 40, true), ([cheap, dear], 70, false), ([dear, cheap], 40, false)]
+    {
+        let outcomes = series(&phases.map(|model| (model, 40)), &mut Rng::with_seed(5));
+        let policy = Policy::generate(|kind| question(&[cheap], &outcomes[..known], kind));
+        assert_eq!(!policy.faults(|kind| question(&[cheap], &outcomes, kind)).is_empty(), is_faulted);
+    }
+}
