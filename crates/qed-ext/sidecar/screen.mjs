@@ -234,6 +234,7 @@ export const screenUI = {
 export function reset(current) {
   [runner, editorFactory, completers] = [current, undefined, []];
   branchListeners.clear();
+  show("session", {});
   clear();
 }
 

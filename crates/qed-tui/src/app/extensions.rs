@@ -24,6 +24,7 @@ impl App {
         let rows = || <[Vec<String>; 2]>::deserialize(&params["rows"]).unwrap_or_default().map(|it| stage::lines(&it));
         match method {
             "frame" => self.set_stage(Frame::deserialize(&params).ok()),
+            "session" => self.transcript.expect_session(),
             "reset" => self.set_stage(None),
             "pressed" => match (self.stage.passed.pop_front(), text("left").as_str()) {
                 (Some((input, _)), "everything") => self.route(&input),

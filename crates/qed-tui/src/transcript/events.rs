@@ -21,6 +21,7 @@ impl Transcript {
     /// Shows the line that the host has begun work on.
     pub fn start(&mut self, line: &str) {
         self.is_prompt_shown = !line.is_empty();
+        self.ahead_from = None;
         if !line.starts_with('!') && !line.is_empty() {
             self.push(Content::Prompt(vec![Part::text(line)]));
         }

@@ -59,6 +59,8 @@ pub struct Transcript {
     anchor: Option<Anchor>,
     /// Blocks from here on may yet be folded into the one before.
     loose_from: usize,
+    /// Notes from here on belong to a session whose page has yet to come.
+    ahead_from: Option<usize>,
     /// Whether the prompt that the run will tell of is shown already.
     is_prompt_shown: bool,
     /// Where the reply in progress starts.
@@ -214,13 +216,22 @@ impl Transcript {
     pub fn replace(&mut self, page: Page) {
         let is_fresh = self.blocks.iter().all(|block| matches!(block.content, Content::Header(_) | Content::Note(_)));
         (self.anchor, self.awaits_earlier) = (None, false);
+        let ahead_from = self.ahead_from.take().unwrap_or(usize::MAX).saturating_sub(self.header_blocks());
+        let kept = |(index, block): (usize, Block)| {
+            (is_fresh || index >= ahead_from && matches!(block.content, Content::Note(_))).then_some(block)
+        };
         let rest = self.blocks.split_off(self.header_blocks());
         let printed = std::mem::replace(&mut self.printed, self.blocks.len());
         self.printed = self.printed.min(printed);
         self.loose_from = self.blocks.len();
         self.replay(page);
-        self.blocks.extend(rest.into_iter().skip(printed.saturating_sub(1)).filter(|_| is_fresh));
+        self.blocks.extend(rest.into_iter().enumerate().skip(printed.saturating_sub(1)).filter_map(kept));
         self.loose_from = self.blocks.len();
+    }
+
+    /// Extensions greet a new session before its page comes, which must not wipe what they say.
+    pub fn expect_session(&mut self) {
+        self.ahead_from = Some(self.blocks.len());
     }
 
     /// Returns the blocks that were added: none, if the page was asked for before the session was replaced.
