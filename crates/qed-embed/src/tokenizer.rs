@@ -229,4 +229,18 @@ mod tests {
         let bpe = tokenizer("ByteLevel", Value::Null, &tokens, json!(["b c", ["a", "b"], "Ġ a"]));
         assert_eq!(spelled(&bpe, &tokens, "abc abc ab<s>", 99), "<s> a bc Ġa bc Ġ ab < s > </s>");
     }
+
+    #[test]
+    fn fuzz_text_to_encode() {
+        let letters = byte_letters().map(|(_, letter)| letter.to_string());
+        let tokens: Vec<_> =
+            letters.chain(["<s>", "</s>", "[CLS]", "[SEP]", "[UNK]", "##a"].map(String::from)).collect();
+        let bpe = tokenizer("ByteLevel", Value::Null, &tokens, json!([]));
+        let normalizer = json!({"type": "BertNormalizer", "lowercase": true});
+        let bert = tokenizer("BertPreTokenizer", normalizer, &tokens, json!([]));
+        qed_fuzz::text(500, &["It's  a CAFÉ,\n\twe'll pay 12.5€ 漢字 "], |text| {
+            assert_eq!(bpe.encode(text, usize::MAX).len(), text.len() + 2, "a byte was lost");
+            assert!((2..=9).contains(&bert.encode(text, 9).len()));
+        });
+    }
 }

@@ -124,4 +124,19 @@ mod tests {
         let reads = (0..).take_while(|_| splitter.feed(&mebibyte, |_| Ok(())).is_ok()).take(100).count();
         assert_eq!(reads, MAX_EVENT_MIB);
     }
+
+    #[test]
+    fn fuzz_a_stream_that_is_read_whole_and_by_the_byte() {
+        let read = |stream: &[u8], size: usize| {
+            let (mut splitter, mut events) = (Splitter::default(), Vec::new());
+            let mut keep = |event: Event<'_>| {
+                events.push((event.data.to_owned(), event.is_error));
+                Ok(())
+            };
+            let fed = stream.chunks(size).try_for_each(|chunk| splitter.feed(chunk, &mut keep));
+            (fed.is_ok(), events, splitter.stray().into_owned())
+        };
+        let samples = ["data: {}\n\n: ping\nevent: error\ndata: a\ndata:é\n\n", "id: 1\r\nerror: b\r\n\r\n<html>\r"];
+        qed_fuzz::bytes(2000, &samples, |stream| assert_eq!(read(stream, 1), read(stream, usize::MAX)));
+    }
 }

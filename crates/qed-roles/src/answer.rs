@@ -131,4 +131,15 @@ mod tests {
             assert_eq!(role.check_result(&answer).unwrap()["summary"], result["summary"], "{answer}");
         }
     }
+
+    #[test]
+    fn fuzz_answers() {
+        let sample = "So {a}:\n```json\n{'verdict': 'reject', // no\n \"summary\": \"No.\", findings: [{path: 'a', line: 3,}]}\n```";
+        let role = reviewer();
+        qed_fuzz::text(600, &[sample, r#"{"verdict": "approve", "summary": "Yes."}"#], |answer| {
+            assert!(
+                role.check_result(answer).map_or_else(|why| !why.is_empty(), |result| result["verdict"].is_string())
+            );
+        });
+    }
 }

@@ -212,4 +212,20 @@ mod tests {
             assert_eq!(decoder.inputs.pop_back(), key("x"));
         }
     }
+
+    #[test]
+    fn fuzz_keys_clicks_and_replies() {
+        let samples = [
+            "\x1b[1;3A\x1bOH\x1b[27;6;70~\x1b[1089:70:99;5:1u\x1b[[B漢",
+            "\x1b[<65;3;2M\x1b[M #\"\x1b[200~a\r\nb\x1b[201~\x1b[I\x1b[12;40R\x1b[6;20;10t\x1b[?997;1n\x1b[?1u",
+            "\x1b]11;rgb:ffff/8080/00\x1b\\\x1b]10;#aabbcc\x07\x1b_Gi=1;OK\x1b\\\x1b[?62;4c",
+        ];
+        qed_fuzz::bytes(3000, &samples, |bytes| {
+            let mut decoder = Decoder::default();
+            bytes.chunks(9).for_each(|chunk| decoder.feed(chunk));
+            decoder.give_up();
+            decoder.feed(b"x");
+            assert_eq!(decoder.inputs.pop_back(), key("x"));
+        });
+    }
 }

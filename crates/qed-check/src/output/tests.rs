@@ -193,3 +193,21 @@ fn many_failures_leave_room_for_the_first_cause() {
     let excerpt = read("./test.sh", &format!("{names}{causes}{}\n", "é".repeat(100_000)), 1).excerpt;
     assert!(excerpt.len() <= 4096 && excerpt.contains("case_0 ... FAILED") && excerpt.contains("wrong sum 0\n"));
 }
+
+#[test]
+fn fuzz_the_runners_logs() {
+    let project = Project::new();
+    for &(command, names, ..) in CASES.iter().filter(|case| !case.1.is_empty()) {
+        qed_fuzz::bytes(15, &[log(names)], |log| {
+            let whole = conclude(&project.bench, command, [log], 1);
+            assert_ne!(whole.state, Passed);
+            assert!(shown(&conclude(&project.bench, command, log.chunks(61), 1)) == shown(&whole), "chunks matter");
+        });
+    }
+}
+
+#[test]
+fn fuzz_the_commands_of_checks() {
+    let (project, commands) = (Project::new(), Vec::from_iter(CASES.iter().map(|case| case.0)));
+    qed_fuzz::text(500, &commands, |command| assert_ne!(conclude(&project.bench, command, [], 1).state, Passed));
+}

@@ -76,3 +76,19 @@ fn a_call_whose_result_was_lost_is_told_so_after_the_results_that_came() {
         assert!(message.contains(text), "{message}");
     }
 }
+
+#[test]
+fn fuzz_replies_that_hold_calls() {
+    let samples = [
+        "Look.\n<tool_call>\nCALL\n</tool_call>\nThen `<tool_call>` we see.<tool_response>a</tool_response>",
+        "```xml\n<tool_call>[CALL, CALL]</tool_call>\n```",
+        "```json\nCALL\n```",
+        r#"<tool_call>{"name": "ls", "parameters": "{\"path\":\".\"}"}"#,
+    ];
+    qed_fuzz::text(1500, &samples.map(|sample| sample.replace("CALL", LS)), |text| {
+        let (mut scanner, (prose, _)) = (Scanner::default(), split(text, |_| false));
+        let ends = text.char_indices().map(|(at, _)| at).step_by(7).chain([text.len()]);
+        let shown = ends.map(|end| scanner.prose(&text[..end])).max().unwrap();
+        assert!(prose.starts_with(&text[..shown]), "what was shown is no part of the answer");
+    });
+}

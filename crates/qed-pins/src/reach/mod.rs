@@ -74,3 +74,17 @@ impl Reach {
             && module.parent().is_some_and(is_searched)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{shell, tasks};
+
+    #[test]
+    fn fuzz_scripts_and_recipes() {
+        let script = "cd \"a b\" && X=1 ./c.sh 'é' $(d `e`) 2>&1 | grep -x \\\n f; cat <<G >h # i\nj\nG\n";
+        let recipes = "A := b\n.PHONY: test\ntest all: lint $(A) ; c\n\t@./d.sh \\\n\t e\n[f]\n@g h='i:j': k\n  l\n";
+        qed_fuzz::text(1000, &[script, recipes], |text| {
+            assert!(shell::commands(text).len() <= text.len() && tasks::of_recipes(text).len() <= text.len());
+        });
+    }
+}

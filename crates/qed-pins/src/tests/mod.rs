@@ -1,6 +1,7 @@
 //! On small real repositories.
 
 mod copies;
+mod fuzz;
 mod pinned;
 mod review;
 

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod finding;
+mod fuzz;
 mod projection;
 mod storage;
 

@@ -104,3 +104,25 @@ fn below_them_size_is_no_concern() {
         assert_eq!(project.analyze(&command).concerns, [], "{command:.40}");
     }
 }
+
+#[test]
+fn fuzz_the_examples_of_the_rules() {
+    let project = Project::with(&["x", "a/b.c"]);
+    let examples = include_str!("../../rules.txt").lines().filter_map(|line| line.strip_prefix("  + "));
+    let language = [
+        "rm {1..9..2} {a..e} a/{b,c}.[!a-c]* ~/x $'\\x41\\u00e9\\101' ${a:1:2} ${a%.c} ${a/b/c} ${#a} $((1 + 2))",
+        "a=(1 2); a+=(3); set -- \"${a[@]}\"; shift 1; rm \"$@\" ${a[1]} $1; read -r b c <<< 'x y'; cd -; pushd a",
+        "printf '%5s %.2s %b\\n' a b c | xargs -0 -n 2 -I{} mv {} x; echo -e 'ls\\n' >f 2>&1; sh f; seq 1 3",
+        "find a -mindepth 1 -maxdepth 2 \\( -iname '*.c' -o -size +1k \\) -type f -mtime -1 -exec rm {} +",
+        "sed -i.bak -e '1,/a/s/a/b/gw x' -e 'y/a/b/' x; git -C a -c a.b=c reset --hard HEAD~2; dd if=x of=a",
+        "python3 -c 'import shutil; shutil.rmtree(\"a\")'; node -e 'execSync(`rm x`)'; [[ -f x && a =~ (b) ]]",
+    ];
+    let written = WRAPPERS.map(|it| it.replace("CMD", "rm -r x").replace("TEXT", "'rm -r x'"));
+    let written = Vec::from_iter(written.iter().map(String::as_str).chain(language.repeat(4)));
+    for samples in [examples.collect(), written] {
+        qed_fuzz::text(500, &samples, |command| {
+            let analysis = project.analyze(command);
+            assert!(analysis.reads.iter().chain(&analysis.writes).chain(&analysis.destroys).all(|it| it.is_absolute()));
+        });
+    }
+}

@@ -123,4 +123,13 @@ mod tests {
     fn xml_is_broken_between_tags_only() {
         assert_eq!(xml("<a><b><![CDATA[<i><u>]]></b></a>"), "<a>\n<b><![CDATA[<i><u>]]>\n</b>\n</a>");
     }
+
+    #[test]
+    fn fuzz_json_and_xml() {
+        let solid = |text: &str| text.replace(char::is_whitespace, "");
+        qed_fuzz::text(1000, &[r#"{"a":[1,{},"b\"]"],"é":[ ]}"#, "<a><b c=\"><\">é</b><!-- d --></a>"], |source| {
+            assert!(solid(&json(source)) == solid(source), "JSON lost text");
+            assert!(solid(&xml(source)) == solid(source), "XML lost text");
+        });
+    }
 }

@@ -14,7 +14,7 @@ fn a_crate_uses_only_those_below_it_in_the_code_map() {
     for directory in fs::read_dir(root.join("crates")).unwrap().map(Result::unwrap) {
         let name = directory.file_name().into_string().unwrap();
         let allowed = match name.as_str() {
-            "qed-testkit" | "qed-bench" => &["qed-testkit"],
+            "qed-testkit" | "qed-bench" | "qed-fuzz" => &["qed-testkit"],
             name => &layers[layers.iter().position(|layer| *layer == name).expect("each crate is in the map") + 1..],
         };
         let manifest = fs::read_to_string(directory.path().join("Cargo.toml")).unwrap();

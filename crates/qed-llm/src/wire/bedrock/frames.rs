@@ -133,4 +133,20 @@ mod tests {
             assert!(read([&prelude[..]]).unwrap_err().message.contains("a frame of"));
         }
     }
+
+    #[test]
+    fn fuzz_frames_whose_checksums_hold() {
+        let frame = hex::decode(FRAME).unwrap();
+        let signed = |bytes: Vec<u8>| [&bytes[..], &crc32fast::hash(&bytes).to_be_bytes()].concat();
+        let exception = b"\x0f:exception-type\x07\0\x13throttlingException{\"message\":\"Slow down\"}";
+        // The first byte of a sample is the length of its headers.
+        let samples =
+            [[&frame[7..8], &frame[PRELUDE..frame.len() - CHECKSUM]].concat(), [&[38], &exception[..]].concat()];
+        qed_fuzz::bytes(1000, &samples, |input| {
+            let Some((&headers, content)) = input.split_first() else { return };
+            let lengths = [(PRELUDE + content.len() + CHECKSUM) as u32, headers.into()].map(u32::to_be_bytes);
+            let frame = signed([&signed(lengths.concat()), content].concat());
+            assert_eq!(read(frame.chunks(5)).ok(), read([&frame[..]]).ok());
+        });
+    }
 }
