@@ -11,6 +11,8 @@ const REMARKS: [&str; 4] = ["description", "explanation", "justification", "reas
 /// Switches that ask for nothing when they are off. Others do, as `overwrite` does.
 const EXTRAS: [&str; 7] =
     ["append", "background", "is_background", "run_in_background", "dry_run", "replace_all", "requires_approval"];
+/// Without one of these, a call would act in another place, or destroy what it was meant to spare.
+const WEIGHTY: [&str; 7] = ["workdir", "cwd", "working_dir", "working_directory", "append", "dry_run", "overwrite"];
 
 impl Mender {
     pub(super) fn mend_keys(&mut self, object: &mut JsonObject, schema: &Value, path: &str) {
@@ -55,11 +57,14 @@ impl Mender {
     }
 }
 
-/// A field that the schema lacks and that may change what the call means, as `workdir` or `append` would.
-pub(super) fn stray<'a>(tool: &str, object: &'a JsonObject, schema: &Value) -> Option<&'a str> {
+/// A field that the schema lacks and that may change what the call means, as `workdir` or `append` would. In a call
+/// that was written for this very tool, only the weighty ones count.
+pub(super) fn stray<'a>(tool: &str, object: &'a JsonObject, schema: &Value, is_foreign: bool) -> Option<&'a str> {
     let fields = schema["properties"].as_object().filter(|_| !takes_any_key(schema))?;
     let matters = |key: &str, value: &Value| match value {
         Value::Null => false,
+        _ if !is_foreign && names::respelled(key, WEIGHTY.into_iter()).is_none() => false,
+        Value::Bool(true) if !is_foreign && key == "overwrite" => false,
         Value::Bool(false) => names::respelled(key, EXTRAS.into_iter()).is_none(),
         Value::String(name) if key == "name" => names::tool(name, [tool].into_iter()).is_none(),
         _ => !REMARKS.contains(&key),

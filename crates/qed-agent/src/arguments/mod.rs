@@ -31,7 +31,7 @@ pub(crate) fn conform<'a>(
     mender.mend_keys(arguments, &schema, "");
     tool.normalize(arguments);
     mender.mend_fields(arguments, &schema, "").map_err(|fault| format!("Not run: {fault}"))?;
-    match mender.is_foreign.then(|| keys::stray(tool.name(), arguments, &schema)).flatten() {
+    match keys::stray(tool.name(), arguments, &schema, mender.is_foreign) {
         Some(key) => Err(format!("Not run: `{}` has no field `{key}`. {}", call.name, list_fields(&schema))),
         None => Ok((tool, mender.repairs)),
     }

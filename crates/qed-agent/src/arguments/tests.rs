@@ -89,7 +89,7 @@ fn names_and_shapes_are_mended_only_when_asked() {
 fn valid_arguments_are_untouched() {
     for valid in [
         json!({"command": r#"["ls"]"#, "args": ["null", "1", "{}"]}),
-        json!({"command": "", "cmd": "other", "workdir": "sub"}),
+        json!({"command": "", "cmd": "other", "append": false, "overwrite": true}),
         json!({"cmd": "one", "command_line": "two"}),
         json!({"env": {"PATH": "/bin", "file": "a"}}),
         json!({"on": true, "input": {"command": "ls"}}),
@@ -112,6 +112,9 @@ fn what_is_not_plain_is_refused_by_name() {
         ("bash", json!({"command": ["rm", "a", "2>log"]}), "`command` must be of type string"),
         ("bash", json!({"command": ["cd sub", "make"]}), "`command` must be of type string"),
         ("shell", json!({"command": "make clean", "workdir": "sub"}), "`bash` has no field `workdir`"),
+        ("bash", json!({"command": "rm *.o", "workingDirectory": "sub"}), "`bash` has no field `workingDirectory`"),
+        ("bash", json!({"command": "tee log", "append": true}), "`bash` has no field `append`"),
+        ("bash", json!({"command": "cp a b", "overwrite": false}), "`bash` has no field `overwrite`"),
         ("shell", json!({"command": "cp a b", "overwrite": false}), "`bash` has no field `overwrite`"),
         ("shell", json!({"command": "make", "name": "docs"}), "`bash` has no field `name`"),
         ("bash", json!({"name": "write", "input": {"command": "ls"}}), "`bash` has no field `name`"),
@@ -144,4 +147,18 @@ fn a_repaired_call_fits_the_schema() {
         let (again, names) = mended("bash", &arguments, false).unwrap();
         assert_eq!((again, names.as_str()), (arguments, ""));
     }
+}
+
+#[test]
+fn fuzz_calls_that_need_repair() {
+    let samples = [
+        json!(["functions.Bash", {"arguments": {"cmd": ["cat", "a b"], "max_count": "10", "ON": "yes", "mode": "COPY"}}]),
+        json!(["bash", {"args": "[\"a\", 1]", "maxCount": 2.0, "change": {"file_path": ["a"], "old_string": "b"}}]),
+    ];
+    qed_fuzz::text(2000, &samples.map(|sample| sample.to_string()), |text| {
+        let Ok((name, arguments)) = serde_json::from_str::<(String, JsonObject)>(text) else { return };
+        if let Ok((repaired, _)) = mended(&name, &arguments.into(), true) {
+            assert!(mended("bash", &repaired, false) == Ok((repaired, String::new())), "it needs another repair");
+        }
+    });
 }
