@@ -58,6 +58,9 @@ pub struct Parsed<T> {
     pub unknown: Vec<String>,
 }
 
+/// A small value takes dozens of times its size in memory, so the limit on bytes is not enough.
+const MAX_COMMAS: usize = 1_000_000;
+
 /// Reads a JSON file, or `None` if there is none. A file with no value in it reads as `{}`.
 pub fn read_json<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<Option<Parsed<T>>, FileError> {
     let path = path.as_ref();
@@ -66,11 +69,20 @@ pub fn read_json<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<Option<P
         Err(error) if is_absent(&error) => return Ok(None),
         Err(error) => return Err(FileError::Read { origin: path.display().to_string(), error }),
     };
+    if text.len() > MAX_COMMAS && commas_between_values(&text) > MAX_COMMAS {
+        let message = format!("it has more than {MAX_COMMAS} values");
+        return Err(FileError::Content { origin: path.display().to_string(), message });
+    }
     let value: Option<Value> =
         jsonc_parser::parse_to_serde_value(&text, &DIALECT).map_err(|error| FileError::syntax(path, &error))?;
     let mut value = value.unwrap_or_else(|| Map::new().into());
     make_whole(&mut value);
     from_value(value, path.display()).map(Some)
+}
+
+fn commas_between_values(text: &str) -> usize {
+    let unescaped = text.replace(r"\\", "").replace(r#"\""#, "");
+    unescaped.split('"').step_by(2).map(|outside| outside.matches(',').count()).sum()
 }
 
 /// To JSON, and so to pi, `1200.0` and `2e5` are integers; to serde they are not.

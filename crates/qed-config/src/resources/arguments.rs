@@ -53,6 +53,16 @@ pub fn fill(template: &str, input: &str) -> String {
         values.insert(name, Some(words[index..end].join(" ")));
     }
 
+    let last_taken = pieces.iter().filter_map(|piece| match piece {
+        Piece::Words { range, .. } => Some(range.end.max(names.len())),
+        _ => None,
+    });
+    let surplus = match last_taken.max() {
+        None if values.is_empty() => input.trim().to_owned(),
+        None if !names.is_empty() => String::new(),
+        taken => words.get(taken.unwrap_or(0)..).unwrap_or_default().join(" "),
+    };
+
     let mut prompt = String::new();
     for piece in pieces {
         match piece {
@@ -64,7 +74,7 @@ pub fn fill(template: &str, input: &str) -> String {
             }
         }
     }
-    prompt
+    if surplus.is_empty() { prompt } else { format!("{prompt}\n\n{surplus}") }
 }
 
 /// The first word of `input`, and what follows it. A quote counts only at the start of a word, and only if it closes.
@@ -154,7 +164,7 @@ mod tests {
             ("${@:-none}|${ARGUMENTS:-nil}", "", "none|nil"),
             ("${@:2}|${@:2:1}|${@:0:2}|${@:9}|${@:1:0}", "a b c", "b c|b|a b||"),
             ("$99999999999999999999999|${@:2:99999999999999999999999}", "a b", "|b"),
-            ("$HOME ${1} ${@:x} ${1:-open $", "a", "$HOME ${1} ${@:x} ${1:-open $"),
+            ("$HOME ${1} ${@:x} ${1:-open $", "", "$HOME ${1} ${@:x} ${1:-open $"),
         ]);
     }
 
@@ -182,6 +192,15 @@ mod tests {
     }
 
     #[test]
+    fn what_is_past_the_last_placeholder_follows_the_text() {
+        check(&[
+            ("Review.", "only 'the  parser'", "Review.\n\nonly 'the  parser'"),
+            ("Review $1.", "a.rs but gently", "Review a.rs.\n\nbut gently"),
+            ("Review {{a}}.", "a=1 gently", "Review 1.\n\ngently"),
+        ]);
+    }
+
+    #[test]
     fn arguments_arrive_as_typed_whatever_they_hold() {
         let mut random = fastrand::Rng::with_seed(7);
         let parts = ["$", "1", "@", "{", "}", "{{", "}}", "x", ":", "-", "é", "'", " ", "ARGUMENTS", "=", "\n"];
@@ -189,7 +208,16 @@ mod tests {
         for _ in 0..2000 {
             let (first, second) = (noise(), noise());
             assert_eq!(fill("<$1|{{x}}>", &format!("\"{first}\" x=\"{second}\"")), format!("<{first}|{second}>"));
-            assert!(fill(&format!("{first}."), &second).ends_with('.'));
+            assert!(fill(&format!("{first}."), &second).contains('.'));
         }
+    }
+
+    #[test]
+    fn fuzz_a_template_and_its_arguments() {
+        let sample = "$1 $@ ${2:-b} ${@:2} ${@:1:3} {{ c }} $ARGUMENTS\nx 'y z' c=\"d\\\"e\"";
+        qed_fuzz::text(2000, &[sample], |text| {
+            let (template, input) = text.split_once('\n').unwrap_or((text, ""));
+            assert!(fill(&format!("{template}."), input).contains('.'));
+        });
     }
 }

@@ -39,7 +39,7 @@ impl<F: DeserializeOwned + Default> Document<F> {
         let (yaml, body) = split(text).unwrap_or(("", text));
         let frontmatter = match yaml {
             "" => None,
-            yaml => qed_files::parse_yaml(yaml).map_err(|fault| FileError::Content {
+            yaml => qed_files::parse_yaml(&with_prose_quoted(yaml)).map_err(|fault| FileError::Content {
                 origin: origin.to_owned(),
                 message: format!("bad frontmatter: {fault}"),
             })?,
@@ -58,4 +58,38 @@ fn split(text: &str) -> Option<(&str, &str)> {
     lines.find(|(line, _)| !line.is_empty()).filter(|(line, _)| *line == "---")?;
     let (_, fence) = lines.find(|(line, _)| *line == "---")?;
     Some((&text[..fence.start], &text[fence.end..]))
+}
+
+/// People write these fields as prose, in which YAML would refuse `when: asked` and `[a] [b]`, and drop `#12`.
+fn with_prose_quoted(yaml: &str) -> String {
+    let quoted = |line: &str, next: &str| {
+        let (key, value) = line.split_once(": ").filter(|(key, _)| ["description", "argument-hint"].contains(key))?;
+        let value = value.trim();
+        let has_number = value.split(" #").skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+        let is_misread = has_number || value.contains(": ") || value.contains("] ");
+        let is_plain_line = !value.starts_with(['"', '\'', '|', '>']) && !next.starts_with(' ');
+        (is_misread && is_plain_line).then(|| format!("{key}: {}", Value::from(value)))
+    };
+    let lines = yaml.lines().zip(yaml.lines().skip(1).chain([""]));
+    lines.map(|(line, next)| quoted(line, next).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_needs_no_quotes() {
+        let read = |yaml| Document::<Frontmatter>::parse(&format!("---\n{yaml}\n---\n"), "a.md").unwrap().frontmatter;
+        for (yaml, meant) in [
+            ("description: Use when: \"asked\"", "Use when: \"asked\""),
+            ("description: Mends issue #12 too", "Mends issue #12 too"),
+            ("description: Plain # a remark", "Plain"),
+            ("description: 'Quoted: so'", "Quoted: so"),
+            ("description: >-\n  Folded: so", "Folded: so"),
+        ] {
+            assert_eq!(read(yaml).description.unwrap(), meant);
+        }
+        assert_eq!(read("argument-hint: [file] [focus]").argument_hint, "[file] [focus]");
+    }
 }

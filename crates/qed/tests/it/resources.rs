@@ -180,7 +180,7 @@ fn skills_can_be_excluded() {
 #[test]
 fn a_bad_skill_costs_a_warning_and_the_rest_load() {
     let world = world();
-    world.write("~/.pi/agent/skills/a/SKILL.md", "---\nname: a\ndescription: Use when: never\n---\n");
+    world.write("~/.pi/agent/skills/a/SKILL.md", "---\nname: a\ndescription: [never]\n---\n");
     world.write("~/.pi/agent/skills/b/SKILL.md", "No frontmatter.");
     skill(&world, "~/.pi/agent/skills/good", "good");
     skill(&world, "~/.agents/skills/good", "namesake");
