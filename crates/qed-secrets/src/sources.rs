@@ -1,4 +1,4 @@
-//! Where secrets are found without being told: the environment, the agent's credentials and dotenv files.
+//! Where secrets are found without being told: the environment, credentials and dotenv files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -48,6 +48,11 @@ impl Watch {
             for name in ["auth.json", "models.json", "mcp-auth.json"] {
                 self.files.insert(self.sources.agent_dir.join(name), (read_credentials, None));
             }
+            // The sandbox cannot hide these, since their tools need them to start.
+            if let Some(home) = qed_files::home() {
+                self.files.insert(home.join(".m2/settings.xml"), (read_maven, None));
+                self.files.insert(home.join(".gradle/gradle.properties"), (read_properties, None));
+            }
         }
         if let Some(workspace) = &self.sources.workspace
             && changed(workspace, &mut self.workspace).is_some()
@@ -84,6 +89,18 @@ fn read_dotenv(path: &Path) -> Option<Vec<Secret>> {
 
 pub(crate) fn in_dotenv(text: &str) -> Vec<Secret> {
     dotenv::parse(text).iter().flat_map(|(name, value)| judge::found(name, value)).collect()
+}
+
+fn read_maven(path: &Path) -> Option<Vec<Secret>> {
+    let text = qed_files::read_text(path).ok()?;
+    let elements = text.split('<').filter_map(|element| element.split_once('>'));
+    Some(elements.flat_map(|(name, value)| judge::found(name, value.trim())).collect())
+}
+
+fn read_properties(path: &Path) -> Option<Vec<Secret>> {
+    let text = qed_files::read_text(path).ok()?;
+    let pairs = text.lines().filter_map(|line| line.split_once(['=', ':']));
+    Some(pairs.flat_map(|(name, value)| judge::found(name.trim(), value.trim())).collect())
 }
 
 /// `auth.json` is keyed by provider, `models.json` is too, under `providers`, and `mcp-auth.json` by server.

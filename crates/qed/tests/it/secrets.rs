@@ -186,3 +186,12 @@ fn an_instruction_file_is_warned_of_and_loses_its_hidden_text() {
     play(&world, [], &[]).stderr_has("AGENTS.md").stderr_has("line 1 holds invisible").stderr_has("line 2 tells");
     assert!(world.server.last_request().system().contains("Use tabs."));
 }
+
+#[test]
+fn the_passwords_of_maven_and_gradle_are_masked() {
+    let world = world();
+    world.write("~/.m2/settings.xml", format!("<server><id>releases</id><password>\r\n {KEY}</password></server>"));
+    world.write("~/.gradle/gradle.properties", format!("org.gradle.caching=true\r\nnexusPassword = {OTHER}\r\n"));
+    let shown = results(&world, [Reply::bash("cat ~/.m2/settings.xml ~/.gradle/gradle.properties")]).concat();
+    assert!(["releases", "[secret:password]", "[secret:nexusPassword]"].iter().all(|it| shown.contains(it)), "{shown}");
+}
