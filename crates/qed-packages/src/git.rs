@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use qed_config::{GitSource, Package};
 
-use crate::Result;
 use crate::change::Change;
 use crate::npm::Npm;
 use crate::program::{self, TO_FETCH, TO_LOOK};
+use crate::{Error, Result};
 
 /// A checkout that is out of date is replaced by a new clone, so it works until the new one does.
 pub async fn fetch(package: &Package, source: &GitSource, npm: &Npm<'_>) -> Result<Change> {
     if is_current(&package.root, source).await? && has_dependencies(&package.root) {
         return Ok(Change::default());
     }
+    refuse_if_edited(&package.root).await?;
     let change = Change::replacing(package)?;
     let staged = change.staged();
     let clone = ["clone", "--quiet", "--origin", "origin", "--", &source.url, &staged.to_string_lossy()];
@@ -34,6 +35,18 @@ pub async fn head(checkout: &Path) -> Option<String> {
     // Without this, git would answer for a repository further up.
     checkout.join(".git").exists().then_some(())?;
     git(checkout, &["rev-parse", "HEAD"], TO_LOOK).await.ok()
+}
+
+/// Lock files do not count, since installing the dependencies may rewrite them.
+async fn refuse_if_edited(checkout: &Path) -> Result<()> {
+    let diff = ["-c", "core.fileMode=false", "diff", "--name-only", "HEAD", "--", ":!*lock.*", ":!*.lock"];
+    if head(checkout).await.is_some()
+        && let Some(file) = git(checkout, &diff, TO_LOOK).await?.lines().next()
+    {
+        let advice = "a new clone would lose that. Save or revert it first";
+        return Err(Error::Failed(format!("{} has been edited, and {advice}", checkout.join(file).display())));
+    }
+    Ok(())
 }
 
 async fn is_current(checkout: &Path, source: &GitSource) -> Result<bool> {

@@ -438,3 +438,16 @@ fn a_sentence_that_starts_like_a_package_command_changes_nothing() {
     world.run(&["install"]).exits(2).stderr_has("<SOURCE>");
     assert!(before == state(&world) && world.server.requests().is_empty());
 }
+
+#[test]
+fn an_update_spares_a_checkout_that_has_been_edited() {
+    let (world, file) = (world(), format!("{CLONE}/skills/kit/SKILL.md"));
+    push(&world, "v1");
+    world.run(&["install", KIT]).ok();
+    push(&world, "v2");
+    world.write(&file, "mine").run(&["update", KIT]).exits(1).stderr_has("SKILL.md has been edited");
+    assert_eq!(world.read(&file), "mine");
+    world.sh(&format!("git -C {CLONE} checkout -q ."));
+    world.run(&["update", KIT]).ok();
+    assert!(world.read(&file).contains("mark-v2"));
+}
