@@ -40,7 +40,7 @@ pub async fn run(site: &mut Site, id: &str) -> Result<Ending, CommandError> {
     let start = if is_resumed { Some(site.baseline().await?) } else { None };
     let settings = &site.config.settings.missions;
     let extras = Extras {
-        past: Past { start, checks: record.mission.checks_of(node).split_off(node.task.checks.len()) },
+        past: Past { start, checks: site.in_worktree(&record.mission.checks_of(node)[node.task.checks.len()..]) },
         model: settings.escalate_to.clone().filter(|_| node.is_escalated).or(node.task.model.clone()),
         hooks: vec![Arc::new(StallWatch::new(site.bench.worktree.root().to_owned(), settings.stall_turns))],
         role: role.clone(),
@@ -128,6 +128,8 @@ fn hold_to_contract(site: &mut Site, node @ Node { task, is_main, .. }: &Node) {
         gate.check.extend(standing);
         gate.hidden_check.clone_from(&plan.hidden_checks);
     }
+    site.flags.gate.check = site.in_worktree(&site.flags.gate.check);
+    site.flags.gate.hidden_check = site.in_worktree(&site.flags.gate.hidden_check);
 }
 
 /// Lines added and removed. A binary file counts as one.

@@ -117,6 +117,14 @@ impl Site {
         spare.worktree.discard().await.map(|()| snapshot).map_err(CommandError::failed)
     }
 
+    /// A check that names the checkout by its path would judge that, and not the work.
+    pub fn in_worktree(&self, checks: &[String]) -> Vec<String> {
+        let (from, to) = (self.record.origin.repository.clone(), self.bench.worktree.root().to_owned());
+        let moved = qed_pins::Move { from, to };
+        let turned = |check: &String| String::from_utf8(moved.bytes(check.as_bytes())?).ok();
+        checks.iter().map(|check| turned(check).unwrap_or_else(|| check.clone())).collect()
+    }
+
     pub fn log(&self) -> Log {
         let task = self.job.work.task().map(str::to_owned);
         Log { journal: self.journal.clone(), mission: self.record.id.clone(), task, cwd: self.config.cwd.clone() }

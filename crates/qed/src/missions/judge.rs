@@ -19,6 +19,7 @@ pub async fn run(site: &mut Site, group: &Group) -> Result<Ending, CommandError>
     }
     let unpin: Vec<_> =
         mission.tasks.iter().flat_map(|node| &node.task.unpin).chain(&mission.plan.unpin).cloned().collect();
+    let (checks, hidden) = (site.in_worktree(&checks), site.in_worktree(&hidden));
     let contract = Contract::new(&checks, &hidden, &[], &unpin).map_err(CommandError::failed)?;
     site.set_up().await?.map_err(CommandError::failed)?;
 

@@ -71,6 +71,16 @@ fn what_pointed_into_the_checkout_points_into_the_worktree() {
 }
 
 #[test]
+fn a_check_that_names_the_checkout_judges_the_work() {
+    let world = obedient();
+    let check = format!("cd {} && grep -q project README.md", world.project.display());
+    let id = create(&world, json!({"goal": "«echo broken > README.md»", "checks": check, "retries": {"checks": 0}}));
+    world.run(&["mission", "run", &id]).exits(4);
+    let id = create(&world, json!({"goal": "«touch a»", "checks": format!("test -f {}/a", world.project.display())}));
+    world.run(&["mission", "run", &id]).ok().stdout_has("verified");
+}
+
+#[test]
 fn a_conflict_that_no_markers_can_show_needs_review() {
     let world = obedient();
     let task = |id: &str| json!({"id": id, "goal": "«printf \"\\0$QED_TASK\" > logo.bin» ‹true›"});
