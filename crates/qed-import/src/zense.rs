@@ -25,7 +25,8 @@ impl Import<'_> {
     pub fn zense(&mut self, dir: Option<PathBuf>) -> std::result::Result<(), CommandError> {
         let root = &self.config.cwd;
         let places = dir.map_or_else(|| PLACES.map(|place| root.join(place)).into(), |dir| vec![dir]);
-        let is_zenses = |dir: &&PathBuf| ["memory.jsonl", "adr", "models.json", "spec.json"].iter().any(|it| dir.join(it).exists());
+        let is_zenses =
+            |dir: &&PathBuf| ["memory.jsonl", "adr", "models.json", "spec.json"].iter().any(|it| dir.join(it).exists());
         let none = || CommandError::failed(format!("{} holds none of pi-zense's files", places[0].display()));
         let dir = places.iter().find(is_zenses).ok_or_else(none)?;
         let result = self.lessons(dir);
@@ -72,13 +73,19 @@ impl Import<'_> {
         let sorted = KINDS.iter().find_map(|(start, kind)| Some((*kind, note.strip_prefix(start)?)));
         let (kind, note) = sorted.unwrap_or(("note", note));
         let at = jiff::Timestamp::from_second(record["at"].as_i64().unwrap_or_default() / 1000).unwrap_or_default();
-        Some(Lesson { at: at.to_string(), mission: String::new(), kind: kind.into(), note: self.secrets.mask(note).into() })
+        Some(Lesson {
+            at: at.to_string(),
+            mission: String::new(),
+            kind: kind.into(),
+            note: self.secrets.mask(note).into(),
+        })
     }
 
     fn decisions(&mut self, dir: &Path) -> Result {
         for name in names(&dir.join("adr"), "", ".md")? {
             let mut copy = || {
-                let record: String = read(&dir.join("adr").join(&name))?.lines().map(|line| with_glob(line) + "\n").collect();
+                let record: String =
+                    read(&dir.join("adr").join(&name))?.lines().map(|line| with_glob(line) + "\n").collect();
                 self.file("decision", &own_file(&self.config.cwd, &format!("{DECISIONS}/{name}"))?, &record)
             };
             let result = copy();
@@ -140,7 +147,8 @@ mod tests {
 
     #[test]
     fn a_rule_denies_the_paths_that_contain_its_text() {
-        let paths = ["src/gen/a.rs", "lib/src/gen/a.rs", "src/general.rs", "a/.env.local", "my docs/[id].md", "src/a.rs"];
+        let paths =
+            ["src/gen/a.rs", "lib/src/gen/a.rs", "src/general.rs", "a/.env.local", "my docs/[id].md", "src/a.rs"];
         for part in ["src/gen/", "src/gen", ".env", "/gen/", "gen", "my docs/", "[id]", "a.rs"] {
             let project = tempfile::tempdir().unwrap();
             let record = with_glob(&format!("  deny: {part} → it is generated"));

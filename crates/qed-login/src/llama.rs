@@ -21,7 +21,13 @@ impl Desk {
         if verb != "download" && router.models.iter().all(|(id, _)| id != model) {
             return Err(CommandError::failed(format!("the router has no model `{model}`; /llama lists them")));
         }
-        router.order(&path, model).await.map_err(|why| CommandError::failed(format!("cannot {verb} {model}: {why}")))?;
-        Ok(Report::text(format!("The router has begun to {verb} {model}; /llama shows how it stands"), json!({verb: model})))
+        router
+            .order(&path, model)
+            .await
+            .map_err(|why| CommandError::failed(format!("cannot {verb} {model}: {why}")))?;
+        Ok(Report::text(
+            format!("The router has begun to {verb} {model}; /llama shows how it stands"),
+            json!({verb: model}),
+        ))
     }
 }

@@ -25,7 +25,7 @@ mod transcript;
 mod viewport;
 mod widgets;
 
-pub use app::{Start, run};
+pub use app::{Start, is_screen_command, run};
 pub use board::board_rows;
 pub use editor::edit_outside;
 pub use live::{Live, LiveOptions};

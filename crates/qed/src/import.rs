@@ -45,7 +45,9 @@ async fn run(call: Call) -> Exit {
     match source {
         Source::Jarv(_) => {
             let dir = from.clone().unwrap_or_else(|| qed_files::expand_home("~/.jarv"));
-            import.jarv(&dir, &session::sessions(&call.flags, &config), &Store::new(config.dirs.state.join("store"), 0)).await?;
+            import
+                .jarv(&dir, &session::sessions(&call.flags, &config), &Store::new(config.dirs.state.join("store"), 0))
+                .await?;
         }
         Source::Zense(_) => import.zense(from.clone())?,
     }

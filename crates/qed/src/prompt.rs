@@ -42,6 +42,12 @@ impl Input {
         self.attached.is_empty() && texts.all(|text| text.trim().is_empty())
     }
 
+    /// As in `qed /settings`.
+    pub fn take_screen_command(&mut self) -> Option<String> {
+        let is_alone = self.words.len() == 1;
+        self.words.pop_if(|word| is_alone && qed_tui::is_screen_command(word))
+    }
+
     /// What opens the first message. Secrets are masked in all but what the user wrote.
     fn material(&self, settings: &Settings, secrets: &Secrets) -> Result<Vec<Part>, CommandError> {
         let mut parts = Vec::new();
@@ -146,6 +152,9 @@ fn expand(harness: &Harness, line: &str, plain: &str) -> Result<String, CommandE
     }
     if let Some(expanded) = harness.expand(line)? {
         return Ok(expanded);
+    }
+    if qed_tui::is_screen_command(line) && harness.commands.find(word).is_none() {
+        return Err(CommandError::Usage(format!("{word} needs the screen: run `qed {word}` on a terminal")));
     }
     let names = harness.commands.specs().map(|spec| spec.name);
     match word.strip_prefix('/').and_then(|name| qed_files::nearest(name, names).filter(|near| *near != name)) {

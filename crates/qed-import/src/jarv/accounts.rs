@@ -54,7 +54,8 @@ impl Import<'_> {
             address = "";
         }
         let models_file = self.config.dirs.agent.join("models.json");
-        let mut providers = object(&models_file)?.get("providers").and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut providers =
+            object(&models_file)?.get("providers").and_then(Value::as_object).cloned().unwrap_or_default();
         if !address.is_empty() {
             let mut entry = json!({"baseUrl": address});
             if !is_local(active) {

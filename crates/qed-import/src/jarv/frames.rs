@@ -104,7 +104,8 @@ fn messages(items: &[Value], timestamp: u64, told: &mut impl FnMut(&str) -> Stri
     for item in items {
         let block = match (text(&item["role"]), text(&item["type"])) {
             ("user", _) => {
-                messages.push(Message::User(UserMessage { content: parts(&item["content"], str::to_owned), timestamp }));
+                messages
+                    .push(Message::User(UserMessage { content: parts(&item["content"], str::to_owned), timestamp }));
                 continue;
             }
             (_, "function_call_output") => {
@@ -114,7 +115,10 @@ fn messages(items: &[Value], timestamp: u64, told: &mut impl FnMut(&str) -> Stri
                     tool_name: tools.get(id).copied().map(String::from).unwrap_or_default(),
                     content: parts(&item["output"], &mut *told),
                     details: None,
-                    is_error: matches!(text(&item["outcome"]["status"]), "failed" | "denied" | "timed_out" | "cancelled"),
+                    is_error: matches!(
+                        text(&item["outcome"]["status"]),
+                        "failed" | "denied" | "timed_out" | "cancelled"
+                    ),
                     timestamp,
                 }));
                 continue;
@@ -157,7 +161,8 @@ fn renamed(jarvs: &str) -> &str {
 fn reasoning(item: &Value) -> String {
     let texts = |field: &str| {
         let blocks = list(&item[field]).iter();
-        Vec::from_iter(blocks.filter_map(|it| it.as_str().or(it["text"].as_str()).or(it["thinking"].as_str()))).join("\n")
+        Vec::from_iter(blocks.filter_map(|it| it.as_str().or(it["text"].as_str()).or(it["thinking"].as_str())))
+            .join("\n")
     };
     Some(texts("summary")).filter(|summary| !summary.is_empty()).unwrap_or_else(|| texts("provider_content"))
 }

@@ -92,7 +92,8 @@ impl Import<'_> {
 
 /// From what was said, so that renaming, archiving or undoing in jarv does not make it another session.
 fn id_of(tree: &Tree<'_>) -> String {
-    let said = |item: &Value| ["created_at", "session_id", "content", "arguments", "output"].map(|it| item[it].to_string());
+    let said =
+        |item: &Value| ["created_at", "session_id", "content", "arguments", "output"].map(|it| item[it].to_string());
     let hash = |text: String| hex::encode(digest(&SHA256, text.as_bytes()));
     let mut frames = Vec::from_iter(tree.frames.iter().map(|frame| hash(frame.items.iter().flat_map(said).collect())));
     frames.sort();

@@ -58,7 +58,8 @@ const STOCK_PROMPT_END: &str = "unsupported commands.";
 
 impl Import<'_> {
     pub(super) fn settings(&mut self, config: &Object) {
-        for (name, value) in config.iter().filter(|(name, value)| !OF_ACCOUNTS.contains(&&***name) && !value.is_null()) {
+        for (name, value) in config.iter().filter(|(name, value)| !OF_ACCOUNTS.contains(&&***name) && !value.is_null())
+        {
             let known = SETTINGS.iter().find(|(known, ..)| known == name);
             if known.is_some_and(|(_, default, _)| *default == value.to_string()) {
                 continue;
@@ -72,7 +73,9 @@ impl Import<'_> {
                 }
                 ("reasoning_effort", key, _) if value == "none" => set(key, "off".into()),
                 ("service_tiers", key, Value::Object(tiers)) => {
-                    tiers.iter().for_each(|(provider, tier)| set(&format!("{key}.{}", renamed(provider)), tier.clone()));
+                    tiers
+                        .iter()
+                        .for_each(|(provider, tier)| set(&format!("{key}.{}", renamed(provider)), tier.clone()));
                 }
                 ("max_tool_output_chars", key, Value::Number(both)) => {
                     let half = json!(both.as_u64().unwrap_or_default().div_ceil(2));
@@ -99,7 +102,8 @@ impl Import<'_> {
         let stock = prompt.split_once(STOCK_PROMPT_END).filter(|(start, _)| start.starts_with("You are Jarv"));
         let own = stock.map_or(prompt, |(_, rest)| rest).trim();
         if !own.is_empty() {
-            let result = self.file("system_prompt", &self.config.dirs.agent.join("APPEND_SYSTEM.md"), &format!("{own}\n"));
+            let result =
+                self.file("system_prompt", &self.config.dirs.agent.join("APPEND_SYSTEM.md"), &format!("{own}\n"));
             self.report("system_prompt", result);
         }
     }

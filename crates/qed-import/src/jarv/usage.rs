@@ -23,7 +23,8 @@ impl Import<'_> {
         });
         let file = dir.join("usage.jsonl");
         let lines = file.exists().then(|| File::open(file)).transpose()?.map(|file| BufReader::new(file).split(b'\n'));
-        let lines = lines.into_iter().flatten().filter(|line| !line.as_ref().is_ok_and(|it| it.trim_ascii().is_empty()));
+        let lines =
+            lines.into_iter().flatten().filter(|line| !line.as_ref().is_ok_and(|it| it.trim_ascii().is_empty()));
         let records = lines.map(|line| line.map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default()));
         let mut unreadable = 0;
         let lines = list(&legacy["records"]).iter().cloned().map(Ok).chain(records).filter_map(|record| {

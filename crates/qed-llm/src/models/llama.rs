@@ -20,7 +20,8 @@ impl Registry {
             let probe = Probe::new(http, &address, true, &credentials)?;
             let answer: Value = probe.get(probe.native("/models")).await.unwrap_or_default();
             let model = |card: &Value| {
-                let state = if card["status"]["failed"] == true { "failed" } else { card["status"]["value"].as_str()? };
+                let state =
+                    if card["status"]["failed"] == true { "failed" } else { card["status"]["value"].as_str()? };
                 Some((card["id"].as_str()?.to_owned(), state.to_owned()))
             };
             if let Some(models) = answer["data"].as_array().and_then(|cards| cards.iter().map(model).collect()) {

@@ -13,7 +13,8 @@ impl Sessions {
     /// The id in the name of every session file, archived and deleted ones too.
     pub fn named_ids(&self) -> HashSet<String> {
         let dirs = self.dirs().into_iter().flat_map(super::with_archive).chain(self.trash_dirs());
-        let id = |file: PathBuf| Some(file.file_name()?.to_str()?.strip_suffix(".jsonl")?.split_once('_')?.1.to_owned());
+        let id =
+            |file: PathBuf| Some(file.file_name()?.to_str()?.strip_suffix(".jsonl")?.split_once('_')?.1.to_owned());
         dirs.flat_map(|dir| children(&dir)).filter_map(id).collect()
     }
 

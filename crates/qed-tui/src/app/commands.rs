@@ -35,6 +35,10 @@ fn table() -> [(&'static str, &'static str, Does); 15] {
     ]
 }
 
+pub fn is_screen_command(line: &str) -> bool {
+    line.trim().strip_prefix('/').is_some_and(|name| table().iter().any(|(known, ..)| known.eq_ignore_ascii_case(name)))
+}
+
 /// Adds those that the host has no command for.
 pub fn offer(commands: &mut Vec<Offered>) {
     for (name, summary, _) in table() {

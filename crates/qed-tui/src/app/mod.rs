@@ -16,6 +16,7 @@ use qed_link::{Loaded, ScreenEnd};
 use qed_term::{Action, Keymap, Terminal};
 use tokio::time::{Instant, sleep_until};
 
+pub use self::commands::is_screen_command;
 use self::layout::Screen;
 use crate::activity::Activity;
 use crate::attention::Attention;

@@ -17,7 +17,8 @@ impl Ledger {
         let mark = |it: &Line<'_>| hasher.hash_one((it.time, &it.purpose, &it.model, it.input, it.output));
         let (mut days, mut unmatched) = (HashSet::new(), HashMap::<u64, usize>::new());
         let (mut day, mut batch, mut new, mut old) = (String::new(), Vec::new(), 0, 0);
-        let flush = |day: &str, batch: Vec<u8>| if self.saves && !batch.is_empty() { self.save(day, &batch) } else { Ok(()) };
+        let flush =
+            |day: &str, batch: Vec<u8>| if self.saves && !batch.is_empty() { self.save(day, &batch) } else { Ok(()) };
         for line in lines {
             let line = line?;
             let name = file_name(line.time);

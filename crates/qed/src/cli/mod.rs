@@ -70,6 +70,9 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     if let Some((family, at)) = family::named(&arguments) {
         return family::parse(family, arguments, at);
     }
+    if let Some(advice) = synonyms::misunderstanding(&arguments) {
+        return Err(usage(advice.into()));
+    }
     let mut command_flags = Vec::new();
     let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
     sentence::shield(&mut arguments[..end]);

@@ -20,7 +20,7 @@ pub async fn on_this_terminal(
     flags: &Flags,
     config: Config,
     session: Session,
-    input: Input,
+    mut input: Input,
     on_session: &dyn Fn(&Session),
 ) -> Result<u8, CommandError> {
     let signalled = signals::cancellation().map_err(CommandError::failed)?;
@@ -28,7 +28,7 @@ pub async fn on_this_terminal(
         dirs: config.dirs.clone(),
         loaded: state::loaded(flags, &config, None),
         saves: !flags.session.incognito,
-        opening: flags.session.resume.then(|| "/resume".into()),
+        opening: flags.session.resume.then(|| "/resume".into()).or_else(|| input.take_screen_command()),
         way_back: None,
     };
     let (screen_end, host_end) = qed_link::pair();

@@ -146,7 +146,18 @@ pub fn programs(config: &Config) -> ProgramSettings {
 
 pub fn canonical(list: &[String]) -> Vec<String> {
     let rename = |entry: &String| {
-        TOOL_ALIASES.iter().fold(entry.trim().to_owned(), |entry, (alias, name)| entry.replace(alias, name))
+        let (entry, name) = (entry.trim(), entry.trim().trim_start_matches(['+', '-']));
+        let alias = TOOL_ALIASES.iter().find(|(alias, _)| *alias == name);
+        alias.map_or(entry.to_owned(), |(alias, name)| entry.replace(alias, name))
     };
     list.iter().map(rename).filter(|entry| !entry.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_whole_name_is_an_alias() {
+        let list = ["-run_command", " ask_user", "mcp__shell__run_command"].map(String::from);
+        assert_eq!(super::canonical(&list), ["-bash", "ask_question", "mcp__shell__run_command"]);
+    }
 }

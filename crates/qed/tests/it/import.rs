@@ -28,7 +28,9 @@ fn with_history(items: &[Value]) -> World {
     let world = world();
     let facts = json!({"title": "Mine", "history_file": r"C:\Users\me\.jarv\sessions\history-0123456789ab.json",
         "directories": {world.project.to_str().unwrap(): "2026-03-01T10:00:00+00:00", "/gone": "2026-04-01T10:00:00"}});
-    world.write(HISTORY, json!(items).to_string()).merge_json("~/.jarv/sessions.json", json!({"sessions": {"s": facts}}));
+    world
+        .write(HISTORY, json!(items).to_string())
+        .merge_json("~/.jarv/sessions.json", json!({"sessions": {"s": facts}}));
     world
 }
 
@@ -42,7 +44,11 @@ fn only_chosen_settings_come_over_and_none_replaces_the_users_own() {
         "project_context": false, "headsup_intro_logo": false, "system_prompt": "Answer in Dutch."});
     world.write(CONFIG, format!("\u{feff}{config:#}").replace('\n', "\r\n"));
     let before = contents(&world, "~");
-    world.run(&["import", "jarv", "--dry-run"]).ok().stdout_has("subagents.maxDepth = 2").stderr_has("nothing was written");
+    world
+        .run(&["import", "jarv", "--dry-run"])
+        .ok()
+        .stdout_has("subagents.maxDepth = 2")
+        .stderr_has("nothing was written");
     assert_eq!(contents(&world, "~"), before);
 
     world.run(&["import", "jarv"]).ok().stdout_has("qed /set commandSafety none").stdout_has("headsup_intro_logo");
@@ -62,9 +68,12 @@ fn only_chosen_settings_come_over_and_none_replaces_the_users_own() {
 #[test]
 fn a_key_stays_text_goes_only_to_its_own_address_and_is_never_shown() {
     let world = world();
-    let keys = json!({"groq": KEY, "deepseek": "sk-other-0123456789", "gemini": "AI-0123456789", "together": "t-0123456789"});
+    let keys =
+        json!({"groq": KEY, "deepseek": "sk-other-0123456789", "gemini": "AI-0123456789", "together": "t-0123456789"});
     let url = world.server.base_url(Wire::Chat);
-    world.write(SETTINGS, "{}").merge_json(CONFIG, json!({"provider": "groq", "model": "x", "base_url": url, "api_keys": keys}));
+    world
+        .write(SETTINGS, "{}")
+        .merge_json(CONFIG, json!({"provider": "groq", "model": "x", "base_url": url, "api_keys": keys}));
     world.merge_json("~/.pi/agent/auth.json", json!({"google": {"type": "api_key", "key": "mine"}}));
     world.merge_json("~/.pi/agent/models.json", json!({"providers": {"deepseek": {"baseUrl": url}}}));
     let run = world.qed(&["import", "jarv", "--json"]).env("TOGETHER_API_KEY", "mine").run();
@@ -89,7 +98,8 @@ fn a_history_becomes_a_session_that_any_model_can_go_on_with() {
     let output = json!([{"type": "input_text", "text": "its key is sk-jarv-0123456789abcdef"}, image]);
     let result = json!({"type": "function_call_output", "call_id": "a", "output": output});
     let status = json!({"type": "status", "content": "Thought for 2 s"});
-    let world = with_history(&[asked, status, call("a", r#"{"input": "a.png"}"#), call("unanswered", "{"), result, answered]);
+    let world =
+        with_history(&[asked, status, call("a", r#"{"input": "a.png"}"#), call("unanswered", "{"), result, answered]);
     let world = world.speaking(Wire::Anthropic);
     let branch = |prompt, parent| json!({"items": exchange(prompt), "parent_frame_id": parent});
     let frames = [branch("Child", "Side"), branch("Side", "Look"), branch("Loop", "Loop"), branch("Orphan", "gone")];
@@ -100,7 +110,9 @@ fn a_history_becomes_a_session_that_any_model_can_go_on_with() {
     let listed = &sessions(&world, "--all")[0];
     assert_eq!((&listed["name"], &listed["modified"]), (&json!("Mine"), &json!("2026-03-01T10:00:00Z")));
     assert!(!world.read(world.session_file()).contains("0123456789abcdef"));
-    ["Child", "Side", "Loop", "Orphan"].into_iter().fold(world.run(&["-c", "/tree"]).ok().quiet(), |run, it| run.stdout_has(it));
+    ["Child", "Side", "Loop", "Orphan"]
+        .into_iter()
+        .fold(world.run(&["-c", "/tree"]).ok().quiet(), |run, it| run.stdout_has(it));
     world.play([Reply::text("Seen.")], &["-c"]).ok().quiet();
     let request = world.server.last_request();
     assert!(request.mentions("Look: answered") && !request.mentions("Side") && !request.mentions("Thought for"));
@@ -145,7 +157,8 @@ fn zenses_lessons_decisions_and_models_come_over_once() {
     world.write(".zense/adr/001-generated.md", "# Generated code\nDENY: src/gen/ → it is generated\n");
     world.write(".zense/adr/002-mine.md", "Theirs").write(".qed/decisions/002-mine.md", "Mine");
     world.write(".zense/models.json", json!({"requirements": "test/m:high", "grader": "test/m:low"}).to_string());
-    world.write(".qed/lessons.jsonl", json!({"at": "2026-01-01T00:00:00Z", "kind": "edit", "note": "Mine"}).to_string());
+    world
+        .write(".qed/lessons.jsonl", json!({"at": "2026-01-01T00:00:00Z", "kind": "edit", "note": "Mine"}).to_string());
     let theirs = contents(&world, ".zense");
     world.write("src/a", "").qed(&["import", "zense"]).dir(world.path("src")).run().ok().stdout_has("4 new");
     world.run(&["import", "zense"]).ok().stdout_lacks("imported");

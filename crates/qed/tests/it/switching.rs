@@ -34,12 +34,10 @@ fn subcommand_exists(world: &World, usage: &str, span: &str) -> bool {
     last.split(r"\|").all(|last| {
         let own = help(&[path, &[last]].concat());
         let is_there = match path {
-            // Those that are only a line of the usage.
-            [] | ["auth" | "usage"] => {
-                let mut forms = usage.lines().filter_map(|line| line.split_once("qed ")?.1.split("  ").next());
-                own != usage && path.is_empty() || forms.any(|form| path.iter().chain([&last]).all(|it| has(form, it)))
-            }
-            _ => own != usage && has(&own, last),
+            // Some have no help but their line of the usage.
+            [] => own != usage || usage.contains(&format!("qed {last} ")),
+            ["auth"] => has(&own, last),
+            _ => !own.is_empty() && own != help(path),
         };
         let flags = span.split(' ').filter(|word| word.starts_with("--") && word.len() > 2);
         is_there && flags.into_iter().all(|flag| has(&own, flag) || has(usage, flag))
@@ -60,7 +58,8 @@ fn every_command_flag_setting_and_tool_that_it_names_exists() {
             "qed" => span.split_once(' ').is_none_or(|(_, rest)| subcommand_exists(&world, &usage, rest)),
             _ if first.starts_with('/') => {
                 let line = commands.lines().find(|line| line.split(' ').next() == Some(first));
-                let has_rest = |line: &str| span.split(' ').take(2).flat_map(|it| it.split(r"\|")).all(|it| line.contains(it));
+                let has_rest =
+                    |line: &str| span.split(' ').take(2).flat_map(|it| it.split(r"\|")).all(|it| line.contains(it));
                 line.is_some_and(has_rest) || SCREEN_TABLE.contains(&format!("(\"{}\", ", &span[1..]))
             }
             _ if first.starts_with('-') => is_in(&usage),
@@ -70,7 +69,9 @@ fn every_command_flag_setting_and_tool_that_it_names_exists() {
     let named = named();
     assert!(named.len() > 250, "the tables were not read");
     assert_eq!(Vec::from_iter(named.into_iter().filter(|span| !exists(span))), [""; 0]);
-    for invented in ["qed frobnicate", "qed fleet frobnicate", "qed fleet send --nope", "qed auth nope", "/nope", "--nope", "nope"] {
+    for invented in
+        ["qed frobnicate", "qed fleet frobnicate", "qed fleet send --nope", "qed auth nope", "/nope", "--nope", "nope"]
+    {
         assert!(!exists(invented), "{invented}");
     }
 }
@@ -87,10 +88,23 @@ fn jarvs_flags_and_jensens_words_work() {
 
     let id = world.write("plan.yaml", "goal: Nothing").run(&["mission", "create", "plan.yaml"]).ok().stdout;
     world.run(&["scheduler", "enqueue", id.trim()]).ok();
-    for words in [["scheduler", "list"], ["orchestrator", "status"], ["route", "preview"]] {
+    for words in [["scheduler", "list"], ["orchestrator", "status"]] {
         world.run(&[&words[..], &["--json"]].concat()).ok().stdout_has(id.trim());
     }
+    world.run(&["route", "preview"]).ok().stdout_has("no worker is running");
     world.run(&["orchestrator", "cancel", id.trim()]).stdout_has("cancelled");
     assert_eq!(world.run(&["/zense", "longrun", "status"]).ok().stdout, world.run(&["/spec", "status"]).ok().stdout);
     assert_eq!(world.server.requests().len(), 1);
+}
+
+#[test]
+fn an_old_habit_never_reaches_the_model_as_a_prompt() {
+    let world = world();
+    world.run(&["-c", "command_safety=all", "investigate"]).exits(2).stderr_has("--set KEY=VALUE");
+    world.run(&["executor", "register", "box"]).exits(2).stderr_has("qed worker");
+    world.run(&["/settings"]).exits(2).stderr_has("needs the screen");
+    world.qed(&["/settings"]).terminal(30, 100).expect("Find: a few letters");
+    assert!(world.server.requests().is_empty());
+    world.server.script([Reply::text("Two.")]);
+    world.run(&["-c", "--", "x=1", "plus", "one"]).ok().prints("Two.\n");
 }

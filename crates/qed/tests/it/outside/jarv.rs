@@ -17,7 +17,14 @@ fn is_cut_off() -> bool {
         return true;
     }
     let mut again = Command::new("unshare");
-    again.args(["--map-root-user", "--net", "sh", "-c", r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && "$@""#, "sh"]);
+    again.args([
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && "$@""#,
+        "sh",
+    ]);
     again.arg(env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap(), "--ignored"]);
     let output = again.env("QED_TEST_CUT_OFF", "1").output().unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -44,7 +51,8 @@ fn goes_on_where_jarv_left_off(provider: &str, wire: Wire) {
     }
     ask(&world, "Put this away", [Reply::text("Away.")]);
     jarv(&world, &["/archive"]);
-    let count = Reply::new().thinking("Counting will do.", "signed").call("run_command", json!({"command": "seq 20000"}));
+    let count =
+        Reply::new().thinking("Counting will do.", "signed").call("run_command", json!({"command": "seq 20000"}));
     ask(&world, "Count far", [count.usage(100, 10).cached(40, 0), Reply::text("Counted.")]);
     let child = Reply::tool("finish", json!({"longform": "The whole report.", "tldr": "In short."}));
     let spawn = Reply::tool("spawn", json!({"children": [{"label": "scout", "task": "Look about"}]}));
