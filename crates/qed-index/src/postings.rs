@@ -7,6 +7,9 @@ use crate::Result;
 use crate::store::{StoredFile, locate};
 use crate::words::Term;
 
+/// A batch this large starts a segment. Among the earlier rows, its own would have every page written again.
+const POSTINGS_FOR_A_SEGMENT: usize = 100_000;
+
 /// Pairs of variable-length numbers: the distance from the chunk before, and a count.
 #[derive(Default)]
 struct List {
@@ -50,29 +53,39 @@ impl Batch {
 
     /// `number` must be higher than that of any batch before.
     pub fn write(self, database: &Connection, number: i64) -> Result<()> {
+        let segment = last_segment(database)? + i64::from(self.postings >= POSTINGS_FOR_A_SEGMENT);
         let mut lists = Vec::from_iter(self.lists);
         lists.sort_unstable_by_key(|(term, _)| *term);
-        let mut insert = database.prepare("INSERT INTO postings VALUES (?, ?, ?)")?;
+        let mut insert = database.prepare("INSERT INTO postings VALUES (?, ?, ?, ?)")?;
         for (term, list) in lists {
-            insert.execute((term, number, list.data))?;
+            insert.execute((segment, term, number, list.data))?;
         }
         Ok(())
     }
 }
 
+fn last_segment(database: &Connection) -> Result<i64> {
+    Ok(database.prepare_cached("SELECT coalesce(max(segment), 0) FROM postings")?.query_one([], |row| row.get(0))?)
+}
+
 /// The ids of chunks in ascending order, dead ones included, and their counts.
 pub fn of(database: &Connection, term: Term) -> Result<Vec<(i64, u32)>> {
-    let mut select = database.prepare_cached("SELECT data FROM postings WHERE term = ? ORDER BY batch")?;
-    let (mut rows, mut postings) = (select.query([term])?, Vec::new());
-    while let Some(row) = rows.next()? {
-        postings.extend(decode(&row.get::<_, Vec<u8>>(0)?));
+    let mut select =
+        database.prepare_cached("SELECT data FROM postings WHERE segment = ? AND term = ? ORDER BY batch")?;
+    let mut postings = Vec::new();
+    // No sound index has more, and a damaged number must not keep a search here.
+    for segment in 0..=last_segment(database)?.min(u16::MAX.into()) {
+        let mut rows = select.query([segment, term])?;
+        while let Some(row) = rows.next()? {
+            postings.extend(decode(&row.get::<_, Vec<u8>>(0)?));
+        }
     }
     Ok(postings)
 }
 
-/// Every posting, by term and then by chunk.
+/// Every posting. Those of one term come in the order of their chunks.
 pub fn for_each(database: &Connection, mut visit: impl FnMut(Term, i64, u32)) -> Result<()> {
-    let mut select = database.prepare("SELECT term, data FROM postings ORDER BY term, batch")?;
+    let mut select = database.prepare("SELECT term, data FROM postings ORDER BY segment, term, batch")?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
         let term = row.get(0)?;

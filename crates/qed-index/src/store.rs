@@ -13,7 +13,7 @@ use crate::{Error, Index, Progress, Result, Watch, report};
 pub const EXTENSION: &str = "sqlite";
 
 /// Goes up when the schema changes, or the way in which files are cut or words are hashed. The index is then rebuilt.
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
 
 /// A file's chunks have the ids from `first` on, and no id is used twice. So when a file changes, its old postings can
 /// stay until there are enough of them to be worth removing.
@@ -24,7 +24,8 @@ const SCHEMA: &str = "
     CREATE TABLE symbols (
         file INTEGER, ordinal INTEGER, folded TEXT, name TEXT, container TEXT, kind TEXT, first_line INTEGER,
         last_line INTEGER, PRIMARY KEY (file, ordinal)) WITHOUT ROWID;
-    CREATE TABLE postings (term INTEGER, batch INTEGER, data BLOB, PRIMARY KEY (term, batch)) WITHOUT ROWID;
+    CREATE TABLE postings (
+        segment INTEGER, term INTEGER, batch INTEGER, data BLOB, PRIMARY KEY (segment, term, batch)) WITHOUT ROWID;
     CREATE TABLE generations (
         id INTEGER PRIMARY KEY, at INTEGER, added INTEGER, changed INTEGER, removed INTEGER, milliseconds INTEGER);";
 

@@ -226,6 +226,16 @@ fn with_many_files(count: usize) -> World {
 }
 
 #[test]
+fn a_word_is_found_in_large_updates_and_small_ones_alike() {
+    let (world, filler) = (world(), String::from_iter((0..250).map(|number| format!("{number} "))));
+    for (number, lines) in [1, 1_000, 1].into_iter().enumerate() {
+        world.write(format!("{number}.txt"), format!("zebrafish\n{}", format!("{filler}\n").repeat(lines)));
+        assert_eq!(paths(&world, &["lexical", "zebrafish"]).len(), number + 1);
+    }
+    world.run(&["index", "verify"]).ok();
+}
+
+#[test]
 fn searches_at_the_same_time_build_one_index() {
     let world = with_many_files(40);
     let searches = Vec::from_iter((0..6).map(|number| world.start(&["search", "symbol", &format!("only{number}x")])));
