@@ -10,6 +10,7 @@ mod extensions_examples;
 mod extensions_hosts;
 mod extensions_screen;
 mod harbor;
+mod jarv;
 mod llama_cpp;
 mod mcp_conformance;
 mod mcp_servers;
