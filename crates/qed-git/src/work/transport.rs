@@ -60,6 +60,11 @@ impl Repository {
         run(git.args(["--", remote, &first]).args(others)).await.map(drop)
     }
 
+    /// Fails unless `remote` can be read.
+    pub async fn reach(&self, remote: &str) -> io::Result<()> {
+        run(self.networked_git().args(["ls-remote", "--heads", "--", remote])).await.map(drop)
+    }
+
     /// Points each ref of `remote` at its commit.
     pub async fn push(&self, remote: &str, refs: &[(String, String)]) -> io::Result<()> {
         require_hashes(&Vec::from_iter(refs.iter().map(|(_, commit)| commit.as_str())))?;
