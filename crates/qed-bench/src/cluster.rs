@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use qed_testkit::{Reply, Role, Temporal, World, json};
+use qed_testkit::{Reply, Temporal, World, json};
 
 use crate::table::median;
 
@@ -21,7 +21,8 @@ pub fn measure(qed: &Path, temporal: &Path, runs: usize) -> Result<()> {
     let seconds = |workers, tasks, work, is_chain| -> Result<f64> {
         let world = World::new(qed);
         let _server = (workers > 0).then(|| Temporal::start(&world, temporal, Some(world.root.join("temporal.db"))));
-        let crew: Vec<_> = (0..workers).map(|number: usize| Temporal::worker(&world, &number.to_string(), &[]).start()).collect();
+        let crew: Vec<_> =
+            (0..workers).map(|number: usize| Temporal::worker(&world, &number.to_string(), &[]).start()).collect();
         for worker in &crew {
             worker.wait_for_stderr(" offers ");
         }
@@ -44,16 +45,16 @@ pub fn measure(qed: &Path, temporal: &Path, runs: usize) -> Result<()> {
 /// From `mission run` to its verdict. Each task runs `work`, writes a file behind the gate, and is merged.
 fn mission(world: &World, tasks: usize, work: &str, is_chain: bool) -> Result<Duration> {
     let command = format!("{work}; touch $QED_TASK.txt");
-    world.server.script_with(move |request| match request.messages().last() {
-        Some(message) if message.role == Role::Tool => Reply::text("Done."),
-        _ => Reply::bash(&command),
-    });
+    world.server.script_with(
+        move |request| if request.ends_with_result() { Reply::text("Done.") } else { Reply::bash(&command) },
+    );
     let task = |number: usize| {
         let after = Vec::from_iter(number.checked_sub(1).filter(|_| is_chain).map(|earlier| format!("t{earlier}")));
         json!({"id": format!("t{number}"), "goal": "Write it", "checks": format!("exists:t{number}.txt"), "after": after})
     };
     let plan = json!({"goal": "Write", "budget": {"fanOut": 16}, "tasks": Vec::from_iter((0..tasks).map(task))});
-    let id = world.write("../mission.json", plan.to_string()).run(&["mission", "create", "../mission.json"]).ok().stdout;
+    let id =
+        world.write("../mission.json", plan.to_string()).run(&["mission", "create", "../mission.json"]).ok().stdout;
     let started = Instant::now();
     let output = world.qed(&["mission", "run", id.trim()]).command().output()?;
     ensure!(output.stdout.starts_with(b"verdict  verified"), "it said {}", String::from_utf8_lossy(&output.stderr));

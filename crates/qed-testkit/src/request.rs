@@ -139,6 +139,15 @@ impl Request {
         self.texts(Role::Tool)
     }
 
+    /// Whether the last word is a tool's. On a busy machine, facts about git come late and may follow it.
+    pub fn ends_with_result(&self) -> bool {
+        let is_fact = |text: &str| text.starts_with("<git") && text.ends_with('>');
+        self.messages()
+            .iter()
+            .rfind(|it| it.role != Role::User || !is_fact(&it.text))
+            .is_some_and(|it| it.role == Role::Tool)
+    }
+
     pub fn calls(&self) -> Vec<Call> {
         self.messages().into_iter().flat_map(|message| message.calls).collect()
     }

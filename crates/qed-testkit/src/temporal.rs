@@ -36,11 +36,12 @@ impl Temporal {
 
     pub fn revive(&mut self, world: &World) {
         let port = self.port.to_string();
-        let start = world.program(&self.program, &["server", "start-dev", "--headless", "--ip=127.0.0.1", "--port", &port]);
+        let start =
+            world.program(&self.program, &["server", "start-dev", "--headless", "--ip=127.0.0.1", "--port", &port]);
         let start = self.file.iter().fold(start, |start, file| start.arg("--db-filename").arg(file));
         let is_up = || self.ask(world, &["workflow", "count"]).command().output().is_ok_and(|it| it.status.success());
         let server = start.start();
-        server.wait_until("Temporal is up", is_up);
+        server.wait_for_stdout("Server:").wait_until("Temporal is up", is_up);
         self.server = Some(server);
     }
 

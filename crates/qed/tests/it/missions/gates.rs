@@ -157,8 +157,10 @@ fn a_decision_record_denies_paths() {
 
 #[test]
 fn of_several_tries_the_smallest_verified_one_is_kept() {
-    let world = crate::world();
+    let world = World::new(env!("CARGO_BIN_EXE_qed"));
     world.provider("p", Wire::Chat, json!([{"id": "wordy"}, {"id": "terse"}, {"id": "wrong"}]));
+    // A worker learns its models when it starts.
+    let world = crate::outside::cluster::on_chosen_driver(world);
     world.server.script_with(|request| match request.model() {
         _ if !request.results().is_empty() => Reply::text("Done."),
         "wordy" => Reply::bash("seq 9 > a.txt"),

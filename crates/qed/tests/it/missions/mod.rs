@@ -16,7 +16,7 @@ pub fn obey(request: &Request) -> Reply {
     let texts = request.texts(Role::User);
     let goal = texts.iter().find_map(|text| text.lines().find(|line| line.starts_with('«'))).unwrap_or_default();
     let between = |open: char, close: char| Some(goal.split_once(open)?.1.split_once(close)?.0);
-    let is_answered = request.messages().last().is_some_and(|message| message.role == Role::Tool);
+    let is_answered = request.ends_with_result();
     let again = between('‹', '›').filter(|_| !request.calls().is_empty());
     match again.or(between('«', '»')) {
         Some(command) if !is_answered => Reply::bash(command),

@@ -76,7 +76,7 @@ fn a_failed_plan_is_made_again_and_only_the_user_s_checks_verify() {
 fn crew(world: &World, builds: &'static [&'static str], verdict: &'static str) {
     let mut builds = builds.iter();
     world.server.script_with(move |request| {
-        let (system, is_answered) = (request.system(), request.messages().last().unwrap().role == Role::Tool);
+        let (system, is_answered) = (request.system(), request.ends_with_result());
         match () {
             () if is_planner(request) => planned(json!([{"goal": "the-plan"}])),
             () if system.contains("cavecrew-investigator") => Reply::text(r#"{"summary": "a-finding"}"#),

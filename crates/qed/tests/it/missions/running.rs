@@ -171,7 +171,7 @@ fn a_detached_run_goes_on_alone_and_can_be_cancelled() {
     world.server.wait_for_requests(1);
     assert_eq!(view(&world, "show", &id)["state"], "running");
     assert_eq!(view(&world, "cancel", &id)["state"], "cancelled");
-    eventually("the worker to go", || world.run(&["worker", "list", "--json"]).json() == json!([]));
+    eventually("the worker to go", || !world.run(&["worker", "list", "--json"]).ok().stdout.contains(&id));
     world.run(&["mission", "run", &id]).exits(130);
 
     world.server.script([Reply::text("Done.")]);

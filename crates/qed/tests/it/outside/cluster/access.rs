@@ -2,8 +2,8 @@ use std::net::TcpListener;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use qed_testkit::free_port;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
+use super::network::relay;
 use super::*;
 
 #[test]
@@ -35,6 +35,10 @@ fn a_cluster_that_cannot_be_used_leaves_the_mission_here() {
         world.run(&["mission", "run", &id, &format!("--set=cluster.{setting}")]).exits(1).stderr_has(complaint);
         world.run(&["mission", "run", &id, "--set=cluster.address="]).ok();
     }
+    world
+        .run(&["worker", "run", "--set=cluster.gitRemote=absent.git"])
+        .exits(1)
+        .stderr_has("qed: cannot use cluster.gitRemote");
 }
 
 #[test]
@@ -42,18 +46,8 @@ fn a_cluster_that_cannot_be_used_leaves_the_mission_here() {
 fn a_client_certificate_gets_through_and_no_key_leaves_its_host() {
     let world = obedient();
     let temporal = temporal(&world);
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "Test CA");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    world.write("~/ca.pem", authority.pem()).write("~/api-key", "temporal-key-of-the-test\n");
-    for name in ["server", "client"] {
-        let key = KeyPair::generate().unwrap();
-        let leaf = CertificateParams::new([format!("{name}.test")]).unwrap().signed_by(&key, &authority).unwrap();
-        world.write(format!("~/{name}.pem"), leaf.pem()).write(format!("~/{name}.key"), key.serialize_pem());
-    }
-    let [ca, certificate, key] = ["~/ca.pem", "~/server.pem", "~/server.key"].map(|it| world.path(it).display().to_string());
-    let gateway = relay(&world, &["tls", &temporal.port.to_string(), &certificate, &key, &ca]);
+    world.write("~/api-key", "temporal-key-of-the-test\n");
+    let gateway = relay(&world, "loopback", &[temporal.port]);
     let address = format!("127.0.0.1:{}", gateway.stdout().trim());
     world.settings(json!({"cluster": {"address": address, "caCert": "~/ca.pem", "serverName": "server.test", "apiKeyFile": "~/api-key"}}));
     world.run(&["worker", "list"]).exits(1).stderr_has("cannot use Temporal");
@@ -71,7 +65,8 @@ fn a_client_certificate_gets_through_and_no_key_leaves_its_host() {
     let history = temporal.ask(&world, &["workflow", "show", "-w", &id, "-o", "json"]).run().ok().stdout;
     let decoded = history.split('"').filter_map(|word| BASE64_STANDARD.decode(word).ok());
     let payloads = history.clone() + &String::from_utf8_lossy(&decoded.collect::<Vec<_>>().concat());
-    let objects = world.sh(&format!("git -C {} cat-file --batch-all-objects --batch | tr -cd ' -~'", temporal.remote.display()));
+    let objects =
+        world.sh(&format!("git -C {} cat-file --batch-all-objects --batch | tr -cd ' -~'", temporal.remote.display()));
     assert!(payloads.contains("touch a.txt") && objects.contains("touch a.txt"));
     for secret in ["sk-of-", "test-key", "temporal-key", "PRIVATE KEY"] {
         assert!(!payloads.contains(secret) && !objects.contains(secret), "{secret}");

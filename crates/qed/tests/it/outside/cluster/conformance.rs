@@ -11,6 +11,12 @@ const LOCAL: &[&str] = &[
     // Killing `mission run` kills no agent, and `--label`, `--once` and `recover` are not for one mission's workers.
     "crashes::",
     "workers::",
+    "also_after_a_crash",
+    "killed_in_every_phase",
+    // `carry` copies nothing to another host.
+    "furnishings_alone",
+    "what_pointed_into_the_checkout",
+    "setup_and_carry",
 ];
 
 /// With `QED_TEST_DRIVER=temporal`, each world gets a cluster with one worker.

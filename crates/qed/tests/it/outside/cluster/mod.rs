@@ -3,6 +3,7 @@
 mod access;
 mod conformance;
 mod faults;
+mod network;
 mod running;
 
 use std::path::PathBuf;
@@ -33,16 +34,23 @@ fn ended(world: &World, id: &str, how: &str) -> Vec<Value> {
     jobs
 }
 
-/// Carries TCP, as `relay.py` says, once it has printed a line.
-fn relay(world: &World, arguments: &[&str]) -> Process {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/outside/cluster/relay.py");
-    let relay = world.program(super::installed("python/bin/python"), &[&["-B", script], arguments].concat()).start();
-    relay.wait_for_stdout("\n");
-    relay
+/// With `QED_BLESS`, saves the history of a mission's first run for `qed-cluster`'s tests to replay.
+fn record(world: &World, temporal: &Temporal, id: &str, name: &str) {
+    if std::env::var_os("QED_BLESS").is_some() {
+        let file = format!("{}/../qed-cluster/tests/it/histories/{name}.pb", env!("CARGO_MANIFEST_DIR"));
+        let url = format!("http://127.0.0.1:{}", temporal.port);
+        world.program(world.binary.with_file_name("examples/save_history"), &[&url, id, &file]).run().ok();
+    }
 }
 
 fn many(count: usize) -> Vec<Value> {
-    (0..count).map(|number| maker(&format!("t{number}"), &[])).collect()
+    let task = |number| {
+        let mut task = maker(&format!("t{number}"), &[]);
+        // It takes no process, which counts when the merged tree has hundreds.
+        task["checks"] = json!(format!("exists:t{number}.txt"));
+        task
+    };
+    (0..count).map(task).collect()
 }
 
 /// Each task was accepted once and merged once, and the branch has its file and nothing else.

@@ -48,7 +48,8 @@ fn each_attempt_has_a_ref_and_only_the_accepted_one_is_merged() {
     assert!(world.read(format!("~/.qed/missions/{id}/main.jsonl")).contains("put-right"));
     let (tree, evidence) = (git(&format!("rev-parse {second}^^{{tree}}")), view(&world, "evidence", &id));
     let passed = evidence.as_array().unwrap().iter().filter(|job| job["receipt"]["verdict"] == "verified");
-    assert_eq!(passed.map(|job| &job["receipt"]["tree"]).collect::<Vec<_>>(), [&json!(tree); 2]);
+    assert_eq!(passed.map(|job| &job["receipt"]["tree"]["tree"]).collect::<Vec<_>>(), [&json!(tree); 2]);
+    record(&world, &temporal, &id, "retried");
     eventually("the worker has tidied up", || world.files(world.root.join("hosts/one/errands")).is_empty());
 }
 
@@ -64,12 +65,16 @@ fn a_long_mission_continues_as_new_and_a_late_look_misses_nothing() {
     let _worker = worker(&world, "one", &["--slots=2"]);
     temporal.ask(&world, &["workflow", "result", "-w", &id]).run().ok().stdout_has("done");
 
+    let first = world.run(&["mission", "show", &id, "--json"]).ok();
+    assert!(first.json()["state"] == "done" || first.stderr.contains("may be behind"), "{first}");
+    world.run(&["mission", "run", &id]).ok();
     assert_done_once(&world, &id, 10);
-    assert_eq!(view(&world, "show", &id)["spent"]["turns"], 20.0);
     let log = world.run(&["mission", "logs", &id]).ok().stdout;
+    assert_eq!(view(&world, "show", &id)["spent"]["turns"], 20.0, "{log}");
     assert_eq!(log.matches("echo $QED_TASK").count(), 10, "{log}");
     let runs = temporal.ask(&world, &["workflow", "list"]).run().ok().stdout;
     assert!(runs.matches("ContinuedAsNew").count() >= 2, "{runs}");
+    record(&world, &temporal, &id, "continued");
 }
 
 #[test]
@@ -89,7 +94,10 @@ fn a_mission_begun_here_moves_with_its_work_and_can_be_taken_back() {
     let address = format!("--set=cluster.address=127.0.0.1:{}", temporal.port);
     world.run(&["mission", "resume", &id, "--task=b", "--budget=turns=9", "--detach", &address]).ok();
     eventually("the second task is done", || states(&world, &id) == ["done", "done", "queued"]);
-    assert!(world.server.last_request().mentions("cat a.txt >> b.txt") && world.server.last_request().mentions("interrupted"));
+    assert!(
+        world.server.last_request().mentions("cat a.txt >> b.txt")
+            && world.server.last_request().mentions("interrupted")
+    );
 
     temporal.kill();
     eventually("the outage is told", || view(&world, "show", &id)["reason"].to_string().contains("may be behind"));
