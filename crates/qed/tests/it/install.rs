@@ -100,7 +100,7 @@ fn uninstalling_asks_and_spares_what_is_not_qeds_alone() {
     world.run(&["fleet", "create", "busy"]).ok();
     world.server.script([Reply::text("Never.").stall_after(0)]);
     world.run(&["fleet", "send", "busy", "Work"]).ok();
-    world.server.wait_for_requests(2);
+    world.server.wait_for_requests(1);
     let refused = qed(&world, &purge).run();
     world.run(&["fleet", "destroy", "busy"]).ok();
     refused.exits(1).stderr_has("in use");
