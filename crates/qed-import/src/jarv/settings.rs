@@ -61,7 +61,7 @@ impl Import<'_> {
         for (name, value) in config.iter().filter(|(name, value)| !OF_ACCOUNTS.contains(&&***name) && !value.is_null())
         {
             let known = SETTINGS.iter().find(|(known, ..)| known == name);
-            if known.is_some_and(|(_, default, _)| *default == value.to_string()) {
+            if known.is_some_and(|(_, default, _)| default.parse::<Value>().is_ok_and(|it| it == *value)) {
                 continue;
             }
             let mut set = |key: &str, value: Value| self.setting(name, Global, key, &value);
