@@ -128,7 +128,7 @@ impl Host<'_> {
             let asked = all_needs.iter().flatten().map(|need| need.trim_start_matches('!'));
             let asked = asked
                 .filter(|need| !worker.labels.iter().any(|it| it.eq_ignore_ascii_case(need)) && worker.meets(need));
-            met.send_if_modified(|met| asked.fold(false, |is_new, need| met.insert(need.to_owned()) || is_new));
+            met.send_if_modified(|met| asked.filter(|need| met.insert((*need).to_owned())).count() > 0);
             if self.shift.once && self.slots.available_permits() == worker.slots && self.busy.get().elapsed() > IDLE {
                 self.stop.cancel();
             }
