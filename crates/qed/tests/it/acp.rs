@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::path::Path;
 
-use qed_testkit::{Finish, Gate, PNG, Process, Reply, Role, Value, Wire, World, json};
+use qed_testkit::{Finish, Gate, PNG, Process, Reply, Value, Wire, World, json};
 
 use crate::world;
 
@@ -215,9 +215,9 @@ fn a_prompt_carries_images_links_and_files_with_their_secrets_masked() {
 #[test]
 fn only_an_option_that_allows_lets_a_call_run() {
     let world = world();
-    world.server.script_with(|request| match request.messages().last().unwrap().role {
-        Role::Tool => done(),
-        _ => Reply::bash("echo ran >> log"),
+    world.server.script_with(|request| match request.ends_with_result() {
+        true => done(),
+        false => Reply::bash("echo ran >> log"),
     });
     let (editor, session) = opened(&world, ASKS_ALWAYS);
     let selected = |option: &str| json!({"outcome": {"outcome": "selected", "optionId": option}});

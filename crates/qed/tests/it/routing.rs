@@ -1,6 +1,6 @@
 //! Routing through the binary: what it chooses, and that the server sees just that.
 
-use qed_testkit::{Reply, Request, Role, Value, Wire, World, json};
+use qed_testkit::{Reply, Request, Value, Wire, World, json};
 
 use crate::missions::create;
 
@@ -19,15 +19,15 @@ fn market() -> World {
 
 fn work(request: &Request) -> Reply {
     let system = request.system();
-    match request.messages().last().unwrap().role {
+    match request.ends_with_result() {
         _ if system.contains("Your role is planner") => {
             Reply::text(json!({"tasks": [{"id": "a", "goal": "Make it"}]}).to_string())
         }
         _ if system.contains("cavecrew-investigator") => Reply::text(r#"{"summary": "found"}"#),
         _ if system.contains("cavecrew-reviewer") => Reply::text(r#"{"verdict": "approve", "summary": "fine"}"#),
         _ if request.model() == "weak" => Reply::text("Done."),
-        Role::Tool => Reply::text("Done."),
-        _ => Reply::bash("touch done.txt"),
+        true => Reply::text("Done."),
+        false => Reply::bash("touch done.txt"),
     }
 }
 

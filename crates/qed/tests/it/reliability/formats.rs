@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use qed_testkit::{Reply, Request, Role, Run, World, json};
+use qed_testkit::{Reply, Request, Run, World, json};
 
 use crate::routing::{promote, record};
 use crate::specs::company;
@@ -58,10 +58,7 @@ fn archives() -> PathBuf {
 }
 
 fn after(command: &'static str) -> impl FnMut(&Request) -> Reply + Send {
-    move |request| match request.messages().last().unwrap().role {
-        Role::Tool => Reply::text("Done."),
-        _ => Reply::bash(command),
-    }
+    move |request| if request.ends_with_result() { Reply::text("Done.") } else { Reply::bash(command) }
 }
 
 fn write_sample(archive: &Path) {
