@@ -32,7 +32,8 @@ impl Facts {
 
     /// Called once for each prompt, before it is saved, so that the user has the last word.
     pub async fn refresh(&self, conversation: &Conversation) -> Result<(), Stop> {
-        let deadline = Instant::now() + PATIENCE;
+        let asked = std::env::var("QED_GIT_WAIT_MS").ok().and_then(|millis| millis.parse::<u16>().ok());
+        let deadline = Instant::now() + asked.map_or(PATIENCE, |millis| Duration::from_millis(millis.into()));
         let (mut known, mut awaited, mut late) = (Vec::new(), Vec::new(), Vec::new());
         match Repository::discover(&conversation.cwd).filter(|_| self.settings.git) {
             Some(repository) => {

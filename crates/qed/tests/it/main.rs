@@ -73,7 +73,10 @@ mod web;
 use qed_testkit::World;
 
 fn world() -> World {
-    outside::cluster::on_chosen_driver(World::new(env!("CARGO_BIN_EXE_qed")))
+    let mut world = World::new(env!("CARGO_BIN_EXE_qed"));
+    // However busy the machine, facts about git come before the prompt.
+    world.set_env("QED_GIT_WAIT_MS", "30000");
+    outside::cluster::on_chosen_driver(world)
 }
 
 #[test]
