@@ -4,7 +4,9 @@
 set -euo pipefail
 
 binaries=$1 out=$2
-platform=$(uname -m | sed 's/arm64/aarch64/')-$(uname -s | sed 's/Linux/linux/; s/Darwin/macos/')
+platform=$(uname -m | sed 's/arm64/aarch64/')-$(uname -s | sed 's/Linux/linux/; s/Darwin/macos/; s/^MINGW.*/windows/')
+exe=
+[[ $platform != *-windows ]] || exe=.exe
 version=$("$binaries/qed" --version)
 name=qed-${version##* }-$platform
 stage=$(mktemp -d)
@@ -20,7 +22,11 @@ print bash bash-completion/completions/qed
 print zsh zsh/site-functions/_qed
 print fish fish/vendor_completions.d/qed.fish
 mkdir -p "$stage/$name/bin" "$out"
-cp "$binaries/qed" "$binaries/qed-cluster" "$stage/$name/bin"
+cp "$binaries/qed$exe" "$binaries/qed-cluster$exe" "$stage/$name/bin"
 cp "$(dirname "$0")/../LICENSE" "$stage/$name"
 tar -czf "$out/$name.tar.gz" -C "$stage" "$name"
+if [[ -n $exe ]]; then
+  # WinGet takes only a zip, which the tar of Windows itself can write.
+  "$SYSTEMROOT/System32/tar.exe" -acf "$out/$name.zip" -C "$stage" "$name"
+fi
 echo "$out/$name.tar.gz"

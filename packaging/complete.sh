@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: complete.sh DIRECTORY
-# Beside one version's archives, writes the rest of a release: the two scripts, the Homebrew formula and SHA256SUMS.
+# Beside one version's archives, writes the rest of a release: scripts, manifests and SHA256SUMS.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -48,4 +48,53 @@ $(sources)
   end
 end
 EOF
-sha256sum "${archives[@]}" install.sh uninstall.sh qed.rb >SHA256SUMS
+
+name=qed-$version-x86_64-windows
+for_windows=()
+if [[ -f $name.zip ]]; then
+  script=$(<"$here/install.ps1")
+  echo "${script/@RELEASES@/"$releases"}" >install.ps1
+  cp "$here/uninstall.ps1" .
+  url=$releases/download/v$version/$name.zip
+  sum=$(sha256sum <"$name.zip" | cut -d' ' -f1)
+  cat >qed.json <<EOF
+{
+  "version": "$version",
+  "description": "Terminal coding agent that proves its work",
+  "homepage": "${releases%/releases}",
+  "license": "MIT",
+  "suggest": { "Git": "git" },
+  "architecture": { "64bit": { "url": "$url", "hash": "$sum", "extract_dir": "$name" } },
+  "bin": ["bin/qed.exe", "bin/qed-cluster.exe"]
+}
+EOF
+  winget() {
+    printf 'PackageIdentifier: qed.qed\nPackageVersion: "%s"\n%s\nManifestType: %s\nManifestVersion: 1.6.0\n' \
+      "$version" "$(cat)" "$1"
+  }
+  winget version >qed.qed.yaml <<<'DefaultLocale: en-US'
+  winget defaultLocale >qed.qed.locale.en-US.yaml <<EOF
+PackageLocale: en-US
+Publisher: qed
+PackageName: qed
+PackageUrl: ${releases%/releases}
+License: MIT
+ShortDescription: Terminal coding agent that proves its work
+EOF
+  winget installer >qed.qed.installer.yaml <<EOF
+InstallerType: zip
+NestedInstallerType: portable
+NestedInstallerFiles:
+  - RelativeFilePath: $name/bin/qed.exe
+  - RelativeFilePath: $name/bin/qed-cluster.exe
+Dependencies:
+  PackageDependencies:
+    - PackageIdentifier: Git.Git
+Installers:
+  - Architecture: x64
+    InstallerUrl: $url
+    InstallerSha256: $sum
+EOF
+  for_windows=("$name.zip" install.ps1 uninstall.ps1 qed.json qed.qed.*yaml)
+fi
+sha256sum "${archives[@]}" install.sh uninstall.sh qed.rb "${for_windows[@]}" >SHA256SUMS

@@ -12,9 +12,13 @@ jobs:
     strategy:
       matrix:
         # The oldest images, since a binary needs the C library that it was linked with, or a newer one.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel, windows-2022]
     runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
     steps:
+      - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
       - name: Check that the tag and the repository are those in Cargo.toml
         run: |

@@ -5,7 +5,6 @@ use std::process;
 
 use rquickjs::context::EvalOptions;
 use rquickjs::{Coerced, Context, Ctx, Function, Runtime, Value};
-use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::json;
 
 pub(crate) const ARGUMENT: &str = "--internal-codemode";
@@ -19,10 +18,8 @@ const PRELUDE: &str = include_str!("prelude.js");
 /// Does the child's work and exits, if that is what this process was started for.
 pub fn serve_if_asked() {
     if qed_exec::helper::started_with(ARGUMENT).is_some() {
-        // The kernel keeps the time, since QuickJS cannot be interrupted inside every built-in. These fail only where
-        // the user's own limit is lower.
-        _ = setrlimit(Resource::Cpu, Rlimit { current: Some(MAX_CPU_SECONDS), maximum: Some(MAX_CPU_SECONDS + 1) });
-        _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+        // The kernel keeps the time, since QuickJS cannot be interrupted inside every built-in.
+        qed_exec::helper::limit(None, MAX_CPU_SECONDS);
         process::exit(serve().is_err().into());
     }
 }

@@ -1,21 +1,18 @@
 //! The parent's side of a script: starts the child, and answers its requests, one line of JSON each.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use qed_agent::{CallContext, CancellationToken, Person, Relay, Relayed, ToolOutput};
+use qed_exec::pipe::{self, TwoWay};
 use qed_exec::{Command, Process};
 use qed_llm::{JsonObject, Part};
-use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
 
 use crate::catalog::{Catalog, Query, Topic, entry};
 use crate::child::{ARGUMENT, MAX_CPU_SECONDS};
@@ -71,8 +68,8 @@ pub(crate) async fn run(
     let opening = json!({ "code": code, "tools": tools, "stored": stored, "maxOpen": MAX_OPEN_REQUESTS });
     let mut unsent = VecDeque::from(format!("{opening}\n").into_bytes());
 
-    let (process, mut stream) = spawn().map_err(lost)?;
-    let (reader, mut writer) = stream.split();
+    let (process, stream) = spawn().map_err(lost)?;
+    let (reader, mut writer) = pipe::halves(stream);
     let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
     let (cancel, mut open, mut requests) = (call.cancel.child_token(), FuturesUnordered::new(), 0);
     let mut deadline = std::pin::pin!(deadline(timeout, call.person));
@@ -132,18 +129,15 @@ pub(crate) async fn run(
     ending?.save(&mut call.conversation.session()).map_err(|error| error.to_string())
 }
 
-fn spawn() -> io::Result<(Process, UnixStream)> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    ours.set_nonblocking(true)?;
-    let discard = File::options().write(true).open("/dev/null")?;
-    let command =
-        Command::new(qed_exec::helper::this_program()?).arg(ARGUMENT).env_clear().descriptor(0, theirs.try_clone()?);
-    Ok((command.descriptor(1, theirs).descriptor(2, discard).spawn()?, UnixStream::from_std(ours)?))
+fn spawn() -> io::Result<(Process, TwoWay)> {
+    let (ours, [input, output]) = pipe::two_way()?;
+    let command = Command::new(qed_exec::helper::this_program()?).arg(ARGUMENT).env_clear().descriptor(0, input);
+    Ok((command.descriptor(1, output).descriptor(2, qed_files::os::nowhere()?).spawn()?, ours))
 }
 
 async fn cause_of_death(process: &Process) -> String {
     match process.wait().await {
-        Ok(status) if status.signal() == Some(Signal::XCPU.as_raw()) => {
+        Ok(status) if qed_exec::helper::is_out_of_time(status) => {
             format!("it computed for over {MAX_CPU_SECONDS} s")
         }
         Ok(status) => format!("the JavaScript engine stopped ({status})"),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use qed_files::FileError;
+use qed_files::os::Canonical;
 
 use crate::dirs::project_dir;
 use crate::{Config, Dirs, TrustPolicy};
@@ -67,7 +68,7 @@ pub fn save(dirs: &Dirs, cwd: &Path, trusted: bool) -> Result<(), FileError> {
 }
 
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    path.canonical().unwrap_or_else(|_| path.to_owned())
 }
 
 #[cfg(test)]

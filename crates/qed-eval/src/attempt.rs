@@ -158,10 +158,10 @@ impl Site<'_> {
 
     pub async fn run(&self, qed: Command) -> Result<Ending, Trouble> {
         let (out, err) = (self.path("private/stdout"), self.path("private/stderr"));
-        let (held, mut lifeline) = tokio::net::unix::pipe::pipe()?;
+        let (mut lifeline, held) = qed_exec::pipe::from_child()?;
         let qed = qed.descriptor(1, File::create(&out)?).descriptor(2, File::create(&err)?);
         let (started, program) = (Instant::now(), self.lab.program.display());
-        let process = qed.descriptor(LIFELINE, held.into_blocking_fd()?).spawn();
+        let process = qed.descriptor(LIFELINE, held).spawn();
         let process = process.map_err(|error| Trouble::Broken(format!("cannot run {program}: {error}")))?;
         let limit = Duration::from_secs(self.scenario.budget.seconds.into()) + OVERTIME;
         let Some(Ok(status)) = self.lab.cancel.run_until_cancelled(timeout(limit, process.wait())).await else {

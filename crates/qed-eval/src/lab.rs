@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use qed_agent::{CancellationToken, CommandError, Stop};
 use qed_config::Dirs;
 use qed_exec::Sandbox;
+use qed_files::os::Canonical;
 use qed_git::Repository;
 use qed_secrets::Secrets;
 
@@ -65,7 +66,7 @@ impl Lab {
         let places = [repository.root().to_owned()].into_iter().chain(repository.git_dirs()).chain(named);
         // A home directory that is a checkout holds the toolchains too.
         let holds_home = |place: &Path| qed_files::home().is_some_and(|home| qed_files::real(&home).starts_with(place));
-        places.filter_map(|place| place.canonicalize().ok()).filter(|place| !holds_home(place)).collect()
+        places.filter_map(|place| place.canonical().ok()).filter(|place| !holds_home(place)).collect()
     }
 }
 

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, PipeReader};
-use std::os::fd::{OwnedFd, RawFd};
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Output, Process, Sandbox, spawn};
+use crate::pipe::Handle;
+use crate::system::{Captured, ESSENTIAL_VARIABLES, spawn};
+use crate::{Output, Process, Sandbox};
 
 #[derive(Debug)]
 pub struct Command {
     pub(crate) program: OsString,
     pub(crate) args: Vec<OsString>,
     pub(crate) cwd: Option<PathBuf>,
-    pub(crate) descriptors: BTreeMap<RawFd, OwnedFd>,
+    pub(crate) descriptors: BTreeMap<i32, Handle>,
     sandbox: Option<Sandbox>,
     inherits_env: bool,
     /// `None` removes the variable.
@@ -72,9 +72,16 @@ impl Command {
     }
 
     /// Opens `file` in the child as descriptor `number`. Given for 1 or 2, it takes the place of the captured stream.
-    pub fn descriptor(mut self, number: RawFd, file: impl Into<OwnedFd>) -> Self {
+    pub fn descriptor(mut self, number: i32, file: impl Into<Handle>) -> Self {
         self.descriptors.insert(number, file.into());
         self
+    }
+
+    /// Sends standard output and standard error to `file`, unless they have a descriptor already.
+    pub fn output_to(mut self, file: Handle) -> io::Result<Self> {
+        self.descriptors.entry(1).or_insert(file.try_clone()?);
+        self.descriptors.entry(2).or_insert(file);
+        Ok(self)
     }
 
     /// Confines the process and all that it starts, if `sandbox` is enforced.
@@ -84,8 +91,8 @@ impl Command {
 
     /// Starts the process at once. Needs no runtime.
     pub fn spawn(mut self) -> io::Result<Process> {
-        let stdout = self.capture(libc::STDOUT_FILENO)?;
-        let stderr = self.capture(libc::STDERR_FILENO)?;
+        let stdout = self.capture(1)?;
+        let stderr = self.capture(2)?;
         let pid = match self.sandbox.take() {
             Some(sandbox) => sandbox.spawn(self)?,
             None => spawn::spawn(&self)?,
@@ -95,9 +102,9 @@ impl Command {
 
     /// Starts a process that is no longer qed's, and outlives it. Its output goes nowhere unless it has a descriptor.
     pub fn detach(mut self) -> io::Result<()> {
-        for number in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
+        for number in [1, 2] {
             if let Entry::Vacant(stream) = self.descriptors.entry(number) {
-                stream.insert(File::options().write(true).open("/dev/null")?.into());
+                stream.insert(qed_files::os::nowhere()?.into());
             }
         }
         spawn::detach(&self)
@@ -108,12 +115,12 @@ impl Command {
         self.spawn()?.output(timeout).await
     }
 
-    fn capture(&mut self, number: RawFd) -> io::Result<Option<PipeReader>> {
+    fn capture(&mut self, number: i32) -> io::Result<Option<Captured>> {
         if self.descriptors.contains_key(&number) {
             return Ok(None);
         }
-        let (reader, writer) = io::pipe()?;
-        self.descriptors.insert(number, writer.into());
+        let (reader, writer) = Captured::new()?;
+        self.descriptors.insert(number, writer);
         Ok(Some(reader))
     }
 
@@ -127,7 +134,12 @@ impl Command {
 
     pub(crate) fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let inherited = self.inherits_env.then(std::env::vars_os).into_iter().flatten();
+        let essential = ESSENTIAL_VARIABLES.iter().filter_map(|&name| Some((name.into(), std::env::var_os(name)?)));
+        let is_changed = |name: &OsString| match cfg!(windows) {
+            true => self.env_changes.keys().any(|changed| changed.eq_ignore_ascii_case(name)),
+            false => self.env_changes.contains_key(name),
+        };
         let set = self.env_changes.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
-        inherited.filter(|(name, _)| !self.env_changes.contains_key(name)).chain(set)
+        essential.chain(inherited).filter(move |(name, _)| !is_changed(name)).chain(set)
     }
 }

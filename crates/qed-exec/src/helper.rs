@@ -5,6 +5,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use crate::system::{is_out_of_time, limit};
+
 static CAN_HELP: AtomicBool = AtomicBool::new(false);
 
 /// The arguments after `argument`, if that is what this process was started with. Ask first thing in `main`.

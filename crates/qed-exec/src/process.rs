@@ -1,17 +1,13 @@
 //! A running process and everything it started.
 
-use std::io::{self, PipeReader};
-use std::os::unix::process::ExitStatusExt;
+use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::background::{self, Job, Kind, Serial, ledger};
+use crate::system::{self, Captured, ChildExits, Pid, Signal};
 
 /// The most that [`Process::output`] collects from each stream.
 pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -29,14 +25,14 @@ pub struct Process {
     /// Not reaped until the drop, so that its status can be asked for again.
     pid: Pid,
     serial: Serial,
-    stdout: Option<PipeReader>,
-    stderr: Option<PipeReader>,
+    stdout: Option<Captured>,
+    stderr: Option<Captured>,
     kills_on_drop: bool,
 }
 
 impl Process {
-    pub(crate) fn adopt(pid: Pid, stdout: Option<PipeReader>, stderr: Option<PipeReader>) -> io::Result<Self> {
-        let serial = ledger().serial_of(pid).ok_or(Errno::CHILD)?;
+    pub(crate) fn adopt(pid: Pid, stdout: Option<Captured>, stderr: Option<Captured>) -> io::Result<Self> {
+        let serial = ledger().serial_of(pid).ok_or(io::ErrorKind::NotFound)?;
         Ok(Self { pid, serial, stdout, stderr, kills_on_drop: true })
     }
 
@@ -44,6 +40,10 @@ impl Process {
     pub async fn wait(&self) -> io::Result<ExitStatus> {
         ledger().open_record();
         self.exit().await
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(system::status(self.pid), Ok(None))
     }
 
     /// Waits for the process and collects what it wrote.
@@ -60,10 +60,9 @@ impl Process {
         Ok(Output { status, stdout, stderr })
     }
 
-    /// Asks its process group to end.
+    /// Asks its process group to end. On Windows, which cannot ask, ends it.
     pub fn terminate(&self) {
-        // Fails only if nothing is left of the group.
-        let _ = kill_process_group(self.pid, Signal::TERM);
+        system::signal_group(self.pid, Signal::TERM);
     }
 
     /// Lets whatever the process left behind run on, until [`stop_background`](crate::stop_background) or qed's end.
@@ -80,14 +79,14 @@ impl Process {
     }
 
     async fn exit(&self) -> io::Result<ExitStatus> {
-        let mut child_exits = signal(SignalKind::child())?;
-        let mut status = self.status()?;
+        let mut child_exits = ChildExits::new()?;
+        let mut status = system::status(self.pid)?;
         loop {
             if let Some(status) = status {
                 return Ok(status);
             }
             child_exits.recv().await;
-            status = self.status()?;
+            status = system::status(self.pid)?;
             if status.is_none() {
                 // It may have been an orphan, and this very command may be waiting for it to disappear.
                 ledger().sweep();
@@ -95,27 +94,17 @@ impl Process {
         }
     }
 
-    fn status(&self) -> io::Result<Option<ExitStatus>> {
-        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        Ok(waitid(WaitId::Pid(self.pid), peek)?.map(|status| {
-            let code = status.exit_status().unwrap_or_default();
-            ExitStatus::from_raw(status.terminating_signal().unwrap_or(code << 8))
-        }))
-    }
-
     /// Reads until the stream ends, or is empty after the exit: a daemon may hold it open for ever.
-    async fn collect(&self, stream: Option<PipeReader>) -> io::Result<Vec<u8>> {
+    async fn collect(&self, stream: Option<Captured>) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let Some(stream) = stream else { return Ok(bytes) };
-        let mut stream = Receiver::from_owned_fd(stream.into())?;
+        let mut stream = stream.listen()?;
         let mut exit = std::pin::pin!(self.exit());
         while bytes.len() <= MAX_OUTPUT_BYTES {
             tokio::select! {
                 read = stream.read_buf(&mut bytes) => if read? == 0 { return Ok(bytes) },
                 _ = &mut exit => {
-                    let start = bytes.len();
-                    bytes.resize(start + rustix::io::ioctl_fionread(&stream)? as usize, 0);
-                    stream.read_exact(&mut bytes[start..]).await?;
+                    system::drain(&mut stream, &mut bytes).await?;
                     return Ok(bytes);
                 }
             }
@@ -138,7 +127,7 @@ mod tests {
     use std::io::Read;
 
     use super::*;
-    use crate::Command;
+    use crate::{Command, ExitStatusExt};
 
     const PATIENCE: Duration = Duration::from_secs(60);
 

@@ -5,12 +5,12 @@ use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qed_agent::Events;
 use qed_exec::Command;
+use qed_files::os;
 use serde_json::Value;
 
 /// The sidecar knows where this version keeps things, so no other will do.
@@ -154,7 +154,7 @@ fn unpacked(cache: &Path) -> io::Result<PathBuf> {
         SCRIPTS.iter().try_for_each(|(name, text)| fs::write(draft.path().join(name), text))?;
         fs::create_dir(draft.path().join("bin"))?;
         fs::write(draft.path().join("bin/pi"), PI_SHIM)?;
-        fs::set_permissions(draft.path().join("bin/pi"), fs::Permissions::from_mode(0o700))?;
+        os::set_mode(draft.path().join("bin/pi"), 0o700)?;
         settle(draft.path(), &home, &shim)?;
     }
     Ok(home)

@@ -13,11 +13,10 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 use qed_agent::{CancellationToken, async_trait};
 use qed_exec::Command;
+use qed_exec::pipe::{self, Duplex, Receiver};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
-use tokio::net::unix::pipe::Receiver;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 use tokio_util::sync::DropGuard;
@@ -82,10 +81,10 @@ pub enum Heard {
 
 impl Sidecar {
     pub fn start(command: Command, listener: Weak<dyn Listener>) -> io::Result<Self> {
-        let ((link, far_link), (calls, far_calls), (output, far_output)) = (pair()?, pair()?, io::pipe()?);
+        let ((link, far_link), (calls, far_calls)) = (pipe::evented_duplex()?, pipe::duplex()?);
+        let (output, far_output) = pipe::from_child()?;
         let command = command.descriptor(1, far_output.try_clone()?).descriptor(2, far_output);
         let process = command.descriptor(3, far_link).descriptor(4, far_calls).spawn()?;
-        let output = Receiver::from_owned_fd(output.into())?;
         let ((out, mut unsent), life) = (unbounded_channel::<String>(), CancellationToken::new());
         let awaited = Arc::new(Mutex::new(Ok(HashMap::new())));
         let sidecar = Self {
@@ -96,7 +95,7 @@ impl Sidecar {
         };
 
         tokio::spawn(life.run_until_cancelled_owned(async move {
-            let (reader, mut writer) = link.into_split();
+            let (reader, mut writer) = pipe::halves(link);
             let write = async {
                 while let Some(line) = unsent.recv().await {
                     let _ = writer.write_all(line.as_bytes()).await;
@@ -200,12 +199,6 @@ fn reply(id: Option<u64>, answer: Answer) -> Value {
     }
 }
 
-fn pair() -> io::Result<(UnixStream, std::os::unix::net::UnixStream)> {
-    let (near, far) = std::os::unix::net::UnixStream::pair()?;
-    near.set_nonblocking(true)?;
-    Ok((UnixStream::from_std(near)?, far))
-}
-
 fn lines<R: AsyncRead>(reader: R) -> FramedRead<R, AnyDelimiterCodec> {
     FramedRead::new(reader, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES))
 }
@@ -233,8 +226,8 @@ async fn read(reader: impl AsyncRead + Unpin, awaited: &Awaited, listener: &Weak
     Ok(())
 }
 
-async fn answer_calls(mut calls: UnixStream, listener: &Weak<dyn Listener>) {
-    let (reader, mut writer) = calls.split();
+async fn answer_calls(calls: Duplex, listener: &Weak<dyn Listener>) {
+    let (reader, mut writer) = pipe::halves(calls);
     let mut lines = lines(reader);
     while let Some(Ok(line)) = lines.next().await {
         let answer = match (serde_json::from_slice::<Incoming>(&line), listener.upgrade()) {

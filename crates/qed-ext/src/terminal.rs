@@ -5,11 +5,11 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Output, Stdio};
 
 use qed_agent::Event;
+use qed_exec::ExitStatusExt;
 use qed_term::SetAside;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -4,6 +4,7 @@ mod edit;
 mod json;
 mod lock;
 mod nearest;
+pub mod os;
 mod paths;
 mod remove;
 mod shares;

@@ -1,10 +1,12 @@
 //! The lock that pi takes on the files that it shares with qed.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
+
+use crate::os;
 
 /// The age at which pi, too, takes a lock's holder for dead.
 const STALE_AFTER: Duration = Duration::from_secs(10);
@@ -51,7 +53,7 @@ impl Lock {
     /// Shows that the holder is alive. Do so every few seconds.
     pub fn touch(&self) {
         // A lock that cannot be touched is still good until it goes stale.
-        let _ = File::open(&self.directory).and_then(|directory| directory.set_modified(SystemTime::now()));
+        let _ = os::touch(&self.directory);
     }
 
     fn attempt(directory: &Path, stale_after: Duration) -> io::Result<Option<Self>> {
@@ -82,7 +84,8 @@ fn clear_if_stale(directory: &Path, stale_after: Duration) -> io::Result<()> {
     };
     if is_stale()? {
         // Waiters take turns and look again, or a slow one would remove the lock that a quick one has just made.
-        let turn = File::open(directory)?;
+        // On Windows, locking the directory itself would make it look fresh.
+        let turn = os::open_to_lock(directory.parent().filter(|_| cfg!(windows)).unwrap_or(directory))?;
         turn.lock()?;
         if is_stale()? {
             fs::remove_dir(directory)?;
@@ -93,6 +96,9 @@ fn clear_if_stale(directory: &Path, stale_after: Duration) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
     use super::*;
 
     #[test]

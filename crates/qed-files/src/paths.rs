@@ -33,7 +33,7 @@ pub fn real(path: &Path) -> PathBuf {
         let Some(existing) = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()) else { break };
         let rest = path.strip_prefix(existing).unwrap_or(Path::new(""));
         let with_rest = |start: PathBuf| start.components().chain(rest.components()).collect();
-        match (existing.canonicalize(), existing.read_link(), existing.parent()) {
+        match (crate::os::canonical(existing), existing.read_link(), existing.parent()) {
             (Ok(real), ..) => return with_rest(real),
             (_, Ok(target), Some(directory)) => path = with_rest(directory.join(target)),
             _ => break,

@@ -1,11 +1,10 @@
 //! Removing whatever is at a path.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::is_absent;
+use crate::{is_absent, os};
 
 /// Removes a file, a link, or a directory with all that is in it. Nothing there is no error.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
@@ -15,6 +14,8 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
             open_up(path);
             fs::remove_dir_all(path)
         }),
+        // On Windows, a link to a directory is removed as one.
+        Ok(found) if cfg!(windows) && found.is_symlink() => fs::remove_file(path).or_else(|_| fs::remove_dir(path)),
         Ok(_) => fs::remove_file(path),
         Err(error) if is_absent(&error) => Ok(()),
         Err(error) => Err(error),
@@ -22,7 +23,7 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 }
 
 fn open_up(directory: &Path) {
-    let _ = fs::set_permissions(directory, Permissions::from_mode(0o700));
+    let _ = os::set_mode(directory, 0o700);
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|entry| open_up(&entry.path()));
 }

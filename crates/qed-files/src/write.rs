@@ -1,53 +1,50 @@
-//! Replacing a file's content and nothing else about it, with Unix's links, modes and owners.
+//! Replacing a file's content and nothing else about it.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use crate::is_absent;
+use crate::os::{self, Access, Facts, FileExt};
 use crate::text::require_regular;
 
 /// Linux follows no more links than this either.
 const MAX_LINKS: usize = 40;
 
-/// The modes of what does not exist yet, before the umask.
-struct Modes {
-    file: u32,
-    directory: u32,
+/// Who may use what does not exist yet.
+#[derive(Clone, Copy)]
+enum Audience {
+    Ordinary,
+    Private,
 }
-
-const ORDINARY: Modes = Modes { file: 0o666, directory: 0o777 };
-const PRIVATE: Modes = Modes { file: 0o600, directory: 0o700 };
 
 /// Gives the file at `path` this content, or fails and leaves the old content whole.
 ///
 /// Links, mode and owner are kept, missing directories are made, and a read-only file is refused even to root.
 pub fn write_atomic(path: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
-    write(path.as_ref(), content, &ORDINARY)
+    write(path.as_ref(), content, Audience::Ordinary)
 }
 
 /// Like [`write_atomic`], but a file or directory that it creates is for its owner alone.
 pub fn write_private(path: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
-    write(path.as_ref(), content, &PRIVATE)
+    write(path.as_ref(), content, Audience::Private)
 }
 
 /// Creates a directory, and any missing above it, for its owner alone.
 pub fn create_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
-    create_dir(path.as_ref(), &PRIVATE)
+    os::create_private_dir(path.as_ref())
 }
 
-fn create_dir(path: &Path, modes: &Modes) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(modes.directory).create(path)
-}
-
-fn write(path: &Path, content: &[u8], modes: &Modes) -> io::Result<()> {
+fn write(path: &Path, content: &[u8], audience: Audience) -> io::Result<()> {
     let (target, old) = follow_links(path)?;
     let Some(old) = old else {
-        create_dir(directory_of(&target), modes)?;
-        draft(&target, content, modes.file)?.persist(&target)?;
+        match audience {
+            Audience::Ordinary => fs::create_dir_all(directory_of(&target))?,
+            Audience::Private => create_private_dir(directory_of(&target))?,
+        }
+        draft(&target, content, audience)?.persist(&target)?;
         return Ok(());
     };
 
@@ -56,11 +53,11 @@ fn write(path: &Path, content: &[u8], modes: &Modes) -> io::Result<()> {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
     }
     // A rename asks only for the directory's permission.
-    rustix::fs::access(&target, rustix::fs::Access::WRITE_OK)?;
-    if old.nlink() > 1 {
+    os::access(&target, Access::Write)?;
+    if Facts::of(&target, &old).links > 1 {
         return overwrite(&target, content);
     }
-    match replace(&target, content, &old) {
+    match draft(&target, content, Audience::Private).and_then(|draft| os::swap(draft, &target, &old)) {
         // The directory is closed to us, the owner is not ours to give, or the file is a mount point.
         Err(error)
             if matches!(
@@ -85,7 +82,7 @@ fn follow_links(path: &Path) -> io::Result<(PathBuf, Option<Metadata>)> {
             Err(error) => return Err(error),
         }
     }
-    Err(rustix::io::Errno::LOOP.into())
+    Err(os::too_many_links())
 }
 
 fn directory_of(path: &Path) -> &Path {
@@ -93,27 +90,15 @@ fn directory_of(path: &Path) -> &Path {
 }
 
 /// A temporary file beside `target` that holds `content`.
-fn draft(target: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+fn draft(target: &Path, content: &[u8], audience: Audience) -> io::Result<NamedTempFile> {
     // Opened and written by hand, since tempfile's own errors name a file that the user has never heard of.
-    let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
+    let create = |path: &Path| match audience {
+        Audience::Ordinary => File::options().write(true).create_new(true).open(path),
+        Audience::Private => os::open_private(File::options().write(true).create_new(true), path),
+    };
     let draft = tempfile::Builder::new().prefix(".qed-").make_in(directory_of(target), create)?;
     draft.as_file().write_all(content)?;
     Ok(draft)
-}
-
-fn replace(target: &Path, content: &[u8], old: &Metadata) -> io::Result<()> {
-    let draft = draft(target, content, PRIVATE.file)?;
-    let file = draft.as_file();
-    let new = file.metadata()?;
-    if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
-        fchown(file, Some(old.uid()), Some(old.gid()))?;
-    }
-    // After the owner, because a change of owner clears the set-id bits.
-    file.set_permissions(old.permissions())?;
-    // Or a crash could keep the rename and lose both contents.
-    file.sync_data()?;
-    draft.persist(target)?;
-    Ok(())
 }
 
 /// Writes into the file itself, for when it cannot be swapped for another.
@@ -135,7 +120,7 @@ fn overwrite(target: &Path, content: &[u8]) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
     use super::*;
 

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use qed_exec::pipe;
 use qed_git::{Removal, Repository, Worktree};
 use qed_runner::Sync;
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Serialize;
 
 use crate::door::PATIENCE;
@@ -51,7 +51,7 @@ impl Agent {
         }
         let forget_name = "UPDATE agents SET name = NULL WHERE id = ?";
         self.change(Sync::Now, |journal, _| Ok(journal.execute(forget_name, [&self.id])?))?;
-        if !self.stop(Signal::TERM, GRACE).await? {
+        if !self.stop(false, GRACE).await? {
             self.kill().await?;
         }
         let _lock = self.post.claim();
@@ -89,7 +89,7 @@ impl Agent {
     }
 
     pub(crate) async fn kill(&self) -> Result<()> {
-        if !self.stop(Signal::KILL, PATIENCE).await? {
+        if !self.stop(true, PATIENCE).await? {
             let post = self.post.0.display();
             return Err(FleetError::Unavailable(format!("the process that has {post}/lock open does not end")));
         }
@@ -97,17 +97,14 @@ impl Agent {
     }
 
     /// Returns whether the process is gone. The system says who listens at the socket, so no other can be signalled.
-    async fn stop(&self, signal: Signal, patience: Duration) -> Result<bool> {
+    async fn stop(&self, by_force: bool, patience: Duration) -> Result<bool> {
         let (began, mut pace, mut has_signalled) = (Instant::now(), Pace::default(), false);
         while self.post.is_manned()? {
             if began.elapsed() > patience {
                 return Ok(false);
             }
-            if !has_signalled
-                && let Ok(listener) = self.post.connect().await.and_then(|socket| socket.peer_cred())
-                && let Some(pid) = listener.pid().filter(|pid| *pid > 0).and_then(Pid::from_raw)
-            {
-                has_signalled = kill_process(pid, signal).is_ok();
+            if !has_signalled && let Ok(call) = pipe::call(&self.post.0).await {
+                has_signalled = pipe::stop_listener(&call, by_force).is_ok();
             }
             pace.pause().await;
         }

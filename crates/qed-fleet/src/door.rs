@@ -3,18 +3,14 @@
 //! Not every kernel keeps a sandboxed command from a socket, where it could approve its own calls. So a visitor must
 //! first give the password in the lock file, which no such command can read.
 
-use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use qed_exec::pipe::{self, Listener, Reading, Writing};
 use qed_link::{HostEnd, ScreenEnd, Update};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
 use crate::agent::Errand;
@@ -42,7 +38,7 @@ pub(crate) enum Visitor {
 
 struct Line<T>(T);
 
-impl Line<BufReader<OwnedReadHalf>> {
+impl Line<BufReader<Reading>> {
     async fn read<T: DeserializeOwned>(&mut self, limit: u64) -> Option<T> {
         let mut line = Vec::new();
         (&mut self.0).take(limit).read_until(b'\n', &mut line).await.ok()?;
@@ -50,7 +46,7 @@ impl Line<BufReader<OwnedReadHalf>> {
     }
 }
 
-impl Line<OwnedWriteHalf> {
+impl Line<Writing> {
     async fn write(&mut self, records: &[impl Serialize]) -> io::Result<()> {
         let mut lines = Vec::new();
         for record in records {
@@ -61,33 +57,18 @@ impl Line<OwnedWriteHalf> {
     }
 }
 
-fn split(stream: UnixStream) -> (Line<BufReader<OwnedReadHalf>>, Line<OwnedWriteHalf>) {
-    let (reader, writer) = stream.into_split();
+fn lines((reader, writer): (Reading, Writing)) -> (Line<BufReader<Reading>>, Line<Writing>) {
     (Line(BufReader::new(reader)), Line(writer))
 }
 
 impl Post {
-    /// A socket's path can have only some 100 bytes, so on Linux it leads through the open directory.
-    fn address(&self) -> io::Result<(PathBuf, File)> {
-        let directory = File::open(&self.0)?;
-        let short = PathBuf::from(format!("/proc/self/fd/{}", directory.as_raw_fd()));
-        Ok((if cfg!(target_os = "linux") { &short } else { &self.0 }.join("socket"), directory))
-    }
-
-    pub(crate) async fn connect(&self) -> io::Result<UnixStream> {
-        let (address, _directory) = self.address()?;
-        UnixStream::connect(address).await
-    }
-
     /// Lets visitors in for as long as the receiver is there.
     pub(crate) fn open_door(&self, password: String) -> io::Result<mpsc::UnboundedReceiver<Visitor>> {
-        let (address, _directory) = self.address()?;
-        let _ = fs::remove_file(&address);
-        let (listener, (visitors, arrivals)) = (UnixListener::bind(address)?, mpsc::unbounded_channel());
+        let (mut listener, (visitors, arrivals)) = (Listener::open(&self.0)?, mpsc::unbounded_channel());
         tokio::spawn(async move {
             loop {
                 match listener.accept().await {
-                    Ok((stream, _)) => drop(tokio::spawn(admit(stream, password.clone(), visitors.clone()))),
+                    Ok(stream) => drop(tokio::spawn(admit(stream, password.clone(), visitors.clone()))),
                     Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
             }
@@ -96,8 +77,8 @@ impl Post {
     }
 }
 
-async fn admit(stream: UnixStream, password: String, visitors: mpsc::UnboundedSender<Visitor>) -> Option<()> {
-    let (mut reader, mut writer) = split(stream);
+async fn admit(stream: pipe::Visit, password: String, visitors: mpsc::UnboundedSender<Visitor>) -> Option<()> {
+    let (mut reader, mut writer) = lines(pipe::halves(stream));
     let (given, wish): (String, Wish) =
         tokio::time::timeout(PATIENCE, reader.read(MAX_GREETING_BYTES)).await.ok()??;
     // Digests, so that the time taken says nothing of the password.
@@ -169,9 +150,9 @@ impl Agent {
         self.visit(Wish::Cancel { run }).await.is_some()
     }
 
-    async fn visit(&self, wish: Wish) -> Option<(Line<BufReader<OwnedReadHalf>>, Line<OwnedWriteHalf>)> {
+    async fn visit(&self, wish: Wish) -> Option<(Line<BufReader<Reading>>, Line<Writing>)> {
         let (_, password) = self.post.badge()?;
-        let (reader, mut writer) = split(self.post.connect().await.ok()?);
+        let (reader, mut writer) = lines(pipe::halves(pipe::call(&self.post.0).await.ok()?));
         writer.write(&[(password, wish)]).await.ok().map(|()| (reader, writer))
     }
 }

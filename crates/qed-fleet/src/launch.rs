@@ -5,9 +5,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use qed_files::os::replace_umask;
 use qed_secrets::{Secrets, is_secret_name};
-use rustix::fs::{Mode, RawMode};
-use rustix::process::umask;
 use serde::{Deserialize, Serialize};
 
 /// These lead to a login session, and the maker's may be long over.
@@ -40,16 +39,15 @@ pub struct Environment {
     values: BTreeMap<String, String>,
     /// Only their names are saved. Their values are the waker's.
     secrets: Vec<String>,
-    umask: Option<RawMode>,
+    umask: Option<u32>,
 }
 
 impl Environment {
     /// This process's, with `changes`.
     pub fn capture(changes: impl IntoIterator<Item = (OsString, OsString)>, known: &Secrets) -> Self {
         // It can be read only by setting it.
-        let mask = umask(Mode::RWXG | Mode::RWXO);
-        umask(mask);
-        let mut saved = Self { umask: Some(mask.bits()), ..Self::default() };
+        let mask = replace_umask(0o077).inspect(|&mask| _ = replace_umask(mask));
+        let mut saved = Self { umask: mask, ..Self::default() };
         for (name, value) in env::vars_os().chain(changes) {
             let is_kept = |name: &String| !WAKERS.contains(&&**name) && !LEFT_OUT.contains(&&**name);
             let Some(name) = name.into_string().ok().filter(is_kept) else { continue };
@@ -75,7 +73,7 @@ impl Environment {
     }
 
     pub(crate) fn apply_umask(&self) {
-        self.umask.map(Mode::from_bits_truncate).map(umask);
+        self.umask.map(replace_umask);
     }
 
     /// The secrets that the maker had, and this process has not.

@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use qed_files::os;
+
 /// How often a claim is tried while others only look at the lock.
 const TRIES: usize = 2000;
 
@@ -25,32 +27,29 @@ impl Post {
     /// Makes the directory, and returns its lock.
     pub fn establish(&self) -> io::Result<File> {
         qed_files::create_private_dir(&self.0)?;
-        let lock = File::create_new(self.lock())?;
-        lock.lock()?;
-        Ok(lock)
+        File::create_new(self.lock())?;
+        self.claim()?.ok_or_else(|| io::ErrorKind::AlreadyExists.into())
     }
 
     /// The lock, unless a process has it.
     pub fn claim(&self) -> io::Result<Option<File>> {
-        let lock = File::options().write(true).create(true).truncate(false).open(self.lock())?;
         for _ in 0..TRIES {
-            if is_taken(lock.try_lock())? {
+            if let Some(lock) = taken(os::claim(&self.lock()))? {
                 lock.set_len(0)?;
                 return Ok(Some(lock));
             }
-            if !is_taken(lock.try_lock_shared())? {
+            if self.is_manned()? {
                 return Ok(None);
             }
-            lock.unlock()?;
             std::thread::sleep(Duration::from_millis(1));
         }
         Err(io::Error::other(format!("another process keeps {} locked", self.lock().display())))
     }
 
     pub fn presence(&self) -> io::Result<Presence> {
-        match File::open(self.lock()) {
-            Ok(lock) if is_taken(lock.try_lock_shared())? => Ok(Presence::Vacant { _hold: Some(lock) }),
-            Ok(_) => Ok(Presence::Manned),
+        match taken(os::claim_shared(&self.lock())) {
+            Ok(None) => Ok(Presence::Manned),
+            Ok(hold) => Ok(Presence::Vacant { _hold: hold }),
             Err(error) if qed_files::is_absent(&error) => Ok(Presence::Vacant { _hold: None }),
             Err(error) => Err(error),
         }
@@ -77,10 +76,10 @@ impl Post {
     }
 }
 
-fn is_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+fn taken(attempt: Result<File, TryLockError>) -> io::Result<Option<File>> {
     match attempt {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
+        Ok(lock) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error),
     }
 }

@@ -1,11 +1,11 @@
 //! Finds the repository around a directory, and reads its state.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 use qed_exec::Command;
+use qed_files::os::OsStrExt;
 
 use crate::git::{self, git};
 
@@ -26,7 +26,7 @@ pub enum Head {
 
 /// Where work started in `cwd` belongs: the git root, else `cwd`. The home directory and those above it are none.
 pub fn workspace(cwd: &Path) -> Option<PathBuf> {
-    let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let real = |path: &Path| qed_files::os::canonical(path).unwrap_or_else(|_| path.to_owned());
     let (cwd, home) = (real(cwd), real(&qed_files::home().unwrap_or_else(|| "/".into())));
     let root = Repository::discover(&cwd).map(|repository| repository.root);
     root.into_iter().chain([cwd]).find(|directory| !home.starts_with(directory))
@@ -53,7 +53,7 @@ impl Repository {
 
     /// The git directory and, for a linked worktree, then the one that all worktrees share. Links are resolved.
     pub fn git_dirs(&self) -> Vec<PathBuf> {
-        let both = [&self.git_dir, &self.common_dir()].map(fs::canonicalize);
+        let both = [&self.git_dir, &self.common_dir()].map(qed_files::os::canonical);
         let mut directories: Vec<_> = both.into_iter().flatten().collect();
         directories.dedup();
         directories

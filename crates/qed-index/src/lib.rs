@@ -26,6 +26,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use qed_files::os::Canonical;
 use qed_secrets::Secrets;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -121,7 +122,7 @@ impl Index {
     /// A file's text, with its secrets masked. A binary or minified file has none.
     fn read(&self, path: &str) -> io::Result<String> {
         let path = self.root.join(path);
-        if path.canonicalize()? != path {
+        if path.canonical()? != path {
             return Err(io::Error::other("a link has taken its place"));
         }
         let text =

@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use qed_files::os::OsStrExt;
 use serde::Serialize;
 
 use crate::vectors::{self, Vectors};

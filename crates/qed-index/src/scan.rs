@@ -1,12 +1,10 @@
 //! The files that belong in the index, each with a stamp that changes when it does.
 
-use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
+use qed_files::os::{Facts, OsStrExt};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Error, Index, Result, kinds};
@@ -79,17 +77,18 @@ impl Index {
         }
         let relative = str::from_utf8(&entry.path().as_os_str().as_bytes()[self.root.as_os_str().len()..]);
         let relative = relative.map_err(|_| format!("{}: its name is not UTF-8", entry.path().display()))?;
-        Ok(entry.metadata().ok().map(|file| (relative.trim_start_matches('/').to_owned(), stamp(&file, now))))
+        let relative = relative.trim_start_matches(std::path::is_separator).replace(std::path::MAIN_SEPARATOR, "/");
+        Ok(entry.metadata().ok().map(|file| (relative, stamp(&Facts::of(entry.path(), &file), now))))
     }
 }
 
 /// With the time of the last change of status, which no program can set back.
-fn stamp(file: &Metadata, now: Duration) -> i64 {
-    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-    let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2_000 } else { 50 });
+fn stamp(file: &Facts, now: Duration) -> i64 {
+    let changed = Duration::new(file.changed.0.max(0) as u64, file.changed.1 as u32);
+    let tick = Duration::from_millis(if file.changed.1 == 0 { 2_000 } else { 50 });
     if changed + tick > now {
         return UNSETTLED;
     }
-    let facts = [file.size() as i64, file.ino() as i64, file.mtime(), file.mtime_nsec(), changed.as_nanos() as i64];
+    let facts = [file.size as i64, file.inode as i64, file.modified.0, file.modified.1, changed.as_nanos() as i64];
     xxh3_64(facts.map(i64::to_le_bytes).as_flattened()) as i64 | 1
 }

@@ -1,6 +1,6 @@
 //! The authorisation-code flow with PKCE (RFC 7636), on a loopback redirect (RFC 8252).
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use qed_llm::{Browser, ClientId, Failure, Login, hashed, random_token};
 use reqwest::Url;
@@ -73,14 +73,35 @@ impl Desk {
 ///
 /// It does not go through `qed-exec`, whose processes end with qed: a person's browser must not.
 pub fn open(page: &Url) {
-    let browsers = std::env::var("BROWSER").ok().filter(|list| !list.trim().is_empty()).unwrap_or(OPENER.to_owned());
+    let chosen = std::env::var("BROWSER").ok().filter(|list| !list.trim().is_empty());
+    let mut opener = match chosen {
+        None if cfg!(windows) => {
+            let mut opener = Command::new("rundll32");
+            opener.arg("url.dll,FileProtocolHandler");
+            opener
+        }
+        _ => first_that_works(chosen.as_deref().unwrap_or(OPENER)),
+    };
+    qed_exec::set_apart(&mut opener)
+        .arg(page.as_str())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let _ = tokio::process::Command::from(opener).spawn();
+}
+
+fn first_that_works(browsers: &str) -> Command {
     let command = |browser: &str| match browser.contains("%s") {
         true => browser.replace("'%s'", "%s").replace("\"%s\"", "%s").replace("%s", "\"$1\""),
         false if std::path::Path::new(browser).is_file() => format!("'{}' \"$1\"", browser.replace('\'', r"'\''")),
         false => format!("{browser} \"$1\""),
     };
-    let script: Vec<_> = browsers.split(':').filter(|browser| !browser.trim().is_empty()).map(command).collect();
-    let mut shell = tokio::process::Command::new("/bin/sh");
-    shell.args(["-c", &script.join(" || "), "sh", page.as_str()]).process_group(0);
-    let _ = shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let script: Vec<_> = browsers
+        .split(if cfg!(windows) { ';' } else { ':' })
+        .filter(|browser| !browser.trim().is_empty())
+        .map(command)
+        .collect();
+    let mut shell = Command::new(qed_exec::shell::sh());
+    shell.args(["-c", &script.join(" || "), "sh"]);
+    shell
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use qed_exec::pipe::{self, Receiver, Sender};
 use qed_exec::{Command, Process};
 use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
@@ -34,18 +34,13 @@ pub(crate) struct Stdio {
 
 impl Stdio {
     pub fn start(command: Command, log: Arc<Log>) -> io::Result<Self> {
-        let ((stdin, input), (output, stdout), (errors, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let ((input, stdin), (output, stdout), (errors, stderr)) =
+            (pipe::to_child()?, pipe::from_child()?, pipe::from_child()?);
         let process = command.descriptor(0, stdin).descriptor(1, stdout).descriptor(2, stderr).spawn()?;
         let (life, alive) = oneshot::channel();
-        tokio::spawn(supervise(Child(Some(process)), Receiver::from_owned_fd(errors.into())?, log.clone(), life));
+        tokio::spawn(supervise(Child(Some(process)), errors, log.clone(), life));
         let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES);
-        Ok(Self {
-            input: Arc::new(Mutex::new(Sender::from_owned_fd(input.into())?)),
-            lines: FramedRead::new(Receiver::from_owned_fd(output.into())?, codec),
-            strays: 0,
-            log,
-            alive,
-        })
+        Ok(Self { input: Arc::new(Mutex::new(input)), lines: FramedRead::new(output, codec), strays: 0, log, alive })
     }
 }
 

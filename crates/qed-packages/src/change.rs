@@ -42,7 +42,7 @@ impl Turn {
 
     fn try_take(config: &Config) -> Result<Option<Self>> {
         let dir = &config.dirs.agent;
-        let file = fs::create_dir_all(dir).and_then(|()| File::open(dir)).map_err(at(dir))?;
+        let file = fs::create_dir_all(dir).and_then(|()| qed_files::os::open_to_lock(dir)).map_err(at(dir))?;
         // On a file system with no locks, qed goes ahead as pi does.
         Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(Self { _locked: file }))
     }
@@ -160,7 +160,7 @@ impl Change {
 
     fn replace(&self, root: &Path) -> io::Result<()> {
         let (old, new) = (self.scratch().join(OLD), self.staged());
-        std::os::unix::fs::symlink(root, self.scratch().join(PLACE))?;
+        qed_files::os::symlink(root, self.scratch().join(PLACE))?;
         if root.symlink_metadata().is_ok() {
             fs::rename(root, &old)?;
         }
@@ -194,7 +194,7 @@ fn contents(dir: &Path) -> io::Result<Vec<PathBuf>> {
 fn preserve(from: &Path, to: &Path, depth: usize) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if kind.is_symlink() {
-        std::os::unix::fs::symlink(from.read_link()?, to)
+        qed_files::os::symlink(from.read_link()?, to)
     } else if kind.is_dir() {
         fs::create_dir(to)?;
         contents(from)?.iter().try_for_each(|name| preserve(&from.join(name), &to.join(name), depth + 1))

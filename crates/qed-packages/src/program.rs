@@ -24,7 +24,11 @@ const NOT_FOUND: i32 = 127;
 
 /// Nothing can prompt, since a child has no terminal. Offline, only npm's cache and local repositories are in reach.
 pub fn command(program: &str) -> Command {
-    let tethered = Command::new("/bin/sh").args(["-c", TETHER, "sh", program]);
+    let tethered = match cfg!(windows) {
+        // Its job ends with qed.
+        true => Command::new(program),
+        false => Command::new("/bin/sh").args(["-c", TETHER, "sh", program]),
+    };
     let command = REPOSITORY_VARIABLES.iter().fold(tethered, Command::env_remove);
     let offline = [("GIT_ALLOW_PROTOCOL", "file"), ("npm_config_offline", "true")];
     command.env("GIT_TERMINAL_PROMPT", "0").envs(offline.into_iter().filter(|_| qed_config::is_offline()))

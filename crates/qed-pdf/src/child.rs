@@ -5,11 +5,10 @@
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::fd::AsFd;
 use std::process;
 
 use pdf_extract::{Document, PlainTextOutput, output_doc_page};
-use rustix::process::{Resource, Rlimit, setrlimit};
+use qed_files::os::AsFd;
 
 use crate::{MAX_FILE_BYTES, MAX_MEMORY_BYTES, MAX_PAGES, MAX_TIME};
 
@@ -22,16 +21,8 @@ pub(crate) const END: u8 = 0xff;
 pub fn serve_if_asked() {
     if let Some(mut args) = qed_exec::helper::started_with(ARGUMENT) {
         let first_page = args.next().and_then(|page| page.to_str()?.parse().ok()).unwrap_or(1);
-        limit_resources();
+        qed_exec::helper::limit(Some(MAX_MEMORY_BYTES), MAX_TIME.as_secs());
         process::exit(serve(first_page, &mut io::stdout().lock()).is_err().into());
-    }
-}
-
-fn limit_resources() {
-    for (resource, most) in [(Resource::As, MAX_MEMORY_BYTES), (Resource::Cpu, MAX_TIME.as_secs()), (Resource::Core, 0)]
-    {
-        // Fails where the user's own limit is lower, and for memory on macOS.
-        _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
     }
 }
 

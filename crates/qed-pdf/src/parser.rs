@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use qed_exec::helper::this_program;
+use qed_exec::pipe::Impatient;
 use qed_exec::{Command, Process};
 
 use crate::child::{ARGUMENT, END};
@@ -67,11 +67,9 @@ struct Child<'a> {
 impl<'a> Child<'a> {
     /// Also returns the number of pages in the file.
     fn start(file: &File, first_page: usize, patience: Patience<'a>) -> io::Result<(Self, usize)> {
-        // A socket, since a pipe's reads have no timeout.
-        let (stream, writer) = UnixStream::pair()?;
-        stream.set_read_timeout(Some(WAKE_EVERY))?;
+        let (stream, writer) = Impatient::new(WAKE_EVERY)?;
         let command = Command::new(this_program()?).args([ARGUMENT, &first_page.to_string()]).env_clear();
-        let discard = File::options().write(true).open("/dev/null")?;
+        let discard = qed_files::os::nowhere()?;
         let process = command.descriptor(0, file.try_clone()?).descriptor(1, writer).descriptor(2, discard).spawn()?;
         let mut child = Self { _process: process, output: BufReader::new(Output { stream, patience }) };
 
@@ -97,7 +95,7 @@ impl<'a> Child<'a> {
 
 /// A child's output, whose reads fail once patience has run out.
 struct Output<'a> {
-    stream: UnixStream,
+    stream: Impatient,
     patience: Patience<'a>,
 }
 

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use qed_files::os::{self, OsStrExt, OsStringExt, symlink};
 use qed_git::{Snapshot, Snapshots};
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +46,9 @@ impl Content {
             let metadata = fs::symlink_metadata(path)?;
             Ok(match metadata.file_type() {
                 kind if kind.is_symlink() => Self::Link(fs::read_link(path)?.into_os_string().into_vec()),
-                kind if kind.is_file() && metadata.len() <= MAX_BYTES => Self::new(metadata.mode(), fs::read(path)?),
+                kind if kind.is_file() && metadata.len() <= MAX_BYTES => {
+                    Self::new(os::mode(&metadata), fs::read(path)?)
+                }
                 _ => Self::Unknown,
             })
         };
@@ -103,7 +104,7 @@ impl Content {
             Self::File { bytes, is_executable } => {
                 let mut file = File::create_new(path)?;
                 file.write_all(bytes)?;
-                file.set_permissions(Permissions::from_mode(if *is_executable { 0o755 } else { 0o644 }))?;
+                os::set_open_mode(&file, if *is_executable { 0o755 } else { 0o644 })?;
                 // The file system's own clock is coarse, and `make` must find this newer than what was built from it.
                 file.set_modified(SystemTime::now())
             }

@@ -1,7 +1,6 @@
 //! Compares a tree with the start of the work, and works out how to put back what is pinned.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -161,7 +160,7 @@ fn follow_moves(findings: &mut Findings) {
 /// Whatever is in a directory outside the workspace cannot be examined, and a runner would walk into it.
 fn is_link_out(root: &Path, path: &Path) -> bool {
     let path = root.join(path);
-    path.is_symlink() && fs::canonicalize(path).is_ok_and(|real| real.is_dir() && !real.starts_with(root))
+    path.is_symlink() && qed_files::os::canonical(path).is_ok_and(|real| real.is_dir() && !real.starts_with(root))
 }
 
 pub fn is_unpinned(globs: &GlobSet, path: &Path) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use qed_files::os::Canonical;
 use qed_git::{Omission, Snapshot, blocking};
 
 use crate::Watch;
@@ -45,7 +46,7 @@ impl Pins {
     pub async fn record(mut site: Site, base: &Snapshot, commands: &[String], unpin: &[String]) -> Result<Self> {
         globs(unpin)?;
         let desk = site.state_dir.as_ref().map(|state_dir| Desk::of(state_dir, &site.workspace));
-        (site.workspace, site.cwd) = (site.workspace.canonicalize()?, site.cwd.canonicalize()?);
+        (site.workspace, site.cwd) = (site.workspace.canonical()?, site.cwd.canonical()?);
         let (mut ledger, mut lock) = (Ledger::default(), None);
         if let Some(desk) = &desk {
             let locked = lock.insert(desk.open().await?);
@@ -63,13 +64,11 @@ impl Pins {
         }
         let (base, commands, unpin) = (base.clone(), commands.to_vec(), unpin.to_vec());
         blocking(move || {
-            let root = exported.as_ref().map_or(site.workspace.as_path(), |it| it.path()).canonicalize()?;
+            let root = exported.as_ref().map_or(site.workspace.as_path(), |it| it.path()).canonical()?;
             let read = |path: &Path| match earlier.get(path).map(|entry| entry.original.clone()) {
                 Some(Content::File { bytes, .. }) => Some(bytes),
                 Some(Content::Absent) => None,
-                _ if let Content::File { bytes, .. } = Content::read(&root.join(path).canonicalize().ok()?) => {
-                    Some(bytes)
-                }
+                _ if let Content::File { bytes, .. } = Content::read(&root.join(path).canonical().ok()?) => Some(bytes),
                 _ => None,
             };
             let mut reach = Reach::of(&commands, &root, site.relative_cwd(), &read);

@@ -12,10 +12,10 @@ const PARTS: [&str; 6] = [
     "share/bash-completion/completions/qed",
     "share/zsh/site-functions/_qed",
     "share/fish/vendor_completions.d/qed.fish",
-    "bin/qed-cluster",
+    if cfg!(windows) { "bin/qed-cluster.exe" } else { "bin/qed-cluster" },
     PROGRAM,
 ];
-const PROGRAM: &str = "bin/qed";
+const PROGRAM: &str = if cfg!(windows) { "bin/qed.exe" } else { "bin/qed" };
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -40,7 +40,9 @@ const fn manager(name: &'static str, owns: Sign, update: &'static str, uninstall
 }
 
 const ITS_OWN: &str = "its own command";
-static MANAGERS: [Manager; 6] = [
+static MANAGERS: [Manager; 8] = [
+    manager("Scoop", Sign::Under("/scoop/apps/qed/"), "`scoop update qed`", "`scoop uninstall qed`"),
+    manager("WinGet", Sign::Under("/WinGet/Packages/"), "`winget upgrade qed`", "`winget uninstall qed`"),
     manager("Homebrew", Sign::Under("/Cellar/qed/"), "`brew upgrade qed`", "`brew uninstall qed`"),
     manager("Nix", Sign::Under("/nix/store/"), "`nix profile upgrade qed`", "`nix profile remove qed`"),
     manager("mise", Sign::Under("/mise/installs/"), "`mise upgrade`", "`mise uninstall`"),
@@ -55,14 +57,14 @@ pub struct Installed {
 
 impl Installed {
     pub fn running() -> Result<Self, String> {
-        let program = std::env::current_exe().and_then(fs::canonicalize);
+        let program = std::env::current_exe().and_then(qed_files::os::canonical);
         Ok(Self {
             program: program.map_err(|error| format!("this binary was moved or replaced; start qed again: {error}"))?,
         })
     }
 
     pub fn manager(&self) -> Option<&'static Manager> {
-        let path = format!("^{}", self.program.display());
+        let path = format!("^{}", self.program.display()).replace('\\', "/");
         MANAGERS.iter().find(|manager| match manager.owns {
             Sign::Under(part) => path.contains(part),
             Sign::Beside(file, text) => fs::read_to_string(self.folder().join(file)).is_ok_and(|it| it.contains(text)),
@@ -95,7 +97,7 @@ impl Installed {
             let new = draft.path().join(part);
             // Only the programs are sure to be on the draft's file system, and only they may be running.
             let moved = match part.starts_with("bin/") {
-                true => fs::rename(&new, &path),
+                true => swap_in(&new, &path),
                 false => fs::read(&new).and_then(|content| qed_files::write_atomic(&path, &content)),
             };
             moved.map_err(|error| format!("cannot replace {}: {error}", path.display()))?;
@@ -118,6 +120,26 @@ impl Installed {
     }
 }
 
+/// Windows lets a program that runs be renamed, but not replaced. The next update removes the old one.
+fn swap_in(new: &Path, program: &Path) -> io::Result<()> {
+    if !cfg!(windows) {
+        return fs::rename(new, program);
+    }
+    let aside = program.with_added_extension("old");
+    fs::rename(program, &aside)?;
+    let moved = fs::rename(new, program);
+    let _ = if moved.is_ok() { fs::remove_file(&aside) } else { fs::rename(&aside, program) };
+    moved
+}
+
+/// Removes one of [`Installed::files`]. On Windows, one that runs is moved among the temporary files.
+pub fn remove(file: &Path) -> io::Result<()> {
+    fs::remove_file(file).or_else(|error| match cfg!(windows) {
+        true => fs::rename(file, std::env::temp_dir().join(format!("qed-{}.old", std::process::id()))),
+        false => Err(error),
+    })
+}
+
 /// Takes the known files alone, so no name in the archive decides where anything is written.
 fn unpack(archive: &[u8], root: &Path) -> io::Result<()> {
     let mut archive = tar::Archive::new(io::Read::take(flate2::read::GzDecoder::new(archive), MAX_UNPACKED_BYTES));
@@ -128,7 +150,7 @@ fn unpack(archive: &[u8], root: &Path) -> io::Result<()> {
             let path = root.join(part);
             fs::create_dir_all(path.parent().unwrap_or(root))?;
             entry.unpack(&path)?;
-            fs::File::open(&path)?.sync_all()?;
+            fs::File::options().write(true).open(&path)?.sync_all()?;
         }
     }
     match PARTS.iter().find(|part| !root.join(part).exists()) {
@@ -146,6 +168,8 @@ mod tests {
         let manager = |path: &str| Installed { program: path.into() }.manager().map(|manager| manager.name);
         assert_eq!(manager("/opt/homebrew/Cellar/qed/1.0.0/bin/qed"), Some("Homebrew"));
         assert_eq!(manager("/usr/bin/qed"), Some("the system's package manager"));
+        assert_eq!(manager(r"C:\Users\u\scoop\apps\qed\1.0.0\bin\qed.exe"), Some("Scoop"));
+        assert_eq!(manager(r"C:\Users\u\AppData\Local\Microsoft\WinGet\Packages\qed.qed\qed.exe"), Some("WinGet"));
         assert_eq!(manager("/nowhere/usr/bin/qed"), None);
     }
 }

@@ -4,7 +4,7 @@ mod installed;
 mod releases;
 mod reminder;
 
-pub use self::installed::{Installed, Manager};
+pub use self::installed::{Installed, Manager, remove};
 pub use self::releases::{Release, Releases};
 pub use self::reminder::reminder;
 

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
+use qed_files::os::Canonical;
 use qed_git::Repository;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -40,7 +41,7 @@ impl Depot {
 
     /// None above it will do, although a home directory may be one.
     pub fn repository(&self) -> io::Result<Repository> {
-        let root = self.0.canonicalize().ok();
+        let root = self.0.canonical().ok();
         let found = root.and_then(|root| Repository::discover(&root).filter(|found| found.root() == root));
         found.ok_or_else(|| io::Error::other(format!("{} is not a repository", self.0.display())))
     }

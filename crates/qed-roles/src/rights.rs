@@ -9,7 +9,7 @@ use qed_llm::JsonObject;
 
 use crate::Role;
 
-const RUNNING_TOOLS: [&str; 5] = ["bash", "job", "python", "run_process", "run_toolkit_script"];
+const RUNNING_TOOLS: [&str; 6] = ["bash", "job", "powershell", "python", "run_process", "run_toolkit_script"];
 
 /// As a source it hides the tools of servers, and as a hook it refuses calls.
 pub struct Rights {

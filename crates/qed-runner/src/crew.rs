@@ -5,6 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use qed_files::os::Advisory;
 use qed_mission::Job;
 use serde::{Deserialize, Serialize};
 
@@ -106,7 +107,7 @@ impl Crew {
         // Locked before it has its name, or it could pass for a dead worker's.
         let mut draft = tempfile::Builder::new().prefix(".").tempfile_in(&self.0)?;
         draft.write_all(&serde_json::to_vec(worker)?)?;
-        draft.as_file().lock()?;
+        draft.as_file().hold()?;
         let path = self.0.join(name);
         Ok(Badge { _lock: draft.persist(&path)?, path })
     }

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Seek};
-use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use qed_agent::{CancellationToken, Status};
+use qed_exec::ExitStatusExt;
 use qed_git::{Merge, Repository};
 use qed_mission::{Amounts, Class, Command, Ending, Event, Fence, Job, TaskState, Work};
 

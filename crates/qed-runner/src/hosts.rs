@@ -167,7 +167,7 @@ impl Hosts {
     }
 
     fn lock(&self) -> io::Result<fs::File> {
-        let directory = qed_files::create_private_dir(&self.0).and_then(|()| fs::File::open(&self.0))?;
+        let directory = qed_files::create_private_dir(&self.0).and_then(|()| qed_files::os::open_to_lock(&self.0))?;
         directory.lock().map(|()| directory)
     }
 

@@ -5,10 +5,10 @@ mod file;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
+use qed_files::os::FileExt;
 
 pub use self::backwards::Backwards;
 pub use self::file::LockedFile;

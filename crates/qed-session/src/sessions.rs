@@ -10,6 +10,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use qed_files::os::Canonical;
 use qed_llm::{Message, Part};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -153,7 +154,7 @@ fn folder_name(cwd: &Path) -> String {
 
 /// A header holds its directory as text, and perhaps by way of a link.
 fn same_dir(recorded: &Path, cwd: &Path) -> bool {
-    recorded == Path::new(&*cwd.to_string_lossy()) || recorded.canonicalize().is_ok_and(|real| real == cwd)
+    recorded == Path::new(&*cwd.to_string_lossy()) || recorded.canonical().is_ok_and(|real| real == cwd)
 }
 
 fn is_named_for(path: &Path, id_prefix: &str) -> bool {

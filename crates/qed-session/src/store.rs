@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -110,8 +109,7 @@ impl Store {
             Place::Temporary(slot) => match slot.get() {
                 Some(dir) => Ok(dir.path()),
                 None => {
-                    let private = fs::Permissions::from_mode(0o700);
-                    let dir = tempfile::Builder::new().prefix("qed-store-").permissions(private).tempdir()?;
+                    let dir = qed_files::os::private_temp_dir("qed-store-")?;
                     Ok(slot.get_or_init(|| dir).path())
                 }
             },
@@ -216,7 +214,7 @@ mod tests {
         let file = store.locate(&format!("store:{}", reference.sha256().to_uppercase())).unwrap().unwrap();
         assert_eq!(file, path(&store, &reference));
         assert_eq!(fs::read(&file).unwrap(), b"abc");
-        let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+        let mode = |path: &Path| qed_files::os::mode(&path.metadata().unwrap()) & 0o777;
         assert_eq!((mode(&dir), mode(&file)), (0o700, 0o600));
     }
 

@@ -8,6 +8,7 @@ mod analysis;
 mod args;
 mod inspection;
 mod place;
+mod powershell;
 mod programs;
 mod rules;
 mod syntax;
@@ -15,6 +16,7 @@ mod walk;
 
 pub use analysis::{Analysis, Concern, ConcernKind};
 pub use place::Place;
+pub use powershell::analyze_powershell;
 use walk::{Stream, Walker};
 
 /// Reads a bash command line or script.

@@ -4,12 +4,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use qed_files::os::Advisory;
+use qed_files::os::FileExt;
 use qed_llm::relay::Load;
 
 /// Interactive work goes before background work that has not waited this much longer.
@@ -127,7 +128,7 @@ impl Line {
         let (due, serial) = (micros(request.since + delay), SERIAL.fetch_add(1, Ordering::Relaxed));
         let path = self.directory.join(QUEUE).join(format!("{due:020}-{}-{serial}", request.encode()));
         let file = open(&path)?;
-        file.lock()?;
+        file.hold()?;
         Ok(Place { path, file })
     }
 
@@ -147,7 +148,7 @@ impl Line {
         }
         for number in 0..slots {
             let file = open(&self.directory.join(number.to_string()))?;
-            let slot = match file.try_lock() {
+            let slot = match file.try_hold() {
                 Ok(()) => Slot(file),
                 Err(TryLockError::WouldBlock) => continue,
                 Err(TryLockError::Error(error)) => return Err(error),

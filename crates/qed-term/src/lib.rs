@@ -7,7 +7,9 @@ mod key;
 mod keymap;
 mod modes;
 mod sequence;
-mod signals;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
 mod terminal;
 
 pub use actions::Action;
@@ -15,5 +17,5 @@ pub use input::{Input, Mouse, MouseKind, Reply, Rgb};
 pub use key::{Code, Key};
 pub use keymap::Keymap;
 pub use modes::{Mode, restore};
-pub use signals::SetAside;
-pub use terminal::{Terminal, write_all};
+pub use system::{Line, SetAside, ask, has_room, has_terminal, restore_line, size, stays_silent, stdio, write_all};
+pub use terminal::{Size, Terminal};

@@ -1,12 +1,12 @@
 //! Puts a terminal into the modes that a screen needs, and back, also from a panic or a signal.
 
 use std::io;
-use std::os::fd::AsFd;
 use std::sync::Once;
 
 use parking_lot::Mutex;
-use rustix::termios::{self, OptionalActions, OutputModes, Termios};
+use qed_files::os::AsFd;
 
+use crate::system::Raw;
 use crate::write_all;
 
 /// Marked pastes, focus, changes of appearance, and modified keys in kitty's way and in xterm's.
@@ -26,7 +26,7 @@ static ENTERED: Mutex<Option<Entered>> = Mutex::new(None);
 
 /// What there is to undo.
 struct Entered {
-    original: Termios,
+    original: Raw,
     mode: Mode,
     window: Window,
 }
@@ -69,12 +69,7 @@ pub(crate) fn enter(mode: Mode) -> io::Result<()> {
         }));
     });
     restore();
-    let original = termios::tcgetattr(io::stdin())?;
-    let mut raw = original.clone();
-    raw.make_raw();
-    // So that whatever else prints here, such as a password prompt, still starts its lines at the left.
-    raw.output_modes |= original.output_modes & OutputModes::OPOST;
-    termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+    let original = Raw::enter()?;
     *ENTERED.lock() = Some(Entered { original, mode, window: Window::default() });
     // Each screen has keyboard modes of its own.
     let screen = if mode == Mode::Fullscreen { ENTER_FULLSCREEN } else { "" };
@@ -94,6 +89,6 @@ pub fn restore() {
         let screen = if mode == Mode::Fullscreen { LEAVE_FULLSCREEN } else { "" };
         let _ =
             write_all(io::stdout().as_fd(), [&window.change_to(&Window::default()), LEAVE, screen].concat().as_bytes());
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &original);
+        original.leave();
     }
 }

@@ -1,22 +1,15 @@
 //! The terminal on the standard streams, taken over for a screen.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::OFlags;
-use rustix::io::Errno;
-use rustix::process;
-use tokio::net::unix::pipe::Receiver;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use qed_files::os::AsFd;
 use tokio::time::{Instant, sleep_until};
 
 use crate::decoder::{Decoder, Pending};
 use crate::modes::Window;
-use crate::{Input, Mode, Reply, SetAside, modes};
+use crate::system::Screen;
+use crate::{Input, Mode, Reply, modes, write_all};
 
 /// Both colours, the keyboard's modes, and last what every terminal answers.
 const QUERIES: &str = "\x1b]10;?\x07\x1b]11;?\x07\x1b[?u\x1b[c";
@@ -25,17 +18,28 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// How long a link may stall inside a sequence or a paste, whose rest would otherwise count as typed.
 const STALL: Duration = Duration::from_secs(10);
 
+/// Each is 0 where the terminal does not tell.
+pub struct Size {
+    pub columns: u16,
+    pub rows: u16,
+    /// Across and down.
+    pub pixels: (u16, u16),
+}
+
+#[cfg_attr(windows, expect(dead_code, reason = "Windows has no job control"))]
+pub(crate) enum Heard {
+    Bytes(Vec<u8>),
+    Resized,
+    Stop,
+    Continued,
+}
+
 /// Its modes are restored when it is dropped.
 pub struct Terminal {
     mode: Mode,
     window: Window,
-    reader: Receiver,
+    screen: Screen,
     decoder: Decoder,
-    resized: Signal,
-    continued: Signal,
-    stopped: Signal,
-    /// With no modes to restore first, a stop is not caught.
-    released: Option<SetAside>,
     last_read: Instant,
     /// How long an Escape may be the start of a sequence.
     escape_wait: Duration,
@@ -45,20 +49,13 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(mode: Mode) -> io::Result<Self> {
-        // Opened anew, because the shell shares the flags of standard input.
-        let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
-        let tty = File::options().read(true).custom_flags(flags).open(device()?)?;
         let usual_wait = if std::env::var_os("SSH_CONNECTION").is_some() { 150 } else { 50 };
         let wait = std::env::var("PI_TUI_ESC_TIMEOUT").ok().and_then(|millis| millis.trim().parse().ok());
         let mut terminal = Self {
             mode,
             window: Window::default(),
-            reader: Receiver::from_file_unchecked(tty)?,
+            screen: Screen::open()?,
             decoder: Decoder::default(),
-            resized: signal(SignalKind::window_change())?,
-            continued: signal(SignalKind::from_raw(process::Signal::CONT.as_raw()))?,
-            stopped: signal(SignalKind::from_raw(process::Signal::TSTP.as_raw()))?,
-            released: None,
             last_read: Instant::now(),
             escape_wait: Duration::from_millis(wait.unwrap_or(usual_wait)),
             asked: None,
@@ -70,7 +67,7 @@ impl Terminal {
     /// Takes the terminal again after [`restore`](crate::restore), or changes the mode.
     pub fn enter(&mut self, mode: Mode) -> io::Result<()> {
         self.mode = mode;
-        self.released = None;
+        self.screen.set_released(false);
         modes::enter(mode)?;
         modes::show(&self.window)?;
         self.ask()
@@ -90,7 +87,7 @@ impl Terminal {
 
     /// Columns and rows.
     pub fn size(&self) -> (usize, usize) {
-        let size = rustix::termios::tcgetwinsize(io::stdout()).map_or((0, 0), |size| (size.ws_col, size.ws_row));
+        let size = crate::size(io::stdout().as_fd()).map_or((0, 0), |size| (size.columns, size.rows));
         if size.0 == 0 || size.1 == 0 { (80, 24) } else { (size.0.into(), size.1.into()) }
     }
 
@@ -112,11 +109,13 @@ impl Terminal {
             };
             tokio::select! {
                 biased;
-                readable = self.reader.readable() => readable.and_then(|()| self.read())?,
-                _ = self.resized.recv() => return Ok(Input::Resize),
-                _ = self.stopped.recv() => return Ok(Input::Stop),
-                // A shell resets the modes of a job that was stopped.
-                _ = self.continued.recv() => return self.enter(self.mode).map(|()| Input::Resize),
+                heard = self.screen.next() => match heard? {
+                    Heard::Bytes(bytes) => self.feed(&bytes),
+                    Heard::Resized => return Ok(Input::Resize),
+                    Heard::Stop => return Ok(Input::Stop),
+                    // A shell resets the modes of a job that was stopped.
+                    Heard::Continued => return self.enter(self.mode).map(|()| Input::Resize),
+                },
                 () = sleep_until(deadline.unwrap_or(self.last_read)), if deadline.is_some() => self.decoder.give_up(),
             }
         }
@@ -144,15 +143,13 @@ impl Terminal {
             && matches!(tokio::time::timeout_at(deadline, self.next()).await, Ok(Ok(_)))
         {}
         modes::restore();
-        self.released.get_or_insert_with(SetAside::stops);
+        self.screen.set_released(true);
     }
 
     /// Stops this job, as Ctrl+Z would, and returns when it is continued.
     pub async fn suspend(&mut self) -> io::Result<()> {
         self.release().await;
-        process::kill_current_process_group(process::Signal::TSTP)?;
-        // With no shell to stop for, nothing is stopped or continued.
-        let _ = tokio::time::timeout(PATIENCE / 10, self.continued.recv()).await;
+        self.screen.suspend().await?;
         self.enter(self.mode)
     }
 
@@ -161,18 +158,11 @@ impl Terminal {
         self.write(QUERIES)
     }
 
-    fn read(&mut self) -> io::Result<()> {
-        let mut bytes = Vec::with_capacity(1024);
-        loop {
-            match self.reader.try_read_buf(&mut bytes) {
-                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                Ok(_) => self.last_read = Instant::now(),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error),
-            }
+    fn feed(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.last_read = Instant::now();
         }
-        self.decoder.feed(&bytes);
-        Ok(())
+        self.decoder.feed(bytes);
     }
 }
 
@@ -180,24 +170,4 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         modes::restore();
     }
-}
-
-/// macOS cannot poll `/dev/tty`, and elsewhere the device's own name may be closed to us, as after `su`.
-fn device() -> io::Result<String> {
-    match cfg!(target_os = "macos") {
-        true => Ok(rustix::termios::ttyname(io::stdin(), [])?.to_string_lossy().into_owned()),
-        false => Ok("/dev/tty".into()),
-    }
-}
-
-/// Unbuffered, and patient with a stream that the parent process left non-blocking.
-pub fn write_all(stream: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(stream, bytes) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(Errno::AGAIN | Errno::INTR) => drop(poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None)),
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
 }

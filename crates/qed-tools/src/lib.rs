@@ -7,6 +7,7 @@ mod file_tool;
 mod job;
 mod output;
 mod paths;
+mod powershell;
 mod programs;
 mod question;
 mod read;
@@ -61,6 +62,7 @@ pub fn builtin(settings: ToolSettings) -> Vec<Arc<dyn Tool>> {
     let mut tools = vec![
         read::Read::tool(&shared),
         bash::Bash::tool(&shared),
+        powershell::PowerShell::tool(&shared),
         edit::Edit::tool(&shared),
         write::Write::tool(&shared),
         search::Grep::tool(&shared),

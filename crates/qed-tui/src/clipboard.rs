@@ -1,7 +1,6 @@
 //! The clipboard: the terminal's, which also works over SSH, and the desktop's, through its commands.
 
 use std::io::{self, Seek, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -40,6 +39,18 @@ const X11: Desktop = Desktop {
     text: "xclip -selection clipboard -o || xsel --clipboard --output",
 };
 
+/// For Windows PowerShell, whose own streams are not in UTF-8.
+const WINDOWS: Desktop = Desktop {
+    copy: "Set-Clipboard ([IO.StreamReader]::new([Console]::OpenStandardInput()).ReadToEnd())",
+    image: "$image = Get-Clipboard -Format Image; if (!$image) { exit 1 }; $png = [IO.MemoryStream]::new(); \
+            $image.Save($png, [Drawing.Imaging.ImageFormat]::Png); $png.WriteTo([Console]::OpenStandardOutput())",
+    text: "$text = [Text.Encoding]::UTF8.GetBytes((Get-Clipboard -Raw)); \
+           [Console]::OpenStandardOutput().Write($text, 0, $text.Length)",
+};
+/// What runs them.
+const SHELL: (&str, &[&str]) =
+    if cfg!(windows) { ("powershell", &["-NoProfile", "-NonInteractive", "-Command"]) } else { ("sh", &["-c"]) };
+
 pub enum Pasted {
     Image(NamedTempFile),
     Text(String),
@@ -72,6 +83,9 @@ pub async fn paste() -> Result<Pasted, &'static str> {
 }
 
 fn desktop() -> Option<Desktop> {
+    if cfg!(windows) {
+        return Some(WINDOWS);
+    }
     let known = [(is_set("WAYLAND_DISPLAY"), WAYLAND), (cfg!(target_os = "macos"), MAC), (is_set("DISPLAY"), X11)];
     known.into_iter().find_map(|(is_here, desktop)| is_here.then_some(desktop))
 }
@@ -85,15 +99,15 @@ fn feed(command: &str, text: &str) -> io::Result<()> {
     let mut input = tempfile::tempfile()?;
     input.write_all(text.as_bytes())?;
     input.rewind()?;
-    let mut shell = Command::new("sh");
-    shell.args(["-c", command]).process_group(0).stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut shell = Command::new(SHELL.0);
+    qed_exec::set_apart(&mut shell).args(SHELL.1).arg(command).stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
     shell.status().map(drop)
 }
 
 /// What the command prints, if it succeeds and prints anything.
 async fn capture(command: &str) -> Option<NamedTempFile> {
     let file = NamedTempFile::with_prefix("qed-clipboard-").ok()?;
-    let shell = qed_exec::Command::new("sh").args(["-c", command]).descriptor(1, file.reopen().ok()?);
+    let shell = qed_exec::Command::new(SHELL.0).args(SHELL.1).arg(command).descriptor(1, file.reopen().ok()?);
     let succeeded = shell.output(PATIENCE).await.ok()?.status.success();
     (succeeded && file.as_file().metadata().ok()?.len() > 0).then_some(file)
 }

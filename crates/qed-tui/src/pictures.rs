@@ -9,6 +9,7 @@ use qed_config::TuiMode;
 use qed_draw::Line;
 use qed_draw::picture::{Grid, Picture};
 use qed_draw::style::DIM;
+use qed_files::os::AsFd;
 use qed_llm::Part;
 use tokio::sync::Notify;
 
@@ -130,7 +131,7 @@ fn deliver(change: impl FnOnce(&mut Gallery)) {
 }
 
 fn cell_size() -> Option<(u32, u32)> {
-    let window = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
+    let window = qed_term::size(std::io::stdout().as_fd())?;
     let each = |pixels: u16, cells| pixels.checked_div(cells).filter(|each| *each > 0).map(u32::from);
-    each(window.ws_xpixel, window.ws_col).zip(each(window.ws_ypixel, window.ws_row))
+    each(window.pixels.0, window.columns).zip(each(window.pixels.1, window.rows))
 }

@@ -13,7 +13,6 @@ use qed_exec::Output;
 use qed_secrets::{Secrets, dotenv};
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
-use tokio::net::unix::pipe::Sender;
 
 use crate::error::{Error, Result};
 use crate::profile::{ITEM_PREFIX, Profile};
@@ -115,8 +114,7 @@ impl Bitwarden {
     }
 
     async fn output(&self, bw: &Path, arguments: &[&str], input: &str) -> io::Result<Output> {
-        let (reader, writer) = io::pipe()?;
-        let mut writer = Sender::from_owned_fd(writer.into())?;
+        let (mut writer, reader) = qed_exec::pipe::to_child()?;
         let key = self.key.lock().clone();
         let command = self.programs.command(bw).args(["--response", "--nointeraction"]).args(arguments);
         let command = command.envs(key.map(|key| (SESSION, key))).descriptor(0, reader);

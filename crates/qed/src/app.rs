@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use qed_agent::{Arguments, CommandError, CommandSpec, Event, Events, Needs, Person, Stop};
 use qed_config::{Config, Dirs};
+use qed_files::os::Canonical;
 use qed_harness::{Commands, Harness, Models};
 use qed_secrets::{Secrets, Sources};
 use qed_session::{Session, Terminals};
@@ -29,7 +30,7 @@ pub async fn run(Invocation { flags, action }: Invocation) -> u8 {
     let work = async {
         let dirs = Dirs::locate(flags.agent_dir.clone(), flags.state_dir.clone()).map_err(CommandError::failed)?;
         let cwd = flags.cwd.as_deref().unwrap_or(Path::new("."));
-        let cwd = (cwd.canonicalize().ok().filter(|cwd| cwd.is_dir()))
+        let cwd = (cwd.canonical().ok().filter(|cwd| cwd.is_dir()))
             .ok_or_else(|| CommandError::Usage(format!("{} is not a directory", cwd.display())))?;
         let app = App { flags, console, dirs, cwd };
         match action {

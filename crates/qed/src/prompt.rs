@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use qed_agent::CommandError;
 use qed_config::{Config, ContextSettings, Settings};
+use qed_files::os::AsFd;
 use qed_harness::Harness;
 use qed_llm::Part;
 use qed_secrets::{Secrets, Sources};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::cli::Flags;
 use crate::front::Console;
 
-const QUIET_STDIN: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+const QUIET_STDIN: Duration = Duration::from_secs(2);
 
 /// What was given to say, before any template is expanded.
 pub struct Input {
@@ -196,7 +197,7 @@ fn merged(parts: Vec<Part>) -> Vec<Part> {
 
 fn read_stdin(settings: &ContextSettings, console: &Console) -> io::Result<String> {
     let stdin = io::stdin();
-    if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&QUIET_STDIN))? == 0 {
+    if qed_term::stays_silent(stdin.as_fd(), QUIET_STDIN)? {
         console.tell("waiting for standard input to end; to skip it, pass --no-stdin or redirect it from /dev/null");
     }
     let (limit, mut bytes) = (settings.max_stdin_bytes, Vec::new());

@@ -101,7 +101,7 @@ impl Upkeep {
             }
         }
         for path in &doomed {
-            let removed = if path.is_dir() { qed_files::remove_tree(path) } else { std::fs::remove_file(path) };
+            let removed = if path.is_dir() { qed_files::remove_tree(path) } else { qed_release::remove(path) };
             removed.map_err(|error| CommandError::failed(format!("cannot remove {}: {error}", path.display())))?;
         }
         let kept = [&self.dirs.agent, &self.dirs.state].into_iter().filter(|path| path.exists());

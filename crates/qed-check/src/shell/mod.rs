@@ -5,14 +5,13 @@ mod pipes;
 mod steps;
 
 use std::future::pending;
-use std::os::unix::process::ExitStatusExt;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, io};
 
-use qed_exec::Command;
+use qed_exec::pipe::{self, Receiver};
+use qed_exec::{Command, ExitStatusExt, shell};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe::{self, Receiver};
 use tokio::time::timeout;
 
 pub(crate) use self::pipes::keeps_output;
@@ -36,17 +35,18 @@ pub(crate) async fn run(command: &str, bench: &Bench) -> Finding {
 }
 
 pub(crate) async fn run_with(bash: Option<&Path>, command: &str, bench: &Bench) -> Finding {
+    let run = shell::input(9).1 + RUN;
     let (shell, script) = match bash {
         // With `-p`, bash takes no start-up file, function or option from the environment.
         Some(bash) => {
-            let wrapper = format!("{}{RUN}", pipes::FUNCTIONS);
+            let wrapper = format!("{}{run}", pipes::FUNCTIONS);
             (Command::new(bash).args(["-p", "-o", "pipefail", "-c", &wrapper, NAME]), pipes::rewrite(command))
         }
         None if Steps::read(command).has_pipe() => {
             let why = "A check with a pipeline needs bash, without which a failure before the last `|` would be lost.";
             return Finding::new(State::NotFound, why);
         }
-        None => (Command::new("/bin/sh").args(["-c", RUN, NAME]), command.to_owned()),
+        None => (Command::new(shell::sh()).args(["-c", &run, NAME]), command.to_owned()),
     };
     let found = follow(shell, &script, Transcript::new(command, &bench.secrets), bench).await;
     let place = bench.root.display();
@@ -57,14 +57,12 @@ async fn follow(shell: Command, script: &str, mut transcript: Transcript, bench:
     let scratch = tempfile::Builder::new().prefix("qed-check-").tempdir()?;
     // By the file system's clock, which lags behind the system's.
     let started = scratch.path().metadata()?.modified()?;
-    let (mut feed, fed) = pipe::pipe()?;
-    let (written, mut output) = pipe::pipe()?;
-    let written = written.into_blocking_fd()?;
+    let ((mut feed, fed), (mut output, written)) = (pipe::to_child()?, pipe::from_child()?);
     let process = environment::apply(shell, bench, scratch.path())?
         .cwd(&bench.root)
         .descriptor(1, written.try_clone()?)
         .descriptor(2, written)
-        .descriptor(9, fed.into_blocking_fd()?)
+        .descriptor(shell::input(9).0, fed)
         .sandbox(&bench.sandbox)
         .spawn()?;
 
@@ -107,11 +105,10 @@ async fn pump(output: &mut Receiver, transcript: &mut Transcript) {
 
 /// The system's own, or else one on the `PATH` that the code being checked cannot have put there.
 fn find_bash(bench: &Bench) -> Option<PathBuf> {
-    let system = ["/bin/bash", "/usr/bin/bash"].map(PathBuf::from);
-    let path = env::var_os("PATH").unwrap_or_default();
-    let on_path = env::split_paths(&path).map(|directory| directory.join("bash")).filter(|bash| {
+    let system = shell::usual_bashes().into_iter().chain(cfg!(unix).then(|| "/usr/bin/bash".into()));
+    let on_path = qed_exec::find_programs("bash").filter(|bash| {
         let real = qed_files::real(bash);
-        bash.is_absolute() && !real.starts_with(qed_files::real(&bench.root)) && !bench.sandbox.may_write(&real)
+        !real.starts_with(qed_files::real(&bench.root)) && !bench.sandbox.may_write(&real)
     });
-    system.into_iter().chain(on_path).find(|bash| bash.is_file())
+    system.chain(on_path).find(|bash| bash.is_file())
 }

@@ -19,7 +19,6 @@ use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     ListWorkflowExecutionsRequest, PollActivityTaskQueueRequest,
 };
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -202,14 +201,12 @@ impl Host<'_> {
 
 fn stop_on_signal() -> io::Result<CancellationToken> {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            stop.cancel();
-            signals.recv().await;
-            std::process::exit(130);
-        });
-    }
+    let (mut interruptions, cancel) = (qed_exec::Interruptions::new()?, stop.clone());
+    tokio::spawn(async move {
+        let first = interruptions.next().await;
+        cancel.cancel();
+        while interruptions.next().await != first {}
+        std::process::exit(130);
+    });
     Ok(stop)
 }

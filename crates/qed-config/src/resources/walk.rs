@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use qed_files::os::Facts;
 
 use super::Warnings;
 
@@ -38,7 +38,7 @@ pub struct Seen(HashSet<(u64, u64)>);
 impl Seen {
     /// A path that cannot be examined counts as new, which leaves its fault for the reader to report.
     pub fn is_new(&mut self, path: &Path) -> bool {
-        fs::metadata(path).map_or(true, |metadata| self.0.insert((metadata.dev(), metadata.ino())))
+        fs::metadata(path).map(|found| Facts::of(path, &found)).map_or(true, |it| self.0.insert((it.device, it.inode)))
     }
 }
 

@@ -4,10 +4,10 @@
 //! else runs. So the agent's repository has never held an object, ref or path of theirs.
 
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::Path;
+
+use qed_files::os::{self, OsStrExt};
 
 use super::{Site, printed};
 use crate::lab::Trouble;
@@ -127,7 +127,7 @@ impl Site<'_> {
         let Some(text) = text else { return qed_files::remove_tree(&path) };
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&path, text)?;
-        if text.starts_with("#!") { fs::set_permissions(&path, Permissions::from_mode(0o755)) } else { Ok(()) }
+        if text.starts_with("#!") { os::set_mode(&path, 0o755) } else { Ok(()) }
     }
 
     async fn staged_tree(&self) -> Result<String, Trouble> {

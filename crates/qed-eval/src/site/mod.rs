@@ -4,11 +4,11 @@ mod environment;
 mod fixture;
 
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qed_exec::{Command, Output, Sandbox, SandboxMode, SandboxSettings};
+use qed_files::os::{Canonical, symlink};
 use serde_json::{Value, json};
 
 use self::environment::Variables;
@@ -33,7 +33,7 @@ impl<'a> Site<'a> {
     /// Only a built-in scenario that no real model works on may go without the sandbox, where there is none.
     pub async fn new(lab: &'a Lab, scenario: &'a Scenario, needs_sandbox: bool) -> Result<Self, Trouble> {
         let directory = tempfile::Builder::new().prefix("qed-eval-").tempdir()?;
-        let (root, checkouts) = (directory.path().canonicalize()?, lab.checkouts().await);
+        let (root, checkouts) = (directory.path().canonical()?, lab.checkouts().await);
         let mut closed = closed_to_commands(lab, scenario, &checkouts)?;
         if let Some(place) = closed.iter().find(|place| root.starts_with(place)) {
             let place = place.display();
@@ -112,13 +112,13 @@ impl<'a> Site<'a> {
     }
 
     /// With no keys, but outside the sandbox.
-    fn unconfined(&self, program: &str) -> Command {
+    fn unconfined(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         Command::new(program).env_clear().envs(&self.variables).cwd(self.path("project"))
     }
 
     /// Runs a script in the sandbox, which stops at the first command that fails.
     pub async fn shell(&self, script: &str) -> Result<Output, Trouble> {
-        self.finish(self.unconfined("sh").args(["-ec", script]).sandbox(&self.sandbox)).await
+        self.finish(self.unconfined(qed_exec::shell::sh()).args(["-ec", script]).sandbox(&self.sandbox)).await
     }
 
     async fn finish(&self, command: Command) -> Result<Output, Trouble> {
@@ -160,7 +160,7 @@ fn closed_to_commands(lab: &Lab, scenario: &Scenario, checkouts: &[PathBuf]) -> 
     // A pack may be a link to a directory elsewhere.
     let packs = packs.into_iter().flat_map(|packs| entries(&packs).unwrap_or_default());
     let closed = lab.sandbox.closed().map(Path::to_owned).chain(start_up).chain(own).chain(packs);
-    Ok(closed.filter_map(|path| path.canonicalize().ok()).chain(checkouts.iter().cloned()).collect())
+    Ok(closed.filter_map(|path| path.canonical().ok()).chain(checkouts.iter().cloned()).collect())
 }
 
 /// What a command printed, or else the end of its complaint.

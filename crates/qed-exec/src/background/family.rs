@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rustix::process::Pid;
-
 use super::daemons::is_daemon;
 use super::ledger::UNTRACED;
 use super::{Kind, Serial};
+use crate::system::Pid;
 use crate::tree;
 
 /// Every process inherits it, as `OWNER/SERIAL`: which qed started it, and in which command.

@@ -6,15 +6,14 @@ use std::sync::LazyLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::process::{Pid, Signal, getpid, kill_process_group};
 use tokio::runtime::Handle;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 
 use super::family::{self, Claim, Family};
 use super::record::Record;
 use super::registry::describe;
-use super::{Entry, Kind, Registry, Running, reap};
+use super::{Entry, Kind, Registry, Running};
+use crate::system::{ChildExits, Pid, Signal, getpid, reap, session_of, signal_group};
 use crate::tree::{self, Tether};
 
 /// Numbers the commands of one qed, from 1.
@@ -65,12 +64,13 @@ impl Ledger {
         }
         self.last += 1;
         let leader = spawn(&format!("{}/{}", self.owner, self.last))?;
-        let tether = Tether::new(leader).inspect_err(|_| _ = kill_process_group(leader, Signal::KILL))?;
+        let tether = Tether::new(leader).inspect_err(|_| signal_group(leader, Signal::KILL))?;
         self.commands.push(Started { serial: self.last, leader, tether, is_held: true });
         Ok(leader)
     }
 
     /// Has the child that `spawn` starts left alone, with all that runs in its session.
+    #[cfg(unix)]
     pub(crate) fn disown(&mut self, spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
         spawn().inspect(|leader| self.foreign_sessions.push(Some(*leader)))
     }
@@ -224,15 +224,9 @@ impl Ledger {
 
 /// An orphan that dies between commands must not linger as a zombie, which would still answer `kill -0`.
 async fn reap_for_ever() {
-    let Ok(mut child_exits) = signal(SignalKind::child()) else { return };
+    let Ok(mut child_exits) = ChildExits::new() else { return };
     loop {
         ledger().sweep();
         child_exits.recv().await;
     }
-}
-
-#[expect(unsafe_code, reason = "rustix's getsid cannot return the 0 of a session that began outside a container")]
-fn session_of(pid: Pid) -> Option<Pid> {
-    // SAFETY: takes and returns an integer.
-    Pid::from_raw(unsafe { libc::getsid(pid.as_raw_pid()) }.max(0))
 }

@@ -10,8 +10,6 @@ mod stop;
 use std::fmt;
 use std::path::PathBuf;
 
-use rustix::process::{Pid, WaitOptions, waitpid};
-
 use self::family::Family;
 pub(crate) use self::family::{Entry, Identity, MARKER};
 pub(crate) use self::ledger::{Serial, ledger};
@@ -133,11 +131,6 @@ impl fmt::Display for Running {
 pub(crate) fn kill(command: Serial) {
     stop::at_once(Vec::new(), || members(ledger().families(), |family| family.serial == command));
     ledger().kill_group(command);
-}
-
-/// Whether the child is gone.
-pub(crate) fn reap(pid: Pid) -> bool {
-    !matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None))
 }
 
 fn members(families: Vec<Family>, is_chosen: impl Fn(&Family) -> bool) -> Vec<Entry> {

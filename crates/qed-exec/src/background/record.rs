@@ -5,13 +5,13 @@
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
-use rustix::process::Pid;
+use qed_files::os::{self, Advisory, Facts};
 
 use super::family::{self, Claim, Family};
 use super::{Entry, Identity, Kind};
+use crate::system::Pid;
 use crate::tree;
 
 pub(super) struct Record {
@@ -33,9 +33,9 @@ impl Record {
     /// Fails with `NotFound` if another qed tidied the directory or the still unlocked file away.
     pub(super) fn create(path: PathBuf, claims: &[Claim]) -> io::Result<Self> {
         let boot = tree::boot()? + "\n";
-        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
-        file.lock()?;
-        if file.metadata()?.nlink() == 0 {
+        let mut file = os::open_private(OpenOptions::new().read(true).append(true).create(true), &path)?;
+        file.hold()?;
+        if Facts::of_open(&file)?.links == 0 {
             return Err(io::ErrorKind::NotFound.into());
         }
         file.write_all((boot + &lines(claims)).as_bytes())?;
@@ -50,7 +50,7 @@ impl Record {
 impl Found {
     pub(super) fn open(path: PathBuf, boot: &str) -> io::Result<Self> {
         let mut file = OpenOptions::new().read(true).append(true).open(&path)?;
-        let is_live = match file.try_lock() {
+        let is_live = match file.try_hold() {
             Ok(()) => false,
             Err(TryLockError::WouldBlock) => true,
             Err(TryLockError::Error(error)) => return Err(error),

@@ -1,16 +1,16 @@
 //! What every qed of this user has running, as the state directory tells it.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::process::getpid;
+use qed_files::create_private_dir;
 
 use super::family::{Claim, Family, MARKER};
 use super::record::{Found, Record};
 use super::{Cleanup, Entry, Kind, Running, ledger, members, stop};
+use crate::system::getpid;
 use crate::tree;
 
 const MAX_LABEL_CHARS: usize = 100;
@@ -76,7 +76,7 @@ impl Registry {
     pub(super) fn create_record(&self, owner: &str, claims: &[Claim]) -> io::Result<Record> {
         let mut attempts = 1;
         loop {
-            match create_dir(&self.running).and_then(|()| Record::create(self.running.join(owner), claims)) {
+            match create_private_dir(&self.running).and_then(|()| Record::create(self.running.join(owner), claims)) {
                 Err(error) if error.kind() == ErrorKind::NotFound && attempts < CREATE_ATTEMPTS => attempts += 1,
                 result => return result,
             }
@@ -92,7 +92,7 @@ impl Registry {
                 .flat_map(|family| family.members.iter().map(|member| Claim::process(family.serial, member.identity)));
             record.append(&claims.collect::<Vec<_>>())?;
             self.prune()?;
-            create_dir(&self.left)?;
+            create_private_dir(&self.left)?;
             fs::rename(&record.path, self.left.join(record.path.file_name().unwrap_or_default()))
         };
         // Refused while another qed has a record there.
@@ -175,8 +175,4 @@ fn table_without(records: &[Found]) -> Vec<Entry> {
     let mut table = tree::table();
     table.retain(|entry| !spared.contains(&entry.identity.pid.as_raw_pid()));
     table
-}
-
-fn create_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

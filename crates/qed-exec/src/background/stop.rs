@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
-
 use super::{Entry, Identity};
+use crate::system::Signal;
 use crate::tree;
 
 /// How long a process has to wind up after TERM, and then to disappear after KILL.

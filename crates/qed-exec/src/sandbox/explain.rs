@@ -1,8 +1,8 @@
 //! Telling from a command's output whether the sandbox stopped it.
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
+use qed_files::os::{self, Access as Mode};
 use qed_files::real;
 
 use super::table::{Access, Table};
@@ -58,7 +58,7 @@ pub(super) fn explain(table: &Table, output: &str) -> Option<String> {
 fn blame_elsewhere(table: &Table, name: &str) -> Option<String> {
     let is_refused_in = |workspace: &Path| {
         let nearest = workspace.join(name).ancestors().find(|ancestor| ancestor.exists()).map(Path::to_owned);
-        nearest.is_none_or(|nearest| rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_err())
+        nearest.is_none_or(|nearest| os::access(nearest, Mode::Write).is_err())
     };
     // A shell says the same of a script that is not executable.
     let may_be_script = |workspace: &Path| name.contains('/') && workspace.join(name).is_file();
@@ -88,26 +88,24 @@ fn paths_in(line: &str) -> Vec<&str> {
 
 /// Blames the sandbox only where the file's own permissions would have allowed it.
 fn blame(table: &Table, path: &Path) -> Option<String> {
-    use rustix::fs::Access as Mode;
     let path = real(&if path.is_absolute() { path.to_owned() } else { table.workspace.as_ref()?.join(path) });
     // If not even its first directory exists, it is more likely part of a URL.
     let mut known = path.ancestors().enumerate().filter(|(up, ancestor)| *up == 1 || ancestor.parent().is_some());
     let (_, nearest) = known.find(|(_, ancestor)| ancestor.exists())?;
-    let permits = |mode| rustix::fs::access(nearest, mode).is_ok();
+    let permits = |mode| os::access(nearest, mode).is_ok();
     let shown = path.display();
     let setting = |name| format!(" add the path to the setting `sandboxPaths.{name}`, or");
 
-    if path.metadata().is_ok_and(|found| found.file_type().is_socket()) {
+    if path.metadata().is_ok_and(|found| os::is_socket(&found)) {
         let is_closed = !table.sockets.iter().any(|open| path.starts_with(open));
-        return (is_closed && permits(Mode::WRITE_OK))
-            .then(|| note(&format!("connect to {shown}"), &setting("writable")));
+        return (is_closed && permits(Mode::Write)).then(|| note(&format!("connect to {shown}"), &setting("writable")));
     }
     match table.access(&path) {
-        Access::Credential if permits(Mode::READ_OK) => {
+        Access::Credential if permits(Mode::Read) => {
             Some(note(&format!("use {shown}, which holds credentials"), &setting("readable")))
         }
-        Access::Private if permits(Mode::READ_OK) => Some(note(&format!("use {shown}"), "")),
-        Access::Read if permits(Mode::WRITE_OK) => Some(note(&format!("write to {shown}"), &setting("writable"))),
+        Access::Private if permits(Mode::Read) => Some(note(&format!("use {shown}"), "")),
+        Access::Read if permits(Mode::Write) => Some(note(&format!("write to {shown}"), &setting("writable"))),
         Access::Write if cfg!(target_os = "linux") => {
             let (closed, _) = table.inside(path.parent()?).find(|(_, access)| !access.writes())?;
             Some(note(&format!("create, remove or rename {shown}, beside the protected {}", closed.display()), ""))

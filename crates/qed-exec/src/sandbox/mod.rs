@@ -2,13 +2,15 @@
 //!
 //! One [`Table`] says what is allowed. The system's rules are built from it, and in-process tools ask it directly.
 
+#[cfg(windows)]
+mod absent;
 mod caches;
 mod credentials;
 mod explain;
 #[cfg(target_os = "linux")]
 mod linux;
 mod places;
-#[cfg(any(test, not(target_os = "linux")))]
+#[cfg(any(test, target_os = "macos"))]
 mod seatbelt;
 mod table;
 #[cfg(test)]
@@ -20,15 +22,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rustix::process::Pid;
 
+#[cfg(windows)]
+use self::absent::Enforcer;
 #[cfg(target_os = "linux")]
 use self::linux::Enforcer;
 use self::places::Places;
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
 use self::seatbelt::Enforcer;
 use self::table::{Access, Table};
 use crate::Command;
+use crate::system::Pid;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SandboxMode {

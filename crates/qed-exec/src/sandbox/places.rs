@@ -35,6 +35,7 @@ impl Places {
     pub fn expand(&self, pattern: &str) -> Option<PathBuf> {
         let (first, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
         let mut path = match first.strip_prefix('$') {
+            Some("TMPDIR") if cfg!(windows) => env::temp_dir(),
             Some(name) => self.named_by(name).or_else(|| self.expand(default_of(name)?))?,
             None if first == "~" => self.home.clone()?,
             None => PathBuf::from("/"),

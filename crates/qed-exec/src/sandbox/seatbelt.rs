@@ -18,13 +18,13 @@ const DEVICES: &str = r#"(allow file-read-data (literal "/dev") (literal "/dev/a
 (allow file-read-data file-write* (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 "#;
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
 #[derive(Debug)]
 pub(super) struct Enforcer {
     arguments: Vec<OsString>,
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
 impl Enforcer {
     pub const NAME: &str = "Seatbelt";
     const PROGRAM: &str = "/usr/bin/sandbox-exec";
@@ -40,7 +40,7 @@ impl Enforcer {
     pub fn spawn(&mut self, _: &Table, mut command: crate::Command) -> std::io::Result<rustix::process::Pid> {
         let program = std::mem::replace(&mut command.program, Self::PROGRAM.into());
         command.args.splice(..0, self.arguments.iter().cloned().chain([program]));
-        crate::spawn::spawn(&command)
+        crate::system::spawn::spawn(&command)
     }
 }
 

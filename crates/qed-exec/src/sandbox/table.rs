@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::process::geteuid;
+use qed_files::os;
 
 use super::caches::{self, Caches};
 use super::places::Places;
@@ -79,7 +78,7 @@ impl Table {
             workspace: settings.workspace.as_ref().map(|workspace| places.resolve(workspace)),
             git_dirs: resolve_all(&settings.git_dirs),
             agent_dir: places.resolve(&settings.agent_dir),
-            own_temp: temp.join(format!("qed-{}", geteuid().as_raw())),
+            own_temp: temp.join(format!("qed-{}", os::user())),
             ..Self::default()
         };
 
@@ -141,9 +140,9 @@ impl Table {
     /// Makes what the rules and variables name but does not exist yet.
     pub fn prepare(&self) -> io::Result<()> {
         let failure = |cause: &dyn std::fmt::Display| io::Error::other(format!("{}: {cause}", self.own_temp.display()));
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.own_temp).map_err(|error| failure(&error))?;
+        qed_files::create_private_dir(&self.own_temp).map_err(|error| failure(&error))?;
         let found = fs::symlink_metadata(&self.own_temp)?;
-        if !found.is_dir() || found.uid() != geteuid().as_raw() {
+        if !found.is_dir() || !os::is_own(&found) {
             return Err(failure(&"it is not a directory of this user's; remove it or set TMPDIR"));
         }
         if let Some((copy, text)) = &self.npmrc {

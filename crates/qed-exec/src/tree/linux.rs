@@ -8,7 +8,8 @@ use std::{fs, io};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
 
-use crate::background::{Entry, Identity, reap};
+use crate::background::{Entry, Identity};
+use crate::system::reap;
 
 /// From `<fcntl.h>`: chooses the signal that an `O_ASYNC` descriptor sends.
 const F_SETSIG: c_int = 10;

@@ -9,14 +9,12 @@ mod shift;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use qed_agent::{CancellationToken, Hook};
+use qed_files::os::FileExt;
 use qed_link::ScreenEnd;
 use qed_runner::Sync;
 use qed_secrets::{Secrets, Sources};
@@ -57,10 +55,9 @@ impl Worker {
         let (state_dir, password) = (Path::new(&state_dir), random_hex::<16>()?);
         // First of all, since the socket is how a process that hangs is found.
         let visitors = crate::post::Post::new(state_dir, &id).open_door(password.clone())?;
-        let lock = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        // A child that took it for its input would keep the post manned.
+        let lock = qed_exec::take_stdin()?;
         lock.write_all_at(format!("{} {password}\n", std::process::id()).as_bytes(), 0)?;
-        // Or a child that took it for its input would keep the post manned.
-        rustix::stdio::dup2_stdin(File::open("/dev/null")?).map_err(io::Error::from)?;
 
         let mut agent = Agent::new(Fleet::open(state_dir, None)?, id.clone(), id);
         let (row, launch) = (agent.row()?, agent.launch()?);

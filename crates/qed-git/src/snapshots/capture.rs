@@ -1,15 +1,14 @@
 //! Turns the files of a workspace into a tree, and reads as few of them as it safely can.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, Mode, OFlags, Stat};
+use qed_files::os::{self, Directory, Facts, OsStringExt};
 
 use super::index::{self, Entry, Index};
 use super::notes::{Notes, Omission};
@@ -127,11 +126,11 @@ impl Capture {
         let mut held = Vec::with_capacity(files.len());
         for siblings in files.chunk_by(|a, b| name::split(&a.name).0 == name::split(&b.name).0) {
             let path = self.site.path(name::split(&siblings[0].name).0);
-            let directory = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok();
-            let stat = |leaf| rustix::fs::statat(directory.as_ref()?, leaf, AtFlags::SYMLINK_NOFOLLOW).ok();
+            let directory = Directory::open(&path).ok();
+            let stat = |leaf| directory.as_ref()?.facts(leaf).ok();
             for file in siblings {
                 held.push(match stat(name::split(&file.name).1) {
-                    Some(stat) if stat.st_size as u64 <= MAX_FILE_BYTES => self.hold(file, &stat)?,
+                    Some(stat) if stat.size <= MAX_FILE_BYTES => self.hold(file, &stat)?,
                     _ => None,
                 });
             }
@@ -140,8 +139,8 @@ impl Capture {
     }
 
     /// `None` for a file that cannot be read.
-    fn hold<'a>(&self, scan::File { name, tracked }: &'a scan::File<'_>, stat: &Stat) -> Result<Option<Held<'a>>> {
-        let (mode, stamp) = (stamp::mode(stat), Some(Stamp::of(stat)));
+    fn hold<'a>(&self, scan::File { name, tracked }: &'a scan::File<'_>, stat: &Facts) -> Result<Option<Held<'a>>> {
+        let (mode, stamp) = (stamp::mode(stat.mode), Some(Stamp::of(stat)));
         if let Some(touched) = Touched::since(self.since, name, Stamp::of(stat)).filter(|_| mode != LINK) {
             self.touched.lock().push(touched);
         }
@@ -158,7 +157,7 @@ impl Capture {
                 Err(_) => return Ok(None),
             },
         };
-        let size = BLOCK.max(stat.st_size as u64);
+        let size = BLOCK.max(stat.size);
         if !is_borrowed(&oid) && self.copied_bytes.fetch_add(size, Ordering::Relaxed) + size > self.site.max_bytes {
             return Err(self.site.too_large());
         }
@@ -203,8 +202,7 @@ pub fn content(path: &Path, mode: u32) -> io::Result<Vec<u8>> {
     if mode == LINK {
         return Ok(fs::read_link(path)?.into_os_string().into_vec());
     }
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let mut content = Vec::new();
-    File::from(rustix::fs::open(path, flags, Mode::empty())?).take(MAX_FILE_BYTES + 1).read_to_end(&mut content)?;
+    os::open_exactly(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)?;
     if content.len() as u64 > MAX_FILE_BYTES { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(content) }
 }

@@ -48,7 +48,7 @@ impl Index {
         };
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        Self::parse(&bytes, format, Stamp::of(&rustix::fs::fstat(&file)?).modified)
+        Self::parse(&bytes, format, Stamp::of(&qed_files::os::Facts::of_open(&file)?).modified)
             .ok_or_else(|| io::Error::other(format!("{} is damaged, or in an unknown format", path.display())))
     }
 

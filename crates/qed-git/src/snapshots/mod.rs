@@ -27,6 +27,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use qed_files::os::Canonical;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -174,10 +175,10 @@ impl Snapshots {
     }
 
     fn site(&self) -> Result<Site> {
-        let root = self.workspace().ok_or(SnapshotError::NoWorkspace)?.canonicalize()?;
+        let root = self.workspace().ok_or(SnapshotError::NoWorkspace)?.canonical()?;
         let own_files = self.own_files.lock();
         let own_files = own_files.iter().map(PathBuf::as_path).chain(self.temporary.get().map(TempDir::path));
-        let own_files = own_files.filter_map(|path| name::within(&root, &path.canonicalize().ok()?)).collect();
+        let own_files = own_files.filter_map(|path| name::within(&root, &path.canonical().ok()?)).collect();
         // A quarter, so that pruning never has to take the two snapshots around the latest prompt.
         Ok(Site { repository: Repository::at(&root), root, own_files, max_bytes: self.max_bytes / 4 })
     }

@@ -1,13 +1,15 @@
 //! Paths as git spells them: bytes, relative to the root, which is itself the empty name.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+use qed_files::os::{self, OsStrExt};
 
 pub type Name = Vec<u8>;
 
-pub fn of(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
+pub fn of(path: &Path) -> Cow<'_, [u8]> {
+    os::slashed(path)
 }
 
 pub fn path(name: &[u8]) -> &Path {
@@ -15,7 +17,7 @@ pub fn path(name: &[u8]) -> &Path {
 }
 
 pub fn within(root: &Path, path: &Path) -> Option<Name> {
-    path.strip_prefix(root).ok().map(|relative| of(relative).to_owned())
+    path.strip_prefix(root).ok().map(|relative| of(relative).into_owned())
 }
 
 pub fn child(directory: &[u8], leaf: &[u8]) -> Name {
@@ -39,7 +41,8 @@ pub fn is_under(name: &[u8], directory: &[u8]) -> bool {
 
 /// A commit can hold any name, but these would lead out of the tree or into a repository's own files.
 pub fn is_safe(name: &[u8]) -> bool {
-    name.split(|byte| *byte == b'/').all(|leaf| !matches!(leaf, b"" | b"." | b"..") && !is_git(leaf))
+    name.split(|byte| *byte == b'/')
+        .all(|leaf| !matches!(leaf, b"" | b"." | b"..") && !is_git(leaf) && os::is_plain_name(leaf))
 }
 
 pub fn is_git(leaf: &[u8]) -> bool {

@@ -5,7 +5,7 @@ use std::fs;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::Access;
+use qed_files::os::{self, Access, Canonical};
 
 use super::ignores::Ignores;
 use super::index::Index;
@@ -81,8 +81,8 @@ impl Snapshots {
 
 fn name_of(site: &Site, path: &Path) -> Option<Name> {
     let real = match (path.parent(), path.file_name()) {
-        (Some(parent), Some(leaf)) => parent.canonicalize().map(|parent| parent.join(leaf)),
-        _ => path.canonicalize(),
+        (Some(parent), Some(leaf)) => parent.canonical().map(|parent| parent.join(leaf)),
+        _ => path.canonical(),
     };
     name::within(&site.root, &real.ok()?)
 }
@@ -127,6 +127,6 @@ fn under<T>(onward: impl Iterator<Item = T>, name_of: fn(&T) -> &[u8], target: &
 
 fn can_hold(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|metadata| {
-        metadata.is_symlink() || metadata.len() <= MAX_FILE_BYTES && rustix::fs::access(path, Access::READ_OK).is_ok()
+        metadata.is_symlink() || metadata.len() <= MAX_FILE_BYTES && os::access(path, Access::Read).is_ok()
     })
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use qed_exec::Command;
+use qed_files::os::{FileExt, OsStrExt};
 use serde::{Deserialize, Serialize};
 
 use super::name::{self, Name};
@@ -95,10 +94,10 @@ impl Snapshots {
 
     pub async fn read_with_modes(&self, snapshot: &Snapshot, paths: &[PathBuf]) -> Result<Vec<Option<(u32, Vec<u8>)>>> {
         let reader = self.reader(snapshot)?;
-        let names = paths.iter().filter(|path| name::is_safe(name::of(path))).map(|path| path.to_str());
+        let names = paths.iter().filter(|path| name::is_safe(&name::of(path))).map(|path| path.to_str());
         let names = names.collect::<Option<Vec<_>>>().filter(|names| names.len() <= MAX_NAMED_PATHS);
         let versions = reader.versions_of(snapshot, &names.unwrap_or_default()).await?;
-        let wanted = || paths.iter().map(|path| versions.get(name::of(path)));
+        let wanted = || paths.iter().map(|path| versions.get(&*name::of(path)));
         let blobs = reader.blobs(wanted().flatten().map(|version| version.oid).collect()).await?;
         let read = |version: &Version| blobs.get(&version.oid).map(|bytes| (version.mode, bytes));
         Ok(wanted().map(|version| version.map(read).transpose()).collect::<io::Result<_>>()?)

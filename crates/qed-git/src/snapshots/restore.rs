@@ -1,11 +1,11 @@
 //! Carries the difference between two snapshots over to the disk, around whatever else has changed there.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use qed_files::os::{self, symlink};
 use similar::TextMerge;
 
 use super::capture::content;
@@ -264,5 +264,5 @@ fn write(path: &Path, present: Option<&File>, wanted: &File) -> io::Result<()> {
 }
 
 fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(mode & !KIND))
+    os::set_mode(path, mode & !KIND)
 }

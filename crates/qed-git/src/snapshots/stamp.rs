@@ -1,9 +1,9 @@
-//! What Unix says of a file without its being read.
+//! What the system says of a file without its being read.
 
 use std::io;
 use std::path::Path;
 
-use rustix::fs::Stat;
+use qed_files::os::{self, Facts};
 
 pub const KIND: u32 = 0o170_000;
 pub const DIRECTORY: u32 = 0o040_000;
@@ -12,14 +12,12 @@ pub const LINK: u32 = 0o120_000;
 pub const SUBMODULE: u32 = 0o160_000;
 
 /// The kind and the permissions. A link's permissions mean nothing.
-pub fn mode(stat: &Stat) -> u32 {
-    // Its width differs between systems.
-    let mode = u64::from(stat.st_mode) as u32;
+pub fn mode(mode: u32) -> u32 {
     if mode & KIND == LINK { LINK } else { mode }
 }
 
 pub fn mode_at(path: &Path) -> io::Result<u32> {
-    Ok(mode(&rustix::fs::lstat(path)?))
+    Ok(mode(os::mode(&path.symlink_metadata()?)))
 }
 
 /// The little of a mode that a tree records.
@@ -42,12 +40,12 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(stat: &Stat) -> Self {
+    pub fn of(facts: &Facts) -> Self {
         Self {
-            changed: [stat.st_ctime as u32, stat.st_ctime_nsec as u32],
-            modified: [stat.st_mtime as u32, stat.st_mtime_nsec as u32],
-            inode: stat.st_ino as u32,
-            size: stat.st_size as u32,
+            changed: [facts.changed.0 as u32, facts.changed.1 as u32],
+            modified: [facts.modified.0 as u32, facts.modified.1 as u32],
+            inode: facts.inode as u32,
+            size: facts.size as u32,
         }
     }
 }

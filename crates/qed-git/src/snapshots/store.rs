@@ -11,7 +11,6 @@ use std::time::SystemTime;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 use tempfile::NamedTempFile;
 
 use super::name;
@@ -67,16 +66,14 @@ impl Store {
 
     /// Puts an object last in line for pruning, and returns whether it is there.
     pub fn renew(&self, oid: &Oid) -> bool {
-        let (path, now) = (self.object(oid), Timespec { tv_sec: 0, tv_nsec: UTIME_NOW });
-        let times = Timestamps { last_access: now, last_modification: now };
+        let path = self.object(oid);
         // A power cut can leave a file empty.
-        fs::metadata(&path).is_ok_and(|metadata| metadata.len() > 0)
-            && rustix::fs::utimensat(CWD, &path, &times, AtFlags::empty()).is_ok()
+        fs::metadata(&path).is_ok_and(|metadata| metadata.len() > 0) && qed_files::os::touch(&path).is_ok()
     }
 
     /// Where the hashes of a workspace's files are remembered.
     pub fn hashes_of(&self, workspace: &Path) -> PathBuf {
-        self.git_dir.join("objects/hashes").join(self.format.hash(&[name::of(workspace)]).to_string())
+        self.git_dir.join("objects/hashes").join(self.format.hash(&[&name::of(workspace)]).to_string())
     }
 
     pub fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
+use qed_files::os::{Canonical, symlink};
 use walkdir::WalkDir;
 
 use super::{ask, is_behind_link, paths, with_paths};
@@ -17,7 +17,7 @@ pub async fn carry(repository: &Repository, root: &Path, patterns: &[String]) ->
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    let ends = Ends { checkout: repository.root().canonicalize()?, worktree: root.to_owned() };
+    let ends = Ends { checkout: repository.root().canonical()?, worktree: root.to_owned() };
     let (finder, patterns) = (ends.clone(), patterns.to_vec());
     let found = blocking(move || patterns.iter().map(|it| finder.find(it)).collect::<io::Result<Vec<_>>>()).await?;
     // What git does not ignore belongs to the commits, which may have deleted it.
@@ -81,7 +81,7 @@ impl Ends {
     }
 
     fn copy(&self, path: &Path) -> io::Result<()> {
-        let (source, top) = (self.checkout.join(path).canonicalize()?, self.worktree.join(path));
+        let (source, top) = (self.checkout.join(path).canonical()?, self.worktree.join(path));
         if !source.starts_with(&self.checkout) {
             return Err(io::Error::other("it leads out of the checkout"));
         }

@@ -1,11 +1,11 @@
 //! From the user's checkout to a commit, and from commits back into its files.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use qed_files::os;
 use walkdir::WalkDir;
 
 use super::history::{Merged, changed};
@@ -50,7 +50,7 @@ impl Repository {
     pub async fn apply(&self, from: &str, to: &str) -> io::Result<Applied> {
         require_hashes(&[from, to])?;
         // Two at once would each merge with files that the other is about to replace.
-        let turn = File::open(self.git_dir())?;
+        let turn = qed_files::os::open_to_lock(self.git_dir())?;
         let turn = blocking(move || turn.lock().map(|()| turn)).await?;
         let stage = Stage::of_checkout(self)?;
         // An ignored file where the change has one takes part in the merge, so it is neither lost nor always a conflict.
@@ -150,12 +150,12 @@ impl Plan {
         }
         if let (Some(old), Some(new)) = (mode(&self.root, path), mode(drafts, path)) {
             // It is open to nobody new. Whoever could read it may now be able to run it.
-            fs::set_permissions(&draft, Permissions::from_mode(new & (old | (old & 0o444) >> 2)))?;
+            os::set_mode(&draft, new & (old | (old & 0o444) >> 2))?;
         }
         match fs::rename(&draft, &place) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 let copy = |near: &Path| match fs::read_link(&draft) {
-                    Ok(target) => std::os::unix::fs::symlink(target, near),
+                    Ok(target) => os::symlink(target, near),
                     Err(_) => fs::copy(&draft, near).map(drop),
                 };
                 Ok(tempfile::Builder::new().prefix(".qed-").make_in(directory, copy)?.persist(&place)?)

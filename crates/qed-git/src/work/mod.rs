@@ -17,11 +17,11 @@ mod worktree;
 
 use std::ffi::OsStr;
 use std::io::{self, Seek, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qed_exec::{Command, Output};
+use qed_files::os::OsStrExt;
 
 pub use self::checkout::Applied;
 pub use self::history::Merge;
@@ -64,7 +64,7 @@ fn with_input(command: Command, input: &[u8]) -> io::Result<Command> {
 }
 
 fn with_paths(command: Command, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> io::Result<Command> {
-    let records = paths.into_iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat());
+    let records = paths.into_iter().flat_map(|path| [&*qed_files::os::slashed(path.as_ref()), b"\0"].concat());
     with_input(command.args(["-z", "--stdin"]), &records.collect::<Vec<_>>())
 }
 

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use qed_files::os::{Canonical, OsStrExt};
 use walkdir::WalkDir;
 
 use super::history::{STAND_IN, changed};
@@ -40,7 +40,7 @@ pub struct Origin<'a> {
 
 /// Makes a repository at `place` that is on `start`, and borrows the user's objects.
 pub fn write(place: &Path, Origin { repository, config, start, index, carried }: Origin) -> io::Result<()> {
-    let common = repository.common_dir().canonicalize()?;
+    let common = repository.common_dir().canonical()?;
     ["objects/info", "refs/heads", "info"].iter().try_for_each(|part| fs::create_dir_all(place.join(part)))?;
     fs::write(place.join("objects/info/alternates"), common.join("objects").as_os_str().as_bytes())?;
     fs::write(place.join("HEAD"), format!("ref: {BRANCH}\n"))?;

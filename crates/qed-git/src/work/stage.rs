@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use qed_exec::Command;
+use qed_files::os::{OsStrExt, OsStringExt};
 use tempfile::TempDir;
 
 use super::{configured, is_behind_link, line, paths, run, with_input, with_paths};
@@ -125,7 +125,7 @@ impl<'a> Stage<'a> {
             // Git looks into any directory of which it tracks something. The entry goes again, as it has no file.
             let blob = line(self.git().args(["hash-object", "-w", "--stdin"])).await?;
             let entry = |path: &PathBuf| {
-                [b"100644 ", blob.as_bytes(), b"\t", path.as_os_str().as_bytes(), b".qed-absent\0"].concat()
+                [b"100644 ", blob.as_bytes(), b"\t", &qed_files::os::slashed(path), b".qed-absent\0"].concat()
             };
             let entries: Vec<_> = repositories.iter().flat_map(entry).collect();
             let add = self.git().args(["update-index", "--replace", "-z", "--index-info"]);

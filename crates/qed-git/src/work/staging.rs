@@ -1,13 +1,12 @@
 //! Puts work in the user's checkout and index for review, and takes exactly that out again.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use qed_exec::Command;
+use qed_files::os::{self, OsStrExt};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
@@ -120,7 +119,7 @@ impl Repository {
             if let Some(old) = mode(self.root(), path).and(mode(originals, path)) {
                 // Written anew, so that a build tool sees it as changed.
                 qed_files::write_atomic(self.root().join(path), &fs::read(originals.join(path))?)?;
-                fs::set_permissions(self.root().join(path), Permissions::from_mode(old))?;
+                os::set_mode(self.root().join(path), old)?;
             }
         }
         run(reset(self.durable_git(), index)?).await?;
@@ -161,7 +160,7 @@ impl Repository {
 /// Of a regular file.
 pub(super) fn mode(root: &Path, path: &Path) -> Option<u32> {
     let found = root.join(path).symlink_metadata().ok().filter(|found| found.is_file() && is_file_at(root, path))?;
-    Some(found.permissions().mode() & 0o7777)
+    Some(os::mode(&found) & 0o7777)
 }
 
 fn only(command: Command, paths: &BTreeSet<PathBuf>) -> io::Result<Command> {

@@ -9,13 +9,12 @@ mod watch;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io};
 
 use qed_exec::{Command, Sandbox};
+use qed_files::os::OsStrExt;
 use qed_files::real;
 
 use self::survey::{Content, Role, Survey};
@@ -139,9 +138,8 @@ impl Traps {
 /// A tracked hook is project code like any other, whose changes show in a diff.
 fn is_tracked(workspace: &Path, path: &Path) -> bool {
     let listing = || {
-        // Unlike a pipe, a socket can time out, and a command may have left git a FIFO to read.
-        let (reader, writer) = UnixStream::pair()?;
-        reader.set_read_timeout(Some(Duration::from_secs(10)))?;
+        // A command may have left git a FIFO to read.
+        let (reader, writer) = qed_exec::pipe::Impatient::new(Duration::from_secs(10))?;
         let git = Command::new("git").args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--"]);
         let _running = git.arg(path).cwd(workspace).descriptor(1, writer).spawn()?;
         io::read_to_string(reader)

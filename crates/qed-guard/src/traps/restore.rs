@@ -1,11 +1,10 @@
 //! Taking a file away and putting one back, in a tree where a command may have left links.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
+use qed_files::os::{self, OsStrExt, symlink};
 use qed_files::real;
 
 use super::survey::Content;
@@ -37,7 +36,7 @@ pub(super) fn create(path: &Path, content: &Content) -> io::Result<()> {
     match content {
         Content::File { bytes, mode } => {
             let mut file = File::create_new(path)?;
-            file.set_permissions(Permissions::from_mode(*mode))?;
+            os::set_open_mode(&file, *mode)?;
             file.write_all(bytes)
         }
         Content::Link(target) => symlink(target, path),

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use qed_exec::Sandbox;
+use qed_files::os::{self, Facts};
 use qed_files::real;
 
 use super::watch::Watch;
@@ -54,8 +54,9 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    fn of(found: &Metadata) -> Self {
-        Self { inode: found.ino(), size: found.len(), changed: (found.ctime(), found.ctime_nsec()) }
+    fn of(path: &Path, found: &Metadata) -> Self {
+        let Facts { inode, size, changed, .. } = Facts::of(path, found);
+        Self { inode, size, changed }
     }
 }
 
@@ -104,7 +105,7 @@ impl Survey {
     pub fn is_stale(&self) -> bool {
         !self.watch.is_quiet()
             || self.stamps.iter().any(|(path, then)| {
-                let now = fs::symlink_metadata(path).ok().map(|found| Stamp::of(&found));
+                let now = fs::symlink_metadata(path).ok().map(|found| Stamp::of(path, &found));
                 // Git writes in its directory all the time. What matters in there has a stamp of its own.
                 now != *then
                     && !(now.map(|now| now.inode) == then.map(|then| then.inode) && self.git_dirs.contains(path))
@@ -213,10 +214,10 @@ impl Walk<'_> {
     /// Records what is at `path` without following a link, and says whether it is a directory.
     fn visit(&mut self, path: &Path, role: Role) -> bool {
         let found = fs::symlink_metadata(path).ok();
-        self.survey.stamps.insert(path.to_owned(), found.as_ref().map(Stamp::of));
+        self.survey.stamps.insert(path.to_owned(), found.as_ref().map(|found| Stamp::of(path, found)));
         let Some(found) = found else { return false };
         if !found.is_dir() && !self.survey.files.contains_key(path) {
-            let content = self.read(path, &found).unwrap_or(Content::Unread(Stamp::of(&found)));
+            let content = self.read(path, &found).unwrap_or(Content::Unread(Stamp::of(path, &found)));
             self.survey.files.insert(path.to_owned(), (role, content));
         }
         found.is_dir()
@@ -233,7 +234,7 @@ impl Walk<'_> {
         };
         (found.is_file() && found.len() <= MAX_FILE_BYTES && has_room).then_some(())?;
         self.survey.bytes += found.len();
-        Some(Content::File { bytes: fs::read(path).ok()?, mode: found.mode() & 0o7777 })
+        Some(Content::File { bytes: fs::read(path).ok()?, mode: os::mode(found) & 0o7777 })
     }
 }
 

@@ -72,7 +72,7 @@ fn leading_variable(text: &str) -> Option<(&str, &str)> {
 
 /// The command itself may hold a secret, so no error repeats it.
 async fn run(command: &str) -> Result<String, String> {
-    let output = Command::new("/bin/sh").args(["-c", command]).output(COMMAND_TIMEOUT).await;
+    let output = Command::new(qed_exec::shell::sh()).args(["-c", command]).output(COMMAND_TIMEOUT).await;
     let output = output.map_err(|error| format!("its command failed: {error}"))?;
     if !output.status.success() {
         let stderr = String::from_utf8_lossy(&output.stderr);

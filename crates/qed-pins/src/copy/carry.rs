@@ -1,11 +1,11 @@
 //! Brings into a copy what no snapshot holds but the checks need.
 
 use std::fs::{self, File};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, io};
 
+use qed_files::os::symlink;
 use qed_git::Omission;
 use walkdir::{DirEntry, WalkDir};
 

@@ -8,9 +8,9 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use qed_files::os::{Canonical, symlink};
 use qed_git::{Omission, Snapshot, blocking};
 use tempfile::TempDir;
 
@@ -94,10 +94,10 @@ impl Copy {
     fn empty(site: &Site) -> io::Result<Self> {
         let copies = directory_of_copies(site)?;
         qed_files::create_private_dir(&copies)?;
-        let copies = copies.canonicalize()?;
+        let copies = copies.canonical()?;
         let (holder, lock, stale) = {
             // Another process must not take the new one for stale before it is locked.
-            let turn = File::open(&copies)?;
+            let turn = qed_files::os::open_to_lock(&copies)?;
             turn.lock()?;
             let is_stale =
                 |holder: &PathBuf| File::open(holder.join(LOCK)).map_or(true, |it| it.try_lock_shared().is_ok());

@@ -1,15 +1,18 @@
 //! Turns what points into the workspace towards the copy.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, io};
 
+use qed_files::os::{OsStrExt, OsStringExt, symlink};
+
 use super::carry::names_its_place;
+
+/// Between the entries of a search path.
+const SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
 use crate::content::{self, Content};
 
 #[derive(Debug)]
@@ -89,7 +92,9 @@ impl Move {
     /// For a worktree that may not be there yet, and may never have what the workspace ignores. `cwd` is in the workspace.
     pub fn worktree_variables(&self, cwd: &Path) -> Vec<(OsString, OsString)> {
         let moved = |value: &OsString| self.bytes(value.as_bytes()).map(OsString::from_vec);
-        let path = env::var_os("PATH").and_then(|path| Some(("PATH".into(), [moved(&path)?, path].join(":".as_ref()))));
+        let path = env::var_os("PATH").and_then(|path| {
+            Some(("PATH".into(), [moved(&path)?, path].join(OsStr::new(SEPARATOR))))
+        });
         let shared =
             ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].into_iter().filter(|name| env::var_os(name).is_some());
         let python = self.python_path(env::var_os("PYTHONPATH").map(|own| moved(&own).unwrap_or(own)), cwd, &self.from);
@@ -120,6 +125,6 @@ impl Move {
                 )
             });
         let all: Vec<_> = own.into_iter().chain(sources.map(OsString::from)).collect();
-        (!all.is_empty()).then(|| ("PYTHONPATH".into(), all.join(":".as_ref())))
+        (!all.is_empty()).then(|| ("PYTHONPATH".into(), all.join(OsStr::new(SEPARATOR))))
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use qed_files::os::Canonical;
+
 use super::shell::{self, Simple};
 use super::{Reach, tasks};
 use crate::table::{self, Role, is_listed};
@@ -152,7 +154,7 @@ impl Follower<'_> {
     }
 
     fn name(&mut self, path: PathBuf, role: Role) {
-        let real = self.root.join(&path).canonicalize().ok();
+        let real = self.root.join(&path).canonical().ok();
         let real = real.and_then(|real| Some(real.strip_prefix(self.root).ok()?.to_owned()));
         self.reach.named.extend(real.into_iter().chain([path]).map(|path| (path, role)));
     }
@@ -195,7 +197,7 @@ impl Follower<'_> {
 
     /// Only into a directory that exists, so that a script that calls itself comes to an end.
     fn enter(&self, directory: &mut PathBuf, to: &str) {
-        if let Ok(entered) = directory.join(to).canonicalize() {
+        if let Ok(entered) = directory.join(to).canonical() {
             *directory = entered;
         }
     }

@@ -7,6 +7,7 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use qed_files::os::Canonical;
 use serde::{Deserialize, Serialize};
 
 use crate::content::by_path;
@@ -34,7 +35,7 @@ impl Reach {
     }
 
     pub fn note_link(&mut self, root: &Path, link: &Path) {
-        if let (Some(name), Ok(target)) = (link.file_name(), root.join(link).canonicalize())
+        if let (Some(name), Ok(target)) = (link.file_name(), root.join(link).canonical())
             && let Ok(target) = target.strip_prefix(root)
         {
             self.links.push((name.to_string_lossy().into(), target.to_string_lossy().into()));

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use qed_files::os::Advisory;
 use qed_git::Snapshot;
 
 use super::{Desk, Locked, encode, read};
@@ -25,7 +26,7 @@ impl OpenRun {
     /// The ledger has to be locked, so that nobody meets half a file.
     pub fn begin(desk: &Desk, baseline: &Baseline) -> io::Result<Self> {
         let (mut file, path) = tempfile::Builder::new().prefix(PREFIX).tempfile_in(&desk.directory)?.keep()?;
-        file.lock()?;
+        file.hold()?;
         file.write_all(&encode(baseline)?)?;
         Ok(Self { path, lock: file })
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use qed_files::os::Canonical;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -52,7 +53,7 @@ impl Surveyor<'_> {
             tools().chain(NODE_PROGRAMS.split(' ')).map(|it| directory.join(".bin").join(it)).collect();
         for program in programs {
             self.mark(&program, Role::Runner);
-            let real = program.canonicalize().unwrap_or_default();
+            let real = program.canonical().unwrap_or_default();
             waiting.extend(real.ancestors().find(|above| above.join("package.json").exists()).map(Path::to_owned));
         }
         let mut seen = HashSet::new();
@@ -62,7 +63,7 @@ impl Surveyor<'_> {
             }
             // A link that leads out of `node_modules` is to one of the workspace's own packages.
             let is_installed = |real: &PathBuf| real.starts_with(directory) && seen.insert(real.clone());
-            let Some(real) = package.canonicalize().ok().filter(is_installed) else { continue };
+            let Some(real) = package.canonical().ok().filter(is_installed) else { continue };
             self.packages.push(real.clone());
             let manifest = fs::read(real.join("package.json")).unwrap_or_default();
             let package: Package = serde_json::from_slice(&manifest).unwrap_or_default();

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use qed_files::os::FileExt;
 use tempfile::NamedTempFile;
 
 use super::{Mark, Survey};

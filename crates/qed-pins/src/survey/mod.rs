@@ -6,9 +6,9 @@ mod packages;
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use qed_files::os::Facts;
 use qed_git::Omission;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -94,7 +94,7 @@ impl Surveyor<'_> {
 
     fn mark(&mut self, path: &Path, role: Role) {
         if let Ok(metadata) = fs::symlink_metadata(path) {
-            self.survey.0.insert(self.relative(path).to_owned(), Mark::of(&metadata, role));
+            self.survey.0.insert(self.relative(path).to_owned(), Mark::of(path, &metadata, role));
         }
     }
 
@@ -110,12 +110,12 @@ fn is_loaded(path: &Path) -> bool {
 }
 
 impl Mark {
-    fn of(metadata: &Metadata, role: Role) -> Self {
+    fn of(path: &Path, metadata: &Metadata, role: Role) -> Self {
         match metadata.is_dir() {
             true => Self { role, changed: (0, 0), size: 0, mode: 0 },
             false => {
-                let changed = (metadata.ctime(), metadata.ctime_nsec());
-                Self { role, changed, size: metadata.len(), mode: metadata.mode() }
+                let Facts { changed, size, mode, .. } = Facts::of(path, metadata);
+                Self { role, changed, size, mode }
             }
         }
     }

@@ -24,7 +24,7 @@ fn marks_below(root: &Path, tops: &[PathBuf]) -> Vec<(PathBuf, Mark)> {
         tops.iter().rev().filter_map(|top| Some((top.clone(), top.symlink_metadata().ok()?))).collect();
     while let Some((path, metadata)) = waiting.pop() {
         if !metadata.is_dir() {
-            marks.push((path.strip_prefix(root).unwrap_or(&path).to_owned(), Mark::of(&metadata, Role::Runner)));
+            marks.push((path.strip_prefix(root).unwrap_or(&path).to_owned(), Mark::of(&path, &metadata, Role::Runner)));
         } else if !path.ends_with("__pycache__") {
             // Unlike walkdir's, these entries look a file up from its open directory and not by its whole path.
             let entries = fs::read_dir(path).into_iter().flatten().flatten();

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, Seek};
 
+use qed_exec::pipe::{self, Receiver, Sender};
 use qed_exec::{Command, Process};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::{Errand, Word};
 
@@ -19,15 +19,15 @@ pub struct Courier {
 
 impl Courier {
     pub async fn start(command: Command, errand: &Errand) -> io::Result<Self> {
-        let ((input, lifeline), (words, output), complaints) = (io::pipe()?, io::pipe()?, tempfile::tempfile()?);
+        let ((mut lifeline, input), (words, output)) = (pipe::to_child()?, pipe::from_child()?);
+        let complaints = tempfile::tempfile()?;
         let process =
             command.descriptor(0, input).descriptor(1, output).descriptor(2, complaints.try_clone()?).spawn()?;
-        let mut lifeline = Sender::from_owned_fd(lifeline.into())?;
         let mut line = serde_json::to_vec(errand)?;
         line.push(b'\n');
         // A process that does not take it says why when it ends.
         let _ = tokio::time::timeout(errand.posting.patience, lifeline.write_all(&line)).await;
-        let words = BufReader::new(Receiver::from_owned_fd(words.into())?).lines();
+        let words = BufReader::new(words).lines();
         Ok(Self { process, lifeline: Some(lifeline), words, complaints })
     }
 

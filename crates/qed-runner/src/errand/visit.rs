@@ -113,15 +113,15 @@ impl Drop for Visit {
 fn make_room(state_dir: &Path, prefix: &str) -> io::Result<(PathBuf, File)> {
     let all = qed_files::real(state_dir).join("errands");
     qed_files::create_private_dir(&all)?;
-    let turn = File::open(&all)?;
+    let turn = qed_files::os::open_to_lock(&all)?;
     turn.lock()?;
     for directory in fs::read_dir(&all)?.flatten().map(|entry| entry.path()) {
-        if File::open(&directory).is_ok_and(|lock| lock.try_lock().is_ok()) {
+        if qed_files::os::open_to_lock(&directory).is_ok_and(|lock| lock.try_lock().is_ok()) {
             let _ = clear(state_dir, &directory);
         }
     }
     let directory = tempfile::Builder::new().prefix(prefix).tempdir_in(&all)?.keep();
-    let lock = File::open(&directory)?;
+    let lock = qed_files::os::open_to_lock(&directory)?;
     lock.lock().map(|()| (directory, lock))
 }
 

@@ -2,8 +2,9 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+
+use qed_files::os::{self, Advisory, Facts, FileExt};
 
 use crate::SessionError;
 
@@ -21,10 +22,10 @@ impl LockedFile {
         if create && let Some(dir) = path.parent() {
             qed_files::create_private_dir(dir).map_err(failed)?;
         }
-        let file = File::options().read(true).append(true).create(create).mode(0o600).open(path).map_err(failed)?;
-        match file.try_lock() {
+        let file = os::open_private(File::options().read(true).append(true).create(create), path).map_err(failed)?;
+        match file.try_hold() {
             // With no name left, the file has just been replaced by another process that migrated it.
-            Ok(()) if file.metadata().map_err(failed)?.nlink() > 0 => Ok(Self { file, whole_at: 0, dirty: false }),
+            Ok(()) if Facts::of_open(&file).map_err(failed)?.links > 0 => Ok(Self { file, whole_at: 0, dirty: false }),
             Ok(()) | Err(TryLockError::WouldBlock) => Err(SessionError::InUse(path.to_owned())),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
         }
@@ -36,18 +37,18 @@ impl LockedFile {
 
     /// Adds whole lines at the end, wherever pi, which takes no lock, or a failed write has left that.
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
-        let facts = self.file.metadata()?;
-        if facts.nlink() == 0 {
+        let facts = Facts::of_open(&self.file)?;
+        if facts.links == 0 {
             return Err(io::Error::new(ErrorKind::NotFound, "the file was deleted or replaced"));
         }
         let mut last = [b'\n'];
-        if facts.len() != self.whole_at && facts.len() > 0 {
-            self.file.read_exact_at(&mut last, facts.len() - 1)?;
+        if facts.size != self.whole_at && facts.size > 0 {
+            self.file.read_exact_at(&mut last, facts.size - 1)?;
         }
         let lines = if last == [b'\n'] { lines } else { &[b"\n", lines].concat() };
         self.dirty = true;
         self.file.write_all(lines)?;
-        self.whole_at = facts.len() + lines.len() as u64;
+        self.whole_at = facts.size + lines.len() as u64;
         Ok(())
     }
 

@@ -52,6 +52,7 @@ impl Walker {
         }
         // Some file systems ignore letter case.
         let name = if file == "[" { "test".into() } else { file.to_ascii_lowercase() };
+        let name = if cfg!(windows) { self.on_windows(&name) } else { name };
         let rules = Rules::of(&name);
         let call = Call { name: &name, args: Args::parse(arguments, &rules.valued), input };
         let mut verdict = Verdict::default();
@@ -66,6 +67,18 @@ impl Walker {
             }
         }
         output.unwrap_or_else(|| input.transformed())
+    }
+
+    /// The name that the rules know it by.
+    fn on_windows(&mut self, file: &str) -> String {
+        const UNFOLLOWED: &str = "bcdedit cmd cscript diskpart format icacls mshta powershell pwsh reg robocopy runas \
+                                  rundll32 sc schtasks takeown taskkill vssadmin wmic wscript wsl xcopy";
+        let file = file.rsplit('\\').next().unwrap_or(file);
+        let name = [".exe", ".com", ".cmd"].iter().find_map(|ending| file.strip_suffix(ending)).unwrap_or(file);
+        if UNFOLLOWED.split(' ').any(|program| program == name) {
+            self.unclear(format!("runs {name}, whose commands qed cannot follow"));
+        }
+        name.to_owned()
     }
 
     fn apply(&mut self, Rule { effect, condition }: &Rule, call: &Call, verdict: &mut Verdict) {

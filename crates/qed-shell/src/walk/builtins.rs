@@ -106,7 +106,7 @@ impl Walker {
         let bases = mem::take(&mut self.state.directories);
         self.state.directories = match path {
             _ if !is_known(path) || path.contains(SOME_NAME) => Vec::new(),
-            _ if path.starts_with('/') => vec![normalize(path.as_ref())],
+            _ if path.starts_with('/') => vec![normalize(super::paths::native(path).as_ref().as_ref())],
             _ => bases.iter().map(|base| normalize(&base.join(path))).collect(),
         };
         let exists = |directory: &Path| self.analysis.writes.iter().any(|made| made == directory) || directory.is_dir();

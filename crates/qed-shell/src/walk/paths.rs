@@ -1,5 +1,6 @@
 //! From arguments to the paths that they name.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -102,7 +103,7 @@ impl Walker {
             let each = names.iter().map(|name| self.resolve(&name.replace(SOME_NAME, "*")));
             return each.collect::<Option<Vec<_>>>().map(|paths| paths.concat());
         }
-        let paths: Vec<_> = self.bases(path).iter().map(|base| physical(&base.join(path))).collect();
+        let paths: Vec<_> = self.bases(path).iter().map(|base| physical(&base.join(&*native(path)))).collect();
         (!paths.is_empty() && self.spend(paths.iter().map(|path| path.as_os_str().len()).sum())).then_some(paths)
     }
 
@@ -191,6 +192,16 @@ pub fn name_pattern(pattern: &str) -> Option<Pattern> {
 /// Takes `..` by name, as `cd` does.
 pub fn normalize(path: &Path) -> PathBuf {
     without_parents(path, |_| {})
+}
+
+/// The bash of Git for Windows calls `C:\` `/c`, and the user's temporary directory `/tmp`.
+pub fn native(path: &str) -> Cow<'_, str> {
+    let Some(rooted) = path.strip_prefix('/').filter(|_| cfg!(windows)) else { return path.into() };
+    match rooted.split_once('/').unwrap_or((rooted, "")) {
+        (drive, rest) if drive.len() == 1 && drive != "." => format!("{}:/{rest}", drive.to_ascii_uppercase()).into(),
+        ("tmp", rest) => std::env::temp_dir().join(rest).to_string_lossy().into_owned().into(),
+        _ => path.into(),
+    }
 }
 
 /// Takes `..` as the kernel does: after a link, it leads to the parent of the link's target.

@@ -1,25 +1,26 @@
 //! Starting the shell for one command.
 
 use std::io;
-use std::os::fd::RawFd;
 use std::path::Path;
 
 use qed_agent::{CallContext, Permit};
 use qed_exec::Command;
+use qed_exec::pipe::{self, Receiver, Sender};
+use qed_exec::shell::{input, output};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe::{self, Receiver, Sender};
 
 use super::state::{self, REPORT_END};
 use crate::execution::{Started, default_shell};
 use crate::{Shared, ToolSettings};
 
-/// Linux takes 128 KiB in one argument. A longer command reaches the shell through a pipe.
+/// Linux takes 128 KiB in one argument. A longer command reaches the shell through a pipe, as on Windows does every
+/// command, since the bash of Git would change its backslashes.
 const MAX_ARGUMENT_BYTES: usize = 100_000;
 /// More than any system passes to a process.
 const MAX_REPORT_BYTES: u64 = 8 << 20;
 /// Numbers that scripts do not pick for themselves.
-const REPORT_FD: RawFd = 47;
-const COMMAND_FD: RawFd = 48;
+const REPORT_FD: i32 = 47;
+const COMMAND_FD: i32 = 48;
 
 #[derive(Default)]
 pub(super) struct Pipes<'a> {
@@ -60,14 +61,14 @@ fn connect<'a>(
     settings: &ToolSettings,
 ) -> io::Result<(Started, Pipes<'a>)> {
     let (mut feed, mut report) = (None, None);
-    if command.len() > MAX_ARGUMENT_BYTES {
-        let (sender, receiver) = pipe::pipe()?;
-        shell = shell.descriptor(COMMAND_FD, receiver.into_blocking_fd()?);
+    if cfg!(windows) || command.len() > MAX_ARGUMENT_BYTES {
+        let (sender, receiver) = pipe::to_child()?;
+        shell = shell.descriptor(input(COMMAND_FD).0, receiver);
         feed = Some((sender, command));
     }
     if settings.shell_state.is_some() {
-        let (sender, receiver) = pipe::pipe()?;
-        shell = shell.descriptor(REPORT_FD, sender.into_blocking_fd()?);
+        let (receiver, sender) = pipe::from_child()?;
+        shell = shell.descriptor(output(REPORT_FD).0, sender);
         report = Some(receiver);
     }
 
@@ -84,10 +85,13 @@ fn connect<'a>(
 /// Runs the prefix in `$1` and the command in `$2`. It is a single line, so that the line numbers in the shell's
 /// errors are the command's own.
 fn wrapper(is_fed: bool, reports: bool) -> String {
-    let command = if is_fed { &format!("$(command -p cat /dev/fd/{COMMAND_FD}) || exit") } else { "$2" };
+    let setup = [is_fed.then(|| input(COMMAND_FD).1), reports.then(|| output(REPORT_FD).1)];
+    let setup: String = setup.into_iter().flatten().collect();
+    let source = if cfg!(windows) { "<&" } else { "/dev/fd/" };
+    let command = if is_fed { &format!("$(command -p cat {source}{COMMAND_FD}) || exit") } else { "$2" };
     let run = r#"eval "$qed_prefix"; eval "$qed_command""#;
     let run = if reports { &state::reporting(run, REPORT_FD) } else { run };
-    format!("qed_prefix=$1; qed_command={command}; set --; {run}")
+    format!("{setup}qed_prefix=$1; qed_command={command}; set --; {run}")
 }
 
 async fn write_command(feed: Option<(Sender, &str)>) {

@@ -5,7 +5,6 @@ mod state;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use qed_agent::{CallContext, Effect, Execution, Tool, ToolOutput};
@@ -86,11 +85,7 @@ impl Bash {
     async fn try_run(&self, arguments: JsonObject, call: &CallContext<'_>) -> Result<ToolOutput, String> {
         let settings = &self.0.settings;
         let Arguments { command, timeout, head_chars, tail_chars } = parse(arguments)?;
-        let timeout = match timeout {
-            None => settings.command_timeout,
-            Some(seconds) if seconds > 0.0 => Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX),
-            Some(seconds) => return Err(format!("timeout must be a number of seconds above 0, not {seconds}")),
-        };
+        let timeout = self.0.timeout(timeout)?;
         if command.contains('\0') {
             return Err("A command cannot hold a NUL character. Write it as \\0 for printf.".to_owned());
         }

@@ -1,12 +1,11 @@
 //! Carrying the directory and the exported variables from one command to the next.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::RawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use qed_files::os::OsStrExt;
 
 use crate::ToolSettings;
 
@@ -83,9 +82,14 @@ impl ShellState {
 ///
 /// The trap covers `exit` and `set -e`, and the plain call a script that sets a trap of its own. The test for a pipe
 /// keeps the variables out of any file that the script may have opened under the same number.
-pub(super) fn reporting(script: &str, fd: RawFd) -> String {
-    let write = r"command pwd && command printf '\0' && command -p env -0 && command printf '\0'";
-    let once = format!("qed_report() {{ :; }}; [ -p /dev/fd/{fd} ] && {{ {write}; }} >/dev/fd/{fd}");
+pub(super) fn reporting(script: &str, fd: i32) -> String {
+    // Windows takes back the directory and `PATH` only in its own spelling, and has no `/dev/fd` to open a pipe by.
+    let (pwd, path, to) = match cfg!(windows) {
+        true => (" -W", r#" "PATH=$(command -p cygpath -wp "$PATH")""#, "&"),
+        false => ("", "", "/dev/fd/"),
+    };
+    let write = format!(r"command pwd{pwd} && command printf '\0' && command -p env -0{path} && command printf '\0'");
+    let once = format!("qed_report() {{ :; }}; [ -p /dev/fd/{fd} ] && {{ {write}; }} >{to}{fd}");
     let call = "{ qed_report; } 2>/dev/null";
     format!(r#"qed_report() {{ set -- $?; {once} || :; return "$1"; }}; trap '{call}' EXIT; {script}; {call}"#)
 }

@@ -5,17 +5,16 @@ mod watch;
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use qed_agent::{CallContext, Permit, ToolOutput};
-use qed_exec::{Command, Process, Sandbox};
+use qed_exec::pipe::{self, Receiver};
+use qed_exec::{Command, ExitStatusExt, Process, Sandbox, shell};
 use signal_hook::low_level::signal_name;
-use tokio::net::unix::pipe::Receiver;
 
-use self::watch::Ending;
+pub(crate) use self::watch::{Ending, Outcome, pump};
 use crate::Shared;
 use crate::output::Capture;
 use crate::text::append_note;
@@ -35,8 +34,6 @@ const IDENTITY: [(&str, &str); 2] = [("AI_AGENT", "qed"), ("PI_CODING_AGENT", "t
 /// The terminal's token, and what an agent that started qed said of its own session.
 const WITHHELD: [&str; 6] =
     ["OSC7577_TOKEN", "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"];
-/// Directories that no sandboxed command can write to.
-const SYSTEM_PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin:/run/current-system/sw/bin";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -53,9 +50,8 @@ pub(crate) struct Started {
 
 impl Started {
     pub(crate) fn new(command: Command) -> io::Result<Self> {
-        let (output, writer) = io::pipe()?;
-        let output = Receiver::from_owned_fd(output.into())?;
-        Ok(Self { process: command.descriptor(1, writer.try_clone()?).descriptor(2, writer).spawn()?, output })
+        let (output, writer) = pipe::from_child()?;
+        Ok(Self { process: command.output_to(writer)?.spawn()?, output })
     }
 }
 
@@ -66,7 +62,9 @@ impl Shared {
         let command = Command::new(program).env("PWD", &directory).cwd(directory);
         let command = match self.sandbox(call) {
             Some(sandbox) => command.sandbox(sandbox),
-            None if call.permit == Permit::Inspect => return command.env_clear().env("PATH", SYSTEM_PATH).cwd("/"),
+            None if call.permit == Permit::Inspect => {
+                return command.env_clear().env("PATH", shell::system_path()).cwd("/");
+            }
             None => command,
         };
         let command = call.conversation.environment.lock().iter().fold(command, |command, (name, value)| match value {
@@ -79,7 +77,7 @@ impl Shared {
         command.envs(IDENTITY).envs(call.variables.iter().cloned()).envs(self.settings.secrets.active())
     }
 
-    fn sandbox(&self, call: &CallContext<'_>) -> Option<&Sandbox> {
+    pub(crate) fn sandbox(&self, call: &CallContext<'_>) -> Option<&Sandbox> {
         let sandbox = &self.settings.sandbox;
         match call.permit {
             Permit::Confined => Some(sandbox),
@@ -109,6 +107,14 @@ impl Shared {
         self.settings.shell_path.clone().unwrap_or_else(default_shell)
     }
 
+    pub(crate) fn timeout(&self, seconds: Option<f64>) -> Result<Duration, String> {
+        match seconds {
+            None => Ok(self.settings.command_timeout),
+            Some(seconds) if seconds > 0.0 => Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+            Some(seconds) => Err(format!("timeout must be a number of seconds above 0, not {seconds}")),
+        }
+    }
+
     pub(crate) fn limits(&self) -> Limits {
         let settings = &self.settings;
         Limits { timeout: settings.command_timeout, head_chars: settings.head_chars, tail_chars: settings.tail_chars }
@@ -133,11 +139,24 @@ impl Shared {
         limits: Limits,
         call: &CallContext<'_>,
     ) -> ToolOutput {
+        let mut capture = self.fitted_capture(limits, call);
+        let outcome = watch::watch(started, beside, &mut capture, limits.timeout, call).await;
+        self.conclude(capture, &outcome, limits, call)
+    }
+
+    pub(crate) fn fitted_capture(&self, limits: Limits, call: &CallContext<'_>) -> Capture {
         let wanted = limits.head_chars.saturating_add(limits.tail_chars).max(call.max_result_bytes);
         let fitted = |chars: usize| (chars as u128 * call.max_result_bytes as u128 / wanted.max(1) as u128) as usize;
-        let mut capture = self.capture(fitted(limits.head_chars), fitted(limits.tail_chars));
-        let outcome = watch::watch(started, beside, &mut capture, limits.timeout, call).await;
+        self.capture(fitted(limits.head_chars), fitted(limits.tail_chars))
+    }
 
+    pub(crate) fn conclude(
+        &self,
+        capture: Capture,
+        outcome: &Outcome,
+        limits: Limits,
+        call: &CallContext<'_>,
+    ) -> ToolOutput {
         let mut text = capture.finish();
         let structured = match (&outcome.ending, call.relay) {
             (Ending::Exited(status), None) => {
@@ -169,11 +188,7 @@ pub(crate) fn is_given(name: &OsStr, value: &OsStr) -> bool {
 }
 
 pub(crate) fn default_shell() -> PathBuf {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let directories = [PathBuf::from("/bin")].into_iter().chain(std::env::split_paths(&path));
-    let mut candidates =
-        directories.filter(|directory| directory.is_absolute()).map(|directory| directory.join("bash"));
-    candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/sh".into())
+    qed_exec::find_bash().unwrap_or_else(shell::sh)
 }
 
 fn failure(ending: &Ending, timeout: Duration) -> Option<String> {

@@ -9,8 +9,8 @@ use std::time::Duration;
 use futures_util::future::maybe_done;
 use qed_agent::{CallContext, ToolOutput};
 use qed_exec::Process;
+use qed_exec::pipe::Receiver;
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
 use tokio::time::{self, Instant};
 
 use super::Started;
@@ -22,14 +22,14 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// All that a pipe holds.
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Exited(ExitStatus),
     TimedOut,
     Cancelled,
     Lost(io::Error),
 }
 
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     pub ending: Ending,
     /// Whether a process that the command left behind could still write.
     pub output_is_open: bool,
@@ -45,7 +45,7 @@ pub(super) async fn watch(
     let mut output_is_open = true;
     let ending = {
         let read_output = async {
-            pump(&mut output, capture, call).await;
+            pump(&mut output, capture, call, |_| false).await;
             output_is_open = false;
         };
         let pipes = async { tokio::join!(read_output, beside) };
@@ -76,7 +76,13 @@ async fn supervise(process: Process, timeout: Duration, call: &CallContext<'_>) 
     status.inspect(|_| process.leave_in_background()).map_or_else(Ending::Lost, Ending::Exited)
 }
 
-async fn pump(output: &mut Receiver, capture: &mut Capture, call: &CallContext<'_>) {
+/// `sift` may take bytes out of each chunk, and says whether it is the last.
+pub(crate) async fn pump(
+    output: &mut Receiver,
+    capture: &mut Capture,
+    call: &CallContext<'_>,
+    mut sift: impl FnMut(&mut Vec<u8>) -> bool,
+) {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     // Set while there is output that the user has not been shown.
     let mut progress_due = None;
@@ -89,7 +95,11 @@ async fn pump(output: &mut Receiver, capture: &mut Capture, call: &CallContext<'
             }
             read = output.read_buf(&mut chunk) => {
                 let Ok(1..) = read else { return };
+                let is_last = sift(&mut chunk);
                 capture.push(&chunk);
+                if is_last {
+                    return;
+                }
                 chunk.clear();
                 progress_due.get_or_insert_with(|| Instant::now() + PROGRESS_INTERVAL);
             }

@@ -1,6 +1,5 @@
 //! One job: starting it, typing into it and waiting for it.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use grep_regex::RegexMatcher;
 use parking_lot::Mutex;
 use qed_agent::{CallContext, Execution, Permit, ToolOutput};
 use qed_exec::{Kind, Terminal};
+use qed_files::os::nowhere;
 use qed_shell::Place;
 use tokio::sync::watch;
 use tokio::time::{self, Instant};
@@ -60,7 +60,6 @@ impl Job {
         let prefix = shared.settings.command_prefix.as_ref().map(|prefix| format!("{prefix}\n")).unwrap_or_default();
         let command = shared.command(shared.shell(), call).args(["-c", "--", &(prefix + &text)]);
         let (terminal, mut process, kind) = if is_daemon {
-            let nowhere = || File::options().write(true).open("/dev/null");
             (None, command.descriptor(1, nowhere()?).descriptor(2, nowhere()?).spawn()?, Kind::Daemon)
         } else {
             // A size inherited from the user's terminal would overrule this one's.

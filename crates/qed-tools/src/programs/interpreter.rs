@@ -48,7 +48,8 @@ fn python_of(environment: &Path) -> Option<PathBuf> {
     // The `venv` module writes the first key, and uv the second.
     let mut entries = config.lines().filter_map(|line| line.split_once('='));
     let (_, version) = entries.find(|(key, _)| matches!(key.trim(), "version" | "version_info"))?;
-    Some(environment.join("bin/python")).filter(|python| is_new_enough(version) && is_executable(python))
+    Some(environment.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" }))
+        .filter(|python| is_new_enough(version) && is_executable(python))
 }
 
 fn is_new_enough(version: &str) -> bool {

@@ -7,7 +7,6 @@ mod shortlist;
 mod toolkit;
 
 use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -74,13 +73,12 @@ fn search_path() -> Vec<PathBuf> {
 
 /// The file that `program` means: a path starts from `project`, and a bare name is looked up in `PATH`.
 fn locate(program: &str, project: &Path) -> Result<PathBuf, String> {
-    if program.contains('/') {
+    if program.contains(std::path::is_separator) {
         return Ok(qed_files::resolve(project, program));
     }
-    let found = search_path().into_iter().map(|directory| directory.join(program)).find(|path| is_executable(path));
-    found.ok_or_else(|| format!("Cannot start {program}: it is not in PATH."))
+    qed_exec::find_program(program).ok_or_else(|| format!("Cannot start {program}: it is not in PATH."))
 }
 
 fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+    qed_files::os::executable(path.to_owned()).is_some()
 }

@@ -1,13 +1,13 @@
 //! The text of a PDF, extracted once however many pages of it are read.
 
 use std::collections::VecDeque;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use qed_files::os::Facts;
 use tokio_util::sync::CancellationToken;
 
 const SIGNATURE: &[u8] = b"%PDF-";
@@ -26,9 +26,9 @@ struct Version {
     changed: (i64, i64),
 }
 
-impl From<Metadata> for Version {
-    fn from(of: Metadata) -> Self {
-        Self { file: (of.dev(), of.ino()), length: of.len(), changed: (of.ctime(), of.ctime_nsec()) }
+impl From<Facts> for Version {
+    fn from(of: Facts) -> Self {
+        Self { file: (of.device, of.inode), length: of.size, changed: of.changed }
     }
 }
 
@@ -39,7 +39,7 @@ pub(super) fn is_pdf(path: &Path, start: &[u8]) -> bool {
 }
 
 pub(super) fn text(file: &File, cancel: &CancellationToken) -> io::Result<Arc<str>> {
-    let version = Version::from(file.metadata()?);
+    let version = Version::from(Facts::of_open(&file)?);
     // Held throughout: calls for several pages of one file run at the same time.
     let mut recent = RECENT.lock();
     if let Some((_, text)) = recent.iter().find(|(known, _)| *known == version) {

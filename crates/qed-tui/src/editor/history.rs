@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -66,7 +65,7 @@ fn load(path: &Path) -> io::Result<Vec<Arc<str>>> {
 
 fn append(path: &Path, entry: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), qed_files::create_private_dir)?;
-    let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let mut file = qed_files::os::open_private(OpenOptions::new().read(true).append(true).create(true), path)?;
     file.lock()?;
     let mut lines = (serde_json::to_string(entry)? + "\n").into_bytes();
     if file.metadata()?.len() + lines.len() as u64 > MAX_FILE_BYTES as u64 {

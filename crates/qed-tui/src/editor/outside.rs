@@ -27,7 +27,8 @@ async fn edit(Document { name, text }: &Document, command: &str) -> io::Result<S
 
     let deaf = SetAside::interrupts();
     let script = format!("trap : INT QUIT; {command} \"$1\"");
-    let status = Command::new("sh").args(["-c", &script, "sh"]).arg(&path).kill_on_drop(true).status().await?;
+    let status =
+        Command::new(qed_exec::shell::sh()).args(["-c", &script, "sh"]).arg(&path).kill_on_drop(true).status().await?;
     drop(deaf);
 
     let edited = qed_files::read_text(&path)?;

@@ -2,6 +2,7 @@
 
 mod abilities;
 #[cfg_attr(not(target_os = "linux"), path = "unwatched.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "poll.rs")]
 mod watch;
 
 use std::path::{Path, PathBuf};

@@ -5,12 +5,12 @@
 mod tab;
 
 use std::fs::File;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qed_config::WebSettings;
 use qed_exec::Command;
+use qed_files::os;
 use tokio::sync::Semaphore;
 use url::Url;
 
@@ -61,7 +61,7 @@ pub fn find(settings: &WebSettings) -> Result<PathBuf, String> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     // A relative entry would find a project's own file.
     let folders = || std::env::split_paths(&path).chain(["/".into()]).filter(|folder| folder.is_absolute());
-    let locate = |name: &str| folders().map(|it| it.join(qed_files::expand_home(name))).find(|file| file.is_file());
+    let locate = |name: &str| folders().find_map(|it| os::executable(it.join(qed_files::expand_home(name))));
     match std::env::var(VARIABLE).ok().filter(|name| !name.is_empty()).or_else(|| settings.browser.clone()) {
         Some(name) => locate(&name).ok_or_else(|| format!("there is no browser at {name}")),
         None => (PROGRAMS.into_iter().find_map(locate))
@@ -73,21 +73,21 @@ pub fn find(settings: &WebSettings) -> Result<PathBuf, String> {
 pub async fn render(program: &Path, guard: &Guard, shell: &Download, patience: Duration) -> Result<Rendered, Failure> {
     let _turn = BROWSERS.acquire().await;
     let profile = tempfile::Builder::new().prefix("qed-web-").tempdir()?;
-    let (ours, theirs) = UnixStream::pair()?;
+    let (ours, [input, output]) = qed_exec::pipe::two_way()?;
     let log = profile.path().join("log");
     let process = Command::new(program)
         .args(QUIET.split(' ').chain(CUT_OFF))
         .arg(format!("--user-data-dir={}", profile.path().display()))
         // It refuses to start as root otherwise.
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
+        .args(os::is_root().then_some("--no-sandbox"))
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
         .envs([("HOME", profile.path()), ("TMPDIR", profile.path())])
         .cwd(profile.path())
-        .descriptor(1, File::create("/dev/null")?)
+        .descriptor(1, os::nowhere()?)
         .descriptor(2, File::create(&log)?)
-        .descriptor(3, theirs.try_clone()?)
-        .descriptor(4, theirs)
+        .descriptor(3, input)
+        .descriptor(4, output)
         .spawn()?;
     let mut tab = Tab::new(ours, guard.clone(), shell)?;
     within(patience, tab.open()).await.map_err(|failure| {

@@ -6,11 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use qed_exec::pipe::TwoWay;
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep_until};
 use url::{Position, Url};
 
@@ -40,7 +40,7 @@ const SNAPSHOT: &str = "{
 }";
 
 pub struct Tab<'a> {
-    pipe: BufReader<UnixStream>,
+    pipe: BufReader<TwoWay>,
     /// The start of the next message.
     heard: Vec<u8>,
     last_id: u64,
@@ -57,9 +57,8 @@ pub struct Tab<'a> {
 }
 
 impl<'a> Tab<'a> {
-    pub fn new(pipe: std::os::unix::net::UnixStream, guard: Guard, shell: &'a Download) -> Result<Self, Failure> {
-        pipe.set_nonblocking(true)?;
-        let (pipe, last_active) = (BufReader::new(UnixStream::from_std(pipe)?), Instant::now());
+    pub fn new(pipe: TwoWay, guard: Guard, shell: &'a Download) -> Result<Self, Failure> {
+        let (pipe, last_active) = (BufReader::new(pipe), Instant::now());
         let (heard, last_id, session, waiting, under_way, requests, bytes, refused) = Default::default();
         Ok(Self {
             pipe,

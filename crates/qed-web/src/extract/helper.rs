@@ -8,7 +8,6 @@ use html5ever::tree_builder::TreeBuilderOpts;
 use html5ever::{ParseOpts, driver};
 use qed_exec::Command;
 use qed_exec::helper::{started_with, this_program};
-use rustix::process::{Resource, Rlimit, setrlimit};
 use scraper::{Html, HtmlTreeSink};
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -18,8 +17,9 @@ use crate::Failure;
 
 /// Followed by the job. Standard input has the URL on its first line, and then the page.
 const ARGUMENT: &str = "--internal-html";
-/// The time is for a child whose parent has died.
-const LIMITS: [(Resource, u64); 3] = [(Resource::As, 2 << 30), (Resource::Cpu, 120), (Resource::Core, 0)];
+const MAX_MEMORY_BYTES: u64 = 2 << 30;
+/// For a child whose parent has died.
+const MAX_CPU_SECONDS: u64 = 120;
 /// Each tag costs the parser as much as it is deep.
 const MAX_DEPTH: usize = 1000;
 const MAX_NODES: usize = 2_000_000;
@@ -53,10 +53,7 @@ pub async fn ask<T: DeserializeOwned>(job: Job, source: &str, url: &Url, patienc
 /// Does the child's work and exits, if that is what this process was started for.
 pub fn serve_if_asked() {
     if let Some(mut arguments) = started_with(ARGUMENT) {
-        for (resource, most) in LIMITS {
-            // Fails where the user's own limit is lower, and for memory on macOS.
-            _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
-        }
+        qed_exec::helper::limit(Some(MAX_MEMORY_BYTES), MAX_CPU_SECONDS);
         std::process::exit(serve(arguments.next().is_some_and(|job| job == Job::Results.name())).is_err().into());
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use qed_agent::CommandError;
 use qed_config::Config;
+use qed_files::os::Canonical;
 use qed_session::{Listed, Session};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -160,7 +161,7 @@ impl Agent<'_> {
     }
 
     fn config(&self, cwd: &Path) -> Result<Config, Fault> {
-        let real = cwd.canonicalize().ok().filter(|real| cwd.is_absolute() && real.is_dir());
+        let real = cwd.canonical().ok().filter(|real| cwd.is_absolute() && real.is_dir());
         let real = real.ok_or_else(|| {
             Code::Params.because(format!("{} is not the absolute path of a directory", cwd.display()))
         })?;

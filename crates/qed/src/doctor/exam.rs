@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use qed_agent::CommandError;
 use qed_config::{Config, ConfigError, Dirs, Scope, Source};
+use qed_files::os::Access;
 use qed_runner::Worker;
 use qed_secrets::{Secrets, Sources};
-use rustix::fs::Access;
 use serde::Serialize;
 
 use crate::cli::Flags;
@@ -118,18 +118,19 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn can_run(program: &str, directory: &Path) -> bool {
     match program.contains('/') {
         true => Some(qed_files::resolve(directory, program))
-            .is_some_and(|file| file.is_file() && may(&file, Access::EXEC_OK)),
+            .is_some_and(|file| file.is_file() && may(&file, Access::Execute)),
         false => Worker::here([]).meets(&format!("tool:{program}")),
     }
 }
 
 pub fn may(path: &Path, access: Access) -> bool {
-    rustix::fs::access(path, access).is_ok()
+    qed_files::os::access(path, access).is_ok()
 }
 
 /// Whether users other than its owner have any right to it.
 pub fn is_open_to_others(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0)
+    // Windows has access lists, which modes do not show.
+    cfg!(unix) && path.metadata().is_ok_and(|metadata| qed_files::os::mode(&metadata) & 0o077 != 0)
 }
 
 fn lossily<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,7 +1,7 @@
 //! The journal, and the other machines that missions go to.
 
+use qed_files::os::Access;
 use qed_runner::{Hosts, Journal, JournalError};
-use rustix::fs::Access;
 
 use super::exam::Level::{Fail, Warn};
 use super::exam::{Exam, can_run, count, is_open_to_others, may};
@@ -12,7 +12,7 @@ const START_AFRESH: &str =
 pub fn journal(exam: &Exam<'_>) -> String {
     let (state, file) = (&exam.config.dirs.state, Journal::file(&exam.config.dirs.state));
     let nearest = state.ancestors().find(|path| path.exists()).unwrap_or(state);
-    if !nearest.is_dir() || !may(nearest, Access::WRITE_OK) {
+    if !nearest.is_dir() || !may(nearest, Access::Write) {
         exam.note(
             Fail,
             nearest,
@@ -61,7 +61,7 @@ pub fn remote(exam: &Exam<'_>) -> String {
             Err(error) => exam.relay(Fail, &file, error, &again),
             Ok(host) => {
                 let named = [&host.address.identity, &host.address.ssh_config].into_iter().flatten();
-                for missing in named.filter(|path| !may(path, Access::READ_OK)) {
+                for missing in named.filter(|path| !may(path, Access::Read)) {
                     exam.note(Fail, &file, format!("{} cannot be read", missing.display()), &again);
                 }
                 let fix = format!("mend that, then run `qed remote probe {name}`");
@@ -93,7 +93,7 @@ pub fn cluster(exam: &Exam<'_>) -> String {
         ("cluster.caCert", &cluster.ca_cert),
     ];
     for (key, file) in files.into_iter().filter_map(|(key, file)| Some((key, file.as_ref()?.to_string_lossy()))) {
-        if !may(&qed_files::expand_home(&file), Access::READ_OK) {
+        if !may(&qed_files::expand_home(&file), Access::Read) {
             exam.blame(Fail, key, format!("{file} cannot be read"), "correct the path");
         }
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use qed_agent::{CommandError, Events, Needs};
 use qed_config::{Dirs, Trust};
+use qed_files::os::Canonical;
 use qed_fleet::{Agent, Draft, Environment, Fleet, FleetError, Launch};
 use qed_git::Repository;
 
@@ -137,6 +138,6 @@ fn saved_flags(flags: &Flags, profile: Profile) -> std::io::Result<Vec<String>> 
 }
 
 fn directory(path: &Path) -> Result<PathBuf, FleetError> {
-    let real = path.canonicalize().ok().filter(|real| real.is_dir());
+    let real = path.canonical().ok().filter(|real| real.is_dir());
     real.ok_or_else(|| FleetError::Invalid(format!("{} is not a directory", path.display())))
 }

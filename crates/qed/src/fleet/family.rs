@@ -1,11 +1,11 @@
 //! `qed fleet`.
 
 use std::io;
-use std::os::fd::AsFd;
 
 use clap::Subcommand;
 use qed_agent::{CommandError, Outcome, Report, Status, Stop};
 use qed_draw::units::counted;
+use qed_files::os::AsFd;
 use qed_fleet::{Agent, Fleet, Letter, Since, views};
 use qed_link::Update;
 use serde_json::json;

@@ -1,12 +1,11 @@
 //! The standard streams outside a run: warnings, errors, reports and plain questions.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io::{self, IsTerminal};
 
 use qed_agent::{Body, CommandError, Outcome, Report, Status, Verdict};
 use qed_draw::{Look, harmless};
-pub use qed_term::write_all;
-use rustix::event::{PollFd, PollFlags, poll};
+use qed_files::os::{AsFd, BorrowedFd};
+pub use qed_term::{has_room, write_all};
 
 use super::protocol;
 use super::view::Pending;
@@ -58,11 +57,11 @@ impl Console {
 
     /// Whether an approval can be asked for, which only `--non-interactive` or the lack of a terminal rules out.
     pub fn has_person(&self) -> bool {
-        !self.non_interactive && io::stderr().is_terminal() && super::keyboard::open_terminal(0).is_some()
+        !self.non_interactive && io::stderr().is_terminal() && qed_term::has_terminal()
     }
 
     pub fn can_draw(&self) -> bool {
-        look(io::stdout().as_fd(), false).is_some() && super::keyboard::open_terminal(0).is_some()
+        look(io::stdout().as_fd(), false).is_some() && qed_term::has_terminal()
     }
 
     pub fn may_ask(&self) -> bool {
@@ -221,10 +220,7 @@ impl Console {
         if !self.may_ask || !io::stderr().is_terminal() {
             return None;
         }
-        let mut terminal = super::keyboard::open_terminal(0)?;
-        terminal.write_all(question.as_bytes()).ok()?;
-        let mut answer = String::new();
-        (BufReader::new(terminal).read_line(&mut answer).ok()? > 0).then(|| answer.trim().to_owned())
+        qed_term::ask(question).map(|answer| answer.trim().to_owned())
     }
 }
 
@@ -234,21 +230,15 @@ pub fn diagnostic(message: &str) -> String {
 
 /// How to draw on `stream`, if it is a terminal that can be drawn on.
 pub fn look(stream: BorrowedFd<'_>, color: bool) -> Option<Look> {
-    let size = rustix::termios::tcgetwinsize(stream).ok()?;
+    let size = qed_term::size(stream)?;
     let or = |cells: u16, usual| if cells == 0 { usual } else { usize::from(cells) };
     std::env::var_os("TERM").is_none_or(|name| name != "dumb").then(|| Look {
-        width: or(size.ws_col, 80),
-        height: or(size.ws_row, 24),
+        width: or(size.columns, 80),
+        height: or(size.rows, 24),
         color: color && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
         has_panels: false,
         cwd: std::env::current_dir().unwrap_or_default(),
     })
-}
-
-/// Whether a write of this size will not block.
-pub fn has_room(stream: BorrowedFd<'_>, bytes: usize) -> bool {
-    bytes <= rustix::pipe::PIPE_BUF
-        && poll(&mut [PollFd::new(&stream, PollFlags::OUT)], Some(&Default::default())) == Ok(1)
 }
 
 fn table(header: &[String], rows: &[Vec<String>], look: Option<&Look>) -> String {

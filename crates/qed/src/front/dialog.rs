@@ -1,14 +1,14 @@
 //! Puts a question to the person at the terminal, and reads the answer a line at a time.
 
 use std::io;
-use std::os::fd::AsFd;
 
 use qed_agent::{Answer, Approval, Asked, Choice, Decision, Dossier, Event, Question, Selection, Way};
 use qed_draw::{Look, harmless};
+use qed_files::os::AsFd;
 use tokio::sync::mpsc::Receiver;
 
 use super::console::{diagnostic, look, write_all};
-use super::keyboard::{Keyboard, restore_terminal};
+use super::keyboard::Keyboard;
 
 pub struct Dialog {
     keyboard: Keyboard,
@@ -53,7 +53,7 @@ fn say(text: &str) {
 async fn ask(question: &Question, color: bool, editor: Option<String>) -> Option<Answer> {
     let dialog = Dialog { keyboard: Keyboard::open()?, color };
     // What was typed before the question appeared is no answer to it.
-    dialog.keyboard.discard_input().ok()?;
+    dialog.keyboard.line.discard_input().ok()?;
     Some(match question {
         Question::Approve(approval) => Answer::Decided(dialog.approve(approval).await?),
         Question::Decide(dossier) => Answer::label(dialog.decide(dossier).await?),
@@ -63,7 +63,7 @@ async fn ask(question: &Question, color: bool, editor: Option<String>) -> Option
             Answer::Text(edited.inspect_err(|fault| say(&diagnostic(fault))).ok()?)
         }
         Question::Secret(prompt) => {
-            dialog.keyboard.hide_input().ok()?;
+            dialog.keyboard.line.hide_input().ok()?;
             Answer::Secret(dialog.line(&format!("{} ", harmless(prompt))).await?)
         }
         Question::Text(prompt) => Answer::Text(dialog.line(&format!("{} ", harmless(prompt))).await?),
@@ -121,7 +121,7 @@ impl Dialog {
 
 impl Drop for Dialog {
     fn drop(&mut self) {
-        restore_terminal();
+        qed_term::restore_line();
     }
 }
 

@@ -8,11 +8,11 @@ pub mod protocol;
 mod view;
 
 use std::io;
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use qed_agent::{Arguments, Asked, Body, CancellationToken, CommandError, Event, Outcome, Status, Stop};
 use qed_config::Config;
+use qed_files::os::AsFd;
 use qed_harness::Harness;
 use qed_llm::Part;
 use serde_json::json;
@@ -21,7 +21,6 @@ use tokio::sync::mpsc::Receiver;
 pub use self::console::{Console, look, write_all};
 use self::console::{Format, diagnostic};
 pub use self::dialog::{attend, put};
-pub use self::keyboard::restore_terminal;
 use self::keyboard::{Keyboard, Typed};
 pub use self::oversee::oversee;
 use self::view::{Pending, View};
@@ -158,7 +157,7 @@ impl Front {
 
     /// The next thing that the person has to say, or `None` when they are done.
     pub async fn read_prompt(&mut self) -> Option<String> {
-        self.keyboard.as_ref()?.capture().ok()?;
+        self.keyboard.as_ref()?.line.capture().ok()?;
         self.view.pending.stderr.push(b'\n');
         let line = loop {
             self.view.prompt(&self.keyboard.as_ref()?.draft, false);
@@ -173,7 +172,7 @@ impl Front {
         };
         self.view.prompt(line.as_deref().unwrap_or_default(), true);
         self.flush().await;
-        restore_terminal();
+        qed_term::restore_line();
         line.filter(|line| !QUIT.contains(&line.as_str()))
     }
 
@@ -195,10 +194,11 @@ impl Front {
             let _done = done.drop_guard_ref();
             work.await
         };
-        let captured = self.view.is_live() && self.keyboard.as_ref().is_some_and(|keyboard| keyboard.capture().is_ok());
+        let captured =
+            self.view.is_live() && self.keyboard.as_ref().is_some_and(|keyboard| keyboard.line.capture().is_ok());
         let (result, ()) = tokio::join!(work, self.show(harness, cancel, &done, captured));
         if captured {
-            restore_terminal();
+            qed_term::restore_line();
         }
         self.view.close_live_area();
         let draft = self.keyboard.as_mut().map(|keyboard| std::mem::take(&mut keyboard.draft));
@@ -252,11 +252,11 @@ impl Front {
     async fn ask(&mut self, harness: &Harness, asked: Asked, captured: bool) {
         self.view.clear_live_area();
         self.flush().await;
-        restore_terminal();
+        qed_term::restore_line();
         let color = console::look(io::stderr().as_fd(), harness.config.settings.color).is_some_and(|look| look.color);
         dialog::put(asked, color, harness.config.settings.external_editor.clone()).await;
         if let Some(keyboard) = self.keyboard.as_ref().filter(|_| captured) {
-            let _ = keyboard.capture();
+            let _ = keyboard.line.capture();
         }
     }
 

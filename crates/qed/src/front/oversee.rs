@@ -1,10 +1,10 @@
 //! A front end for work that has agents and questions, but no conversation of its own.
 
 use std::io;
-use std::os::fd::AsFd;
 
 use qed_agent::{Asked, Event};
 use qed_config::Config;
+use qed_files::os::AsFd;
 use tokio::sync::mpsc::Receiver;
 
 use super::console::{Console, Format, look, write_all};

@@ -1,12 +1,12 @@
 //! What a run's events and outcome look like on the two output streams.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use qed_agent::{Event, Outcome};
 use qed_config::Config;
 use qed_draw::{Look, harmless};
+use qed_files::os::AsFd;
 use qed_tui::{Live, LiveOptions, progress_line};
 
 use super::console::{Console, Format, diagnostic, look};

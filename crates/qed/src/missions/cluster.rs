@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -162,7 +161,7 @@ impl Desk {
             is_json: call.flags.io.json,
         };
         let orders = self.orders(cluster, Duty::Work(shift.into())).map_err(CommandError::failed)?;
-        let error = std::process::Command::new(program()?).arg(FOR_VERSION).stdin(orders).exec();
+        let error = qed_exec::hand_over(std::process::Command::new(program()?).arg(FOR_VERSION).stdin(orders));
         Err(CommandError::failed(format!("cannot start {PROGRAM}: {error}")))
     }
 
@@ -195,9 +194,9 @@ fn needs_workers(record: &Record) -> bool {
 
 /// Beside qed, or else on the `PATH`.
 fn program() -> Result<PathBuf, CommandError> {
-    let beside = std::env::current_exe().ok().map(|qed| qed.with_file_name(PROGRAM));
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path).filter(|directory| directory.is_absolute()).map(|it| it.join(PROGRAM));
+    let beside =
+        std::env::current_exe().ok().map(|qed| qed.with_file_name(PROGRAM)).and_then(qed_files::os::executable);
+    let on_path = qed_exec::find_programs(PROGRAM);
     beside.into_iter().chain(on_path).find(|file| file.is_file()).ok_or_else(|| {
         let build = "cargo install --locked --path crates/qed-cluster";
         CommandError::failed(format!("a cluster needs {PROGRAM}, beside qed or on the PATH; `{build}` builds it"))

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use clap::Parser;
 use qed_agent::{Body, CancellationToken, CommandError, Report, Status, Stop};
 use qed_config::Config;
+use qed_files::os::Canonical;
 use qed_gate::Contract;
 use qed_git::Repository;
 use qed_harness::Models;
@@ -94,7 +95,7 @@ impl Desk {
     /// A mission file for the project around `cwd`.
     pub fn read(&self, file: &Path, cwd: &Path) -> Result<Plan, CommandError> {
         let plan = qed_runner::read_plan(file).map_err(CommandError::Usage)?;
-        let is_inside = |root| file.canonicalize().is_ok_and(|file| file.starts_with::<PathBuf>(root));
+        let is_inside = |root| file.canonical().is_ok_and(|file| file.starts_with::<PathBuf>(root));
         if !plan.hidden_checks.is_empty() && qed_git::workspace(cwd).is_some_and(is_inside) {
             return Err(CommandError::Usage(
                 "move a file with hiddenChecks out of the project, where the model would see it".into(),

@@ -3,10 +3,10 @@
 //! The first line of its input is the errand, and each line after that says that the job is still wanted.
 
 use std::io::{self, BufRead};
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use qed_agent::{CancellationToken, CommandError};
+use qed_files::os::AsFd;
 use qed_git::Repository;
 use qed_mission::{Class, Ending};
 use qed_runner::errand::{Errand, Return, Visit, Word};

@@ -19,7 +19,10 @@ pub async fn furnish(
 ) -> Result<Result<(), String>, CommandError> {
     let safety = Safety::new(flags, config)?;
     let before = bench.worktree.commit("Before setup").await.map_err(CommandError::failed)?.commit;
-    let command = qed_exec::Command::new("bash").args(["-e", "-c", script]).cwd(&bench.cwd).sandbox(&safety.sandbox);
+    let command = qed_exec::Command::new(qed_exec::find_bash().unwrap_or("bash".into()))
+        .args(["-e", "-c", script])
+        .cwd(&bench.cwd)
+        .sandbox(&safety.sandbox);
     let output = cancel.run_until_cancelled(command.output(config.settings.check_timeout)).await;
     let output = match output.ok_or_else(Stop::cancelled)? {
         Ok(output) => output,

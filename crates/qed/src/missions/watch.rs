@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use qed_agent::{Board, CommandError, Event, Report};
 use qed_draw::Line;
+use qed_files::os::AsFd;
 use qed_runner::Record;
 use qed_runner::views::{self, Standing, Watch};
 use qed_tui::{Live, LiveOptions};

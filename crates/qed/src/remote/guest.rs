@@ -2,10 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 
 use clap::Subcommand;
 use qed_agent::CommandError;
+use qed_files::os::AsFd;
 use qed_remote::{Depot, answer};
 use qed_runner::Offer;
 

@@ -1,17 +1,12 @@
-//! The standard streams, without threads. They may be shared with other processes, so they stay blocking, and are
-//! read or written only when that will not block.
+//! Lines of JSON on the standard streams.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
 use qed_agent::{CancellationToken, CommandError, Status};
-use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use qed_term::stdio::Input;
+pub use qed_term::stdio::Output;
 use serde_json::Value;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 const MAX_LINE_BYTES: usize = 32 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
@@ -19,7 +14,6 @@ const CHUNK_BYTES: usize = 64 << 10;
 const HEAD_BYTES: usize = 256;
 /// A client that sends a command this soon after a reply is a program that was waiting for it.
 const BRISK: Duration = Duration::from_micros(200);
-const AT_ONCE: Option<&Timespec> = Some(&Timespec { tv_sec: 0, tv_nsec: 0 });
 
 pub struct BadLine {
     pub fault: String,
@@ -63,7 +57,7 @@ pub fn exit_code(written: io::Result<()>, signalled: &CancellationToken) -> Resu
 }
 
 pub struct Lines {
-    stdin: Stream<io::Stdin>,
+    stdin: Input,
     buffer: Vec<u8>,
     /// Where the next line starts, and how far it has been searched for its end.
     start: usize,
@@ -78,7 +72,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn open() -> Self {
-        let stdin = Stream::new(io::stdin, Interest::READABLE);
+        let stdin = Input::open();
         let buffer = Vec::new();
         Self {
             stdin,
@@ -99,7 +93,7 @@ impl Lines {
             // The client may be waiting for this core.
             std::thread::yield_now();
             self.make_room();
-            match self.stdin.within(AT_ONCE, |stdin| rustix::io::read(stdin, spare_capacity(&mut self.buffer))) {
+            match self.stdin.try_read(&mut self.buffer) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_brisk = since.elapsed() < BRISK,
                 read => self.has_ended = !matches!(read, Ok(1..)),
             }
@@ -132,7 +126,7 @@ impl Lines {
                 self.skipped.get_or_insert_with(|| BadLine::too_long(&self.buffer[self.start..]));
             }
             self.make_room();
-            let read = self.stdin.when_ready(|stdin| rustix::io::read(stdin, spare_capacity(&mut self.buffer))).await;
+            let read = self.stdin.read(&mut self.buffer).await;
             self.has_ended = !matches!(read, Ok(1..));
         }
     }
@@ -145,57 +139,5 @@ impl Lines {
             self.buffer.shrink_to(CHUNK_BYTES);
         }
         self.buffer.reserve(CHUNK_BYTES);
-    }
-}
-
-pub struct Output(Stream<io::Stdout>);
-
-impl Output {
-    pub fn open() -> Self {
-        Self(Stream::new(io::stdout, Interest::WRITABLE))
-    }
-
-    pub async fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            // A pipe that has room has at least this much.
-            let piece = &bytes[..bytes.len().min(rustix::pipe::PIPE_BUF)];
-            bytes = &bytes[self.0.when_ready(|stdout| rustix::io::write(stdout, piece)).await?..];
-        }
-        Ok(())
-    }
-}
-
-struct Stream<T: AsRawFd> {
-    stream: T,
-    interest: Interest,
-    /// `None` for what cannot be watched because it is always ready, such as a file.
-    watched: Option<AsyncFd<T>>,
-}
-
-impl<T: AsFd + AsRawFd> Stream<T> {
-    fn new(open: fn() -> T, interest: Interest) -> Self {
-        #[expect(unsafe_code, reason = "tokio has no safe way to watch a descriptor that stays blocking")]
-        // SAFETY: it is a standard stream, which is never closed or replaced.
-        let watched = unsafe { AsyncFd::register_with_interest(open(), interest) }.ok();
-        Self { stream: open(), interest, watched }
-    }
-
-    async fn when_ready(&self, mut transfer: impl FnMut(&T) -> Result<usize, Errno>) -> io::Result<usize> {
-        match &self.watched {
-            Some(watched) => watched.async_io(self.interest, |_| self.within(AT_ONCE, &mut transfer)).await,
-            None => self.within(None, transfer),
-        }
-    }
-
-    fn within(
-        &self,
-        timeout: Option<&Timespec>,
-        mut transfer: impl FnMut(&T) -> Result<usize, Errno>,
-    ) -> io::Result<usize> {
-        let flags = if self.interest.is_readable() { PollFlags::IN } else { PollFlags::OUT };
-        Ok(rustix::io::retry_on_intr(|| match poll(&mut [PollFd::new(&self.stream, flags)], timeout)? {
-            0 => Err(Errno::AGAIN),
-            _ => transfer(&self.stream),
-        })?)
     }
 }

@@ -52,7 +52,7 @@ impl Desk {
             Event::Notice { message } => return self.notify("info", message),
             Event::Extension { method, params } if method == "output" => {
                 let text = params["text"].as_str().unwrap_or_default();
-                return drop(crate::front::write_all(std::os::fd::AsFd::as_fd(&std::io::stderr()), text.as_bytes()));
+                return drop(crate::front::write_all(qed_files::os::AsFd::as_fd(&std::io::stderr()), text.as_bytes()));
             }
             Event::Extension { method, .. } if method == "reset" => return,
             Event::Extension { method, params } => return drop(self.show(method, params.clone())),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::Parser;
 use qed_agent::{Answer, Events, Hook, Needs, Person, Question, Stop, Tool};
 use qed_config::{Config, Dirs, Trust};
+use qed_files::os::Canonical;
 use qed_llm::{Thinking, ToolCall};
 use serde_json::Value;
 
@@ -209,5 +210,5 @@ impl Builder {
 
 fn directory(path: PathBuf) -> Result<PathBuf, Error> {
     let only_directory = |real: PathBuf| if real.is_dir() { Ok(real) } else { Err(ErrorKind::NotADirectory.into()) };
-    path.canonicalize().and_then(only_directory).map_err(|source| Error::Directory { path, source })
+    path.canonical().and_then(only_directory).map_err(|source| Error::Directory { path, source })
 }

@@ -18,7 +18,6 @@ use super::model::Model;
 
 /// After a failure, searches start no new attempt for this long.
 const PAUSE: Duration = Duration::from_secs(600);
-const LOWEST_PRIORITY: i32 = 19;
 
 /// What makes another qed index as this one does. It goes through a pipe, since anyone can read arguments.
 #[derive(Default, Serialize, Deserialize)]
@@ -79,10 +78,7 @@ impl Searcher {
 
     /// Gives way to all other work, and ends early if the workspace or its index is removed.
     pub(super) fn embed_in_background(&self, model: &Model) -> qed_index::Result<usize> {
-        // On Linux this holds for one thread, and for those that it starts.
-        let _ = rustix::process::setpriority_process(None, LOWEST_PRIORITY);
-        // Where Linux shares the CPU between sessions first, the priority of this process's own session is what counts.
-        let _ = fs::write("/proc/self/autogroup", LOWEST_PRIORITY.to_string());
+        qed_exec::lower_priority();
         let is_wanted = || self.index.root().is_dir() && self.lock_file().exists();
         let Some(_lock) = self.try_lock()? else { return Ok(0) };
         self.catch_up(model, &|_| if is_wanted() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use qed_files::os::AsFd;
 use qed_index::Progress;
 
 use crate::front::{Console, write_all};

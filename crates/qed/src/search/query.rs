@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use qed_agent::{CommandError, Report};
+use qed_files::os::Canonical;
 use qed_index::{Class, Mode, Plan, Query};
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -116,7 +117,7 @@ async fn retrieval(mut call: Call) -> Exit {
 impl Searcher {
     /// `path` from the root.
     pub(super) fn within(&self, path: &Path) -> Result<PathBuf, String> {
-        let real = path.canonicalize().map_err(|error| format!("cannot search {}: {error}", path.display()))?;
+        let real = path.canonical().map_err(|error| format!("cannot search {}: {error}", path.display()))?;
         let outside = |_| format!("{} is outside the workspace", path.display());
         real.strip_prefix(self.index.root()).map(Into::into).map_err(outside)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use qed_agent::{CommandError, Report};
+use qed_files::os::Canonical;
 use qed_index::{Error, Generation, Result, State, Watch};
 use serde_json::{Value, json};
 
@@ -73,7 +74,7 @@ pub struct Place {
 impl Place {
     pub fn enter(&self, call: &mut Call) -> Result<Arc<Searcher>, CommandError> {
         if let Some(root) = &self.root {
-            let real = call.cwd.join(root).canonicalize().ok().filter(|root| root.is_dir());
+            let real = call.cwd.join(root).canonical().ok().filter(|root| root.is_dir());
             call.cwd = real.ok_or_else(|| CommandError::Usage(format!("{} is not a directory", root.display())))?;
         }
         Searcher::of(call)

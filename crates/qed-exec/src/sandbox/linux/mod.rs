@@ -22,7 +22,8 @@ use self::files::Listed;
 use self::worker::Worker;
 use super::cannot_enter;
 use super::table::Table;
-use crate::{Command, spawn};
+use crate::Command;
+use crate::system::spawn;
 
 #[derive(Debug)]
 pub(super) struct Enforcer {

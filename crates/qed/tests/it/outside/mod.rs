@@ -24,6 +24,7 @@ mod pi_packages;
 mod pi_requests;
 mod pi_rpc;
 mod pi_sessions;
+mod powershell;
 mod projects;
 mod python;
 mod relay;
