@@ -65,7 +65,6 @@ fn on_the_branch(world: &World) -> HashSet<String> {
 
 #[test]
 #[ignore = "takes a minute"]
-#[expect(clippy::print_stdout, reason = "the figures are for whoever runs it")]
 fn a_long_session_with_faults_loses_nothing_and_keeps_its_size() {
     let wanted: u64 = env::var("QED_SOAK_TURNS").map_or(1000, |turns| turns.parse().unwrap());
     let (world, requests, mut random) = (crate::world(), Arc::default(), Rng::with_seed(1));
