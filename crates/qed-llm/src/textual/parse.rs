@@ -38,7 +38,8 @@ impl Scanner {
                     self.at += FENCE.len();
                 }
                 _ => {
-                    self.has_begun |= !byte.is_ascii_whitespace();
+                    let is_solid = |rest: &str| !rest.starts_with(char::is_whitespace);
+                    self.has_begun = self.has_begun || text.get(self.at..).is_some_and(is_solid);
                     self.at += 1;
                 }
             }

@@ -83,6 +83,7 @@ fn fuzz_replies_that_hold_calls() {
         "Look.\n<tool_call>\nCALL\n</tool_call>\nThen `<tool_call>` we see.<tool_response>a</tool_response>",
         "```xml\n<tool_call>[CALL, CALL]</tool_call>\n```",
         "```json\nCALL\n```",
+        "\u{a0}CALL",
         r#"<tool_call>{"name": "ls", "parameters": "{\"path\":\".\"}"}"#,
     ];
     qed_fuzz::text(1500, &samples.map(|sample| sample.replace("CALL", LS)), |text| {
