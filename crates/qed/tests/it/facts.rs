@@ -5,7 +5,8 @@ use qed_testkit::{Reply, Role, World, json};
 use crate::world;
 
 /// `git status` then answers only once `$TMPDIR/status` exists.
-fn hold_git_status(world: &World) {
+fn hold_git_status(world: &mut World) {
+    world.set_env("QED_GIT_WAIT_MS", "");
     let git = world.sh("command -v git");
     let hold = r#"case "$*" in *status*) until [ -e "$TMPDIR/status" ]; do sleep 0.01; done;; esac"#;
     world.fake_program("git", &format!("{hold}\n{} \"$@\"", git.trim()));
@@ -31,9 +32,9 @@ fn the_model_learns_the_branch_the_state_and_the_last_five_commits() {
 
 #[test]
 fn a_slow_status_delays_no_request_and_joins_a_later_one() {
-    let world = world();
+    let mut world = world();
     world.write("new.txt", "");
-    hold_git_status(&world);
+    hold_git_status(&mut world);
     work_until_told(&world, &["?? new.txt"], &[]);
     let requests = world.server.requests();
     assert!(!requests[0].mentions("new.txt"));
