@@ -1,7 +1,6 @@
 //! Which theme is in force.
 
 mod abilities;
-#[cfg_attr(not(target_os = "linux"), path = "unwatched.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "poll.rs")]
 mod watch;
 
