@@ -10,7 +10,6 @@ import signal
 import subprocess
 import termios
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 # From <sys/ptrace.h>, <sys/wait.h> and <sys/user.h>.

@@ -45,7 +45,9 @@ impl Wish {
             name: "drafter".into(),
             instructions: include_str!("drafter.md").trim_end().into(),
             read_only: true,
-            tools: ["read", "grep", "find", "ls", "workspace_search", "bash", "ask_question", "mcp__*"].map(String::from).into(),
+            tools: ["read", "grep", "find", "ls", "workspace_search", "bash", "ask_question", "mcp__*"]
+                .map(String::from)
+                .into(),
             model_class: Some("strong".into()),
             // The time includes a person's, while they answer.
             limits: Limits { turns: 30, tool_calls: 100, seconds: 3600 },

@@ -73,7 +73,8 @@ impl World {
             ("GCE_METADATA_HOST", host.as_ref()),
         ];
         let env = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let world = Self { companions: Vec::new(), server, root, home, project, tmp, binary, env, _directory: directory };
+        let world =
+            Self { companions: Vec::new(), server, root, home, project, tmp, binary, env, _directory: directory };
         world.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n");
         world.write("README.md", "A project for tests.\n");
         world.sh("git init -q -b main --template= && git add README.md && git commit -qm 'Add a README'");

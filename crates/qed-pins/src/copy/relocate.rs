@@ -92,9 +92,8 @@ impl Move {
     /// For a worktree that may not be there yet, and may never have what the workspace ignores. `cwd` is in the workspace.
     pub fn worktree_variables(&self, cwd: &Path) -> Vec<(OsString, OsString)> {
         let moved = |value: &OsString| self.bytes(value.as_bytes()).map(OsString::from_vec);
-        let path = env::var_os("PATH").and_then(|path| {
-            Some(("PATH".into(), [moved(&path)?, path].join(OsStr::new(SEPARATOR))))
-        });
+        let path = env::var_os("PATH")
+            .and_then(|path| Some(("PATH".into(), [moved(&path)?, path].join(OsStr::new(SEPARATOR)))));
         let shared =
             ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].into_iter().filter(|name| env::var_os(name).is_some());
         let python = self.python_path(env::var_os("PYTHONPATH").map(|own| moved(&own).unwrap_or(own)), cwd, &self.from);
