@@ -150,7 +150,8 @@ fn unpack(archive: &[u8], root: &Path) -> io::Result<()> {
             let path = root.join(part);
             fs::create_dir_all(path.parent().unwrap_or(root))?;
             entry.unpack(&path)?;
-            fs::File::options().write(true).open(&path)?.sync_all()?;
+            // Windows flushes only what is open for writing, which elsewhere its mode may forbid.
+            fs::File::options().read(true).write(cfg!(windows)).open(&path)?.sync_all()?;
         }
     }
     match PARTS.iter().find(|part| !root.join(part).exists()) {

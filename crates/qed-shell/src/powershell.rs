@@ -26,13 +26,21 @@ const CMDLETS: [(&str, &str, &str); 9] = [
 
 pub fn analyze_powershell(command: &str, place: &Place) -> Analysis {
     match translate(command) {
+        Ok(script) if climbs_after_moving(&script) => unclear("`..` after a change of directory"),
         // A program of the same name must not get out of the sandbox.
         Ok(script) => Analysis { only_inspects_processes: false, ..crate::analyze(&script, place) },
-        Err(what) => {
-            let reason = format!("uses PowerShell that qed cannot follow: {what}");
-            Analysis { concerns: vec![Concern { kind: ConcernKind::Unclear, reason }], ..Analysis::opaque() }
-        }
+        Err(what) => unclear(&what),
     }
+}
+
+fn unclear(what: &str) -> Analysis {
+    let reason = format!("uses PowerShell that qed cannot follow: {what}");
+    Analysis { concerns: vec![Concern { kind: ConcernKind::Unclear, reason }], ..Analysis::opaque() }
+}
+
+/// The directory may be a link, which a cmdlet leaves the way it came.
+fn climbs_after_moving(script: &str) -> bool {
+    script.split_once("cd -- '").is_some_and(|(_, later)| later.contains("'.."))
 }
 
 struct Word {
@@ -58,7 +66,12 @@ fn translate(command: &str) -> Result<String, String> {
         };
         chars.next();
         if !joint.is_empty() && !words.is_empty() {
-            script += &(call(&std::mem::take(&mut words), is_piped)? + joint);
+            let line = call(&std::mem::take(&mut words), is_piped)?;
+            // Unlike bash, PowerShell stays where it has gone.
+            if joint == "|" && line.starts_with("cd ") {
+                return Err("a change of directory in a pipeline".to_owned());
+            }
+            script += &(line + joint);
             is_piped = joint == "|";
         } else if joint.starts_with(['|', '&']) {
             return Err(joint.to_owned());
@@ -91,13 +104,12 @@ fn word(chars: &mut Peekable<Chars<'_>>) -> Result<Word, String> {
 fn call(words: &[Word], is_piped: bool) -> Result<String, String> {
     let mut words = words.iter().filter(|word| word.is_quoted || !word.text.is_empty());
     let name = words.next().filter(|name| !name.is_quoted).ok_or("an expression")?.text.to_ascii_lowercase();
+    // What a cmdlet prints is not known, and these would run it.
+    if is_piped && matches!(name.trim_end_matches(".exe"), "node" | "python" | "python3") {
+        return Err(format!("{name} of what comes through a pipe"));
+    }
     let has = |list: &str, entry: &str| list.split(' ').any(|listed| listed == entry);
     if has(PROGRAMS, name.trim_end_matches(".exe")) {
-        // Windows PowerShell passes a closing backslash on so that it joins the words around it.
-        let argument = |word: &Word| match word.text.contains(' ') && word.text.ends_with('\\') {
-            true => Err(word.text.clone()),
-            false => Ok(format!(" {}", quoted(&word.text.replace('\\', "/")))),
-        };
         return Ok(name.trim_end_matches(".exe").to_owned() + &words.map(argument).collect::<Result<String, _>>()?);
     }
     let (_, equal, harmless) = CMDLETS.iter().find(|(names, ..)| has(names, &name)).ok_or_else(|| name.clone())?;
@@ -118,13 +130,31 @@ fn call(words: &[Word], is_piped: bool) -> Result<String, String> {
     Ok(line)
 }
 
+/// Of a program, which must get it as it is written.
+fn argument(word: &Word) -> Result<String, String> {
+    let text = word.text.as_str();
+    let is_expanded = text.starts_with('~') || text.contains('*');
+    // `-f.env` is passed as `-f` and `.env`.
+    let is_split = text.starts_with('-') && !text.starts_with("--") && text.contains('.');
+    // Windows PowerShell passes a closing backslash on so that it joins the words around it.
+    let joins = text.contains(' ') && text.ends_with('\\');
+    // Even in quotes, `--%` has the words after it split at their spaces.
+    if text == "--%" || joins || !word.is_quoted && (is_expanded || is_split) {
+        return Err(format!("the argument {text}"));
+    }
+    Ok(format!(" {}", if cfg!(windows) { quoted(&text.replace('\\', "/")) } else { quoted(text) }))
+}
+
 /// Of one file. Wildcards, quoted or not, match otherwise than in bash, and `Env:` and `HKCU:` are no disks.
 fn path(text: &str) -> Result<String, String> {
     let text = text.replace('\\', "/");
     let on_disk = text.get(3..).filter(|_| cfg!(windows) && text.get(1..3) == Some(":/")).unwrap_or(&text);
     let is_odd = on_disk.contains(['*', '?', '[', ':']) || cfg!(windows) && text.starts_with('/');
+    // To a cmdlet `link/..` is where the link is, and `~name` is no home.
+    let climbs = text.split('/').skip_while(|part| *part == "..").any(|part| part == "..");
+    let is_unlike_bash = climbs || text.starts_with('~') && text != "~" && !text.starts_with("~/");
     match text.strip_prefix('~') {
-        _ if is_odd || matches!(&*text, "" | "-" | "+") => Err(format!("the path {text}")),
+        _ if is_odd || is_unlike_bash || matches!(&*text, "" | "-" | "+") => Err(format!("the path {text}")),
         Some(rest) => Ok(format!("~/{}", quoted(rest.trim_start_matches('/')))),
         None => Ok(quoted(&text)),
     }
@@ -170,13 +200,22 @@ mod tests {
             "& git status",
             "'git' status",
             "rm a,b",
+            "Remove-Item link/../x",
+            "cd link; Remove-Item ../x",
+            "Remove-Item ~x",
             "rm *.db",
             "rm -Include x .",
             "ls | rm",
+            "cd / | Out-Null; Remove-Item -Recurse data",
+            "echo 'code' | Out-String | python",
             "ls |\n rm",
             "ls\n| rm",
             "rm HKCU:\\Software",
             "git --% status",
+            "git '--%' 'push --force'",
+            "rg key ~/.ssh/id",
+            "rg key .en*",
+            "git -C.. clean -fd",
             "git st`atus",
             "echo 'open",
         ] {
