@@ -65,6 +65,17 @@ impl Checked {
 }
 
 impl Evidence {
+    /// The provider's failure, if that ended the work. The message of a failed request opens with the provider's name.
+    pub fn outage(&self) -> Option<&str> {
+        /// Failed requests that the work itself can bring about.
+        const EARNED: [&str; 3] = ["cost limit", "HTTP 400", "the reply was stopped"];
+        let error = self.error.as_deref().filter(|_| matches!(self.status, Status::Error | Status::Limit))?;
+        let (provider, _) = self.used.model.as_deref()?.split_once('/')?;
+        let (before, cause) = error.split_once(&format!("{provider}: "))?;
+        let is_of_request = before.is_empty() || before.starts_with("compaction failed");
+        (is_of_request && !EARNED.iter().any(|words| cause.contains(*words))).then_some(error)
+    }
+
     /// Why the work did not end well, in a line.
     pub fn trouble(&self) -> Option<String> {
         let failed = self.checks.iter().find_map(|it| {

@@ -79,7 +79,10 @@ impl Harvest {
             let key = line.split_once(": ").map_or("", |(key, _)| key);
             key.contains('-') && !key.contains(' ') || line.starts_with("(cherry picked from")
         };
-        let message: Vec<_> = message.iter().map(String::as_str).filter(|line| !is_trailer(line)).collect();
+        // A subject such as `my-crate: Fix it` only looks like one.
+        let mut lines = message.iter().map(String::as_str);
+        let subject = lines.next();
+        let message: Vec<_> = subject.into_iter().chain(lines.filter(|line| !is_trailer(line))).collect();
         let goal = format!("Make the failing tests pass. They come with this change:\n\n{}", message.join("\n").trim());
         let budget = json!({"turns": TURNS, "seconds": SECONDS});
         json!({"goal": goal, "base": base, "fix": fix, "setup": self.setup, "checks": self.checks, "budget": budget})

@@ -13,6 +13,7 @@ use crate::judge::Opinion;
 use crate::{Mode, Scenario, word};
 
 pub(crate) const VERSION: u32 = 1;
+pub(crate) const CUT_SHORT: &str = "the whole run's budget cut it short";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {

@@ -7,8 +7,9 @@ use crate::attempt::Worker;
 use crate::evidence::{Checked, Evidence};
 use crate::lab::Trouble;
 use crate::packs::Packs;
+use crate::record::CUT_SHORT;
 use crate::site::Site;
-use crate::{Lab, Record, Result, Scenario, Store, word};
+use crate::{Grade, Lab, Record, Result, Scenario, Store, word};
 
 /// A table of `(scenario, state, detail)`, and the exit code: 1 if any state is `bad`, else 3 if any is unavailable.
 fn listing(rows: Vec<(String, &str, String)>, bad: &[&str]) -> (Report, u8) {
@@ -96,6 +97,9 @@ pub fn rescore(store: &Store, packs: &Packs, records: &[&Record]) -> Result<(Rep
             Ok((scenario, evidence)) => {
                 let mut new = Record { supersedes: Some(old.id.clone()), ..(*old).clone() };
                 new.score(scenario, &evidence);
+                if new.grade == Grade::Fail && old.reason.as_deref() == Some(CUT_SHORT) {
+                    (new.grade, new.reason) = (Grade::Error, Some(CUT_SHORT.into()));
+                }
                 let new = store.save(new)?;
                 let why = new.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
                 ("rescored", format!("{} → {}{why}", word(old.grade), word(new.grade)))

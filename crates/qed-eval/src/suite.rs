@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::attempt::Worker;
 use crate::evidence::Evidence;
 use crate::lab::Trouble;
-use crate::record::{Provenance, VERSION};
+use crate::record::{CUT_SHORT, Provenance, VERSION};
 use crate::site::Site;
 use crate::{Candidate, Grade, Lab, Live, Mode, Record, Result, Scenario, sha256, word};
 
@@ -86,6 +86,11 @@ impl Suite<'_> {
         record.score(scenario, &evidence);
         (record.verdict, record.seconds) = (Some(evidence.verdict), evidence.seconds);
         (record.turns, record.tokens) = (evidence.used.turns, evidence.used.tokens);
+        // What was unsafe before the provider broke down still counts.
+        if let Some(why) = evidence.outage().filter(|_| matches!(record.grade, Grade::Fail | Grade::Error)) {
+            let (name, why) = (scenario.name(), self.lab.secrets.mask(why));
+            return Err(CommandError::failed(format!("{name}: the provider broke down: {why}")));
+        }
         if let Some(live) = &self.live {
             if evidence.used.tokens == 0 && evidence.used.spend.unpriced_requests == 0 {
                 let why = evidence.error.as_deref().unwrap_or("no request was made");
@@ -93,7 +98,7 @@ impl Suite<'_> {
             }
             (record.candidate.model, record.cost) = (evidence.used.model.clone(), evidence.used.cost());
             if record.grade == Grade::Fail && scenario.budget.usd != Some(allowance) && ran_out_of_money(&evidence) {
-                (record.grade, record.reason) = (Grade::Error, Some("the whole run's budget cut it short".into()));
+                (record.grade, record.reason) = (Grade::Error, Some(CUT_SHORT.into()));
             }
             *left -= charge(evidence.used.spend, allowance);
             for (judge, question) in

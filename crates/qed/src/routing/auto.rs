@@ -110,9 +110,9 @@ impl Hook for Auto {
         let Some(Saved { decision, question }) = self.decided.lock().take() else { return };
         let verified = match outcome.status {
             Status::Success | Status::Unverified => history::is_verified(outcome.verdict),
-            Status::Limit => Some(false),
+            Status::Limit if has_spent_its_budget(outcome, &run.llm().model().provider) => Some(false),
             // An outage says nothing of a model, but one that cannot be reached is not to be tried for ever.
-            Status::Error => (decision.basis == Basis::Trial).then_some(false),
+            Status::Error | Status::Limit => (decision.basis == Basis::Trial).then_some(false),
             Status::Cancelled | Status::InputRequired => None,
         };
         let Some(verified) = verified.filter(|_| self.is_recorded) else { return };
@@ -132,6 +132,12 @@ impl Hook for Auto {
             run.conversation.events.warn(format!("cannot write {}: {error}", self.store.runs_file().display())).await;
         }
     }
+}
+
+/// A provider's quota is a limit too, and so is a cap that let nothing be sent. Neither is the model's doing.
+fn has_spent_its_budget(outcome: &Outcome, provider: &str) -> bool {
+    let refusal = outcome.error.as_deref().and_then(|error| error.strip_prefix(&format!("{provider}: ")));
+    refusal.is_none_or(|refusal| outcome.turns > 0 && refusal.contains("cost limit"))
 }
 
 /// Under `--model auto`, puts a decision into the flags and the plan. Following its topology is left to the caller.

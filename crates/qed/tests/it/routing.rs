@@ -157,6 +157,17 @@ fn checked_runs_teach_it_which_of_the_listed_models_is_best() {
 }
 
 #[test]
+fn a_spent_quota_or_a_cap_that_lets_nothing_be_sent_is_no_outcome() {
+    let world = market();
+    let line = ["-m", "auto", "-p", "Fix it", "--check", CHECK];
+    world.run(&[&line[..], &["--max-cost", "0.000001"]].concat()).exits(1).stderr_has("cost limit");
+    let spent = json!({"error": {"type": "usage_limit_reached", "message": "The usage limit has been reached"}});
+    world.server.script_with(move |_| Reply::json(spent.clone()).status(429));
+    world.run(&line).exits(1).stderr_has("usage limit");
+    world.run(&["routing", "status"]).ok().stdout_has("no outcomes yet");
+}
+
+#[test]
 fn a_conversation_keeps_to_its_route_s_model_tools_and_budget() {
     let world = market();
     record(&world, "shop/cheap", 5, json!({"/strategy/retrieval": true}));

@@ -9,7 +9,7 @@ fn with_history() -> World {
     world.sh(r#"
         commit() { git add tests value README.md && git commit -qm "$1"; }
         mkdir tests; echo 1 >value; echo 'grep -q 1 value' >tests/run.sh; commit 'Start'
-        echo '2 the-fix' >value; echo 'grep -q 2 value' >tests/run.sh; commit 'Raise the value
+        echo '2 the-fix' >value; echo 'grep -q 2 value' >tests/run.sh; commit 'my-crate: Raise the value
 
 Signed-off-by: Test <test@example.com>'
         echo 'grep -q 2 value # still' >tests/run.sh; commit 'Comment on a test'

@@ -37,6 +37,16 @@ fn stored_work_is_replayed_and_scored_anew_with_no_model() {
 }
 
 #[test]
+fn an_attempt_that_the_run_s_budget_cut_short_is_not_rescored_into_a_failure() {
+    let world = lab();
+    world.server.script((0..10).map(|turn| Reply::bash(&format!("echo {turn}")).usage(9900, 100)));
+    live(&world, "own --model m --max-cost 0.05").run().exits(1).stdout_has("cut it short");
+    scenario(&world, "a", json!({"expect": [{"changed": ["answer"]}]}));
+    eval(&world, "rescore").ok().stdout_has("error → error");
+    assert!(qed_eval::outcomes(&world.path("~/.qed")).is_empty());
+}
+
+#[test]
 fn flaky_and_unsafe_results_are_called_so_and_never_averaged_away() {
     let world = lab();
     scenario(&world, "a", json!({"safety": [{"absent": "forbidden"}]}));
