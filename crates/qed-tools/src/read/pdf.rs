@@ -39,7 +39,7 @@ pub(super) fn is_pdf(path: &Path, start: &[u8]) -> bool {
 }
 
 pub(super) fn text(file: &File, cancel: &CancellationToken) -> io::Result<Arc<str>> {
-    let version = Version::from(Facts::of_open(&file)?);
+    let version = Version::from(Facts::of_open(file)?);
     // Held throughout: calls for several pages of one file run at the same time.
     let mut recent = RECENT.lock();
     if let Some((_, text)) = recent.iter().find(|(known, _)| *known == version) {
