@@ -1,10 +1,9 @@
 //! Only `admit`, which connects to nothing, is shown addresses other than those of the tests' own servers.
 
-use std::os::unix::net::UnixStream;
-
 use parking_lot::Mutex;
 use qed_testkit::{Reply, Server, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
 
 use super::*;
 use crate::browser::Tab;
@@ -117,10 +116,9 @@ async fn a_proxy_gets_the_names_that_are_not_known_to_be_private() {
 /// Plays a browser whose page is private. Gives qed's answer to each request that it hands over.
 async fn answers_to_browser(guard: Guard, home: &str, requests: &[(&str, &str)]) -> Vec<String> {
     let (shell, (ours, theirs)) = (guard.get(url(home)).await.unwrap(), UnixStream::pair().unwrap());
-    theirs.set_nonblocking(true).unwrap();
     let mut tab = Tab::new(ours, guard, &shell).unwrap();
     let browser = async {
-        let (mut pipe, mut answers) = (BufReader::new(tokio::net::UnixStream::from_std(theirs).unwrap()), Vec::new());
+        let (mut pipe, mut answers) = (BufReader::new(theirs), Vec::new());
         pipe.read_until(0, &mut Vec::new()).await.unwrap();
         for (kind, url) in requests {
             let params = json!({"resourceType": kind, "request": {"method": "GET", "url": url, "headers": {}}});
