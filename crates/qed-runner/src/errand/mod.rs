@@ -32,6 +32,8 @@ pub const PROTOCOL: u32 = 1;
 pub struct Posting {
     pub protocol: u32,
     pub mission: String,
+    /// At home, where a check may name it by its path.
+    pub checkout: Option<PathBuf>,
     /// Where commands run, from the repository's root.
     pub below: PathBuf,
     pub model_flags: Vec<String>,
@@ -81,6 +83,7 @@ impl Posting {
         Self {
             protocol: PROTOCOL,
             mission: record.id.clone(),
+            checkout: Some(origin.repository.clone()),
             below: origin.cwd.strip_prefix(&origin.repository).unwrap_or(Path::new("")).to_owned(),
             model_flags: origin.model_flags.clone(),
             flags: origin.flags.iter().filter(travels).cloned().chain(standing).collect(),

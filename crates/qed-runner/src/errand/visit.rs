@@ -39,6 +39,7 @@ impl Visit {
         let origin = Origin {
             repository: repository.root().to_owned(),
             cwd: repository.root().iter().chain(&posting.below).collect(),
+            home: posting.checkout.clone(),
             model_flags: posting.model_flags.clone(),
             flags: posting.flags.clone(),
             ..Origin::default()

@@ -21,6 +21,9 @@ pub struct Origin {
     pub cwd: PathBuf,
     pub model_flags: Vec<String>,
     pub flags: Vec<String>,
+    /// The checkout, when that is on another host and `repository` stands in for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
     /// While a cluster has the mission.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub away: Option<Box<Away>>,

@@ -369,6 +369,7 @@ pub fn create(
         cwd: config.cwd.clone(),
         model_flags: without_passwords(&profile.model),
         flags: profile.other.clone(),
+        home: None,
         away: None,
     };
     Ok(journal.create(&origin, &mission)?)

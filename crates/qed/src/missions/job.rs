@@ -119,8 +119,9 @@ impl Site {
 
     /// A check that names the checkout by its path would judge that, and not the work.
     pub fn in_worktree(&self, checks: &[String]) -> Vec<String> {
-        let (from, to) = (self.record.origin.repository.clone(), self.bench.worktree.root().to_owned());
-        let moved = qed_pins::Move { from, to };
+        let origin = &self.record.origin;
+        let from = origin.home.as_ref().unwrap_or(&origin.repository).clone();
+        let moved = qed_pins::Move { from, to: self.bench.worktree.root().to_owned() };
         let turned = |check: &String| String::from_utf8(moved.bytes(check.as_bytes())?).ok();
         checks.iter().map(|check| turned(check).unwrap_or_else(|| check.clone())).collect()
     }
