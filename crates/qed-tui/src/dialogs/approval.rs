@@ -7,7 +7,7 @@ use qed_draw::style::{ACCENT, BOLD, CAUTION, DIM, MUTED, PLAIN};
 use qed_draw::{Line, Panel, Role, diff, units};
 use qed_term::{Action, Input};
 
-use super::guard::Guard;
+use super::guard::{Guard, is_text};
 use super::{Scroll, arrows, pressed, reply};
 use crate::desk::{Component, Desk};
 use crate::widgets::{Field, Frame, List, hanging, hint};
@@ -47,16 +47,6 @@ impl Approving {
             'a' => Decision::Always,
             _ => Decision::No { because: self.because.text().trim().to_owned() },
         })
-    }
-
-    /// Anything but one answer's letter is taken for the start of a prompt.
-    fn typed(&mut self, input: &Input, desk: &mut Desk) {
-        let letter =
-            if let Input::Key(key) = input { key.text().map(|letter| letter.to_ascii_lowercase()) } else { None };
-        self.selected = self.answers.iter().position(|(key, _)| Some(*key) == letter && self.selected.is_none());
-        if self.selected.is_none() {
-            self.guard.turn_away(input, desk);
-        }
     }
 
     fn answer_rows(&self, width: usize) -> Panel {
@@ -109,11 +99,10 @@ impl Component for Approving {
             Some(SelectUp) => self.selected = Some((self.selected.unwrap_or(0) + count - 1) % count),
             Some(_) => self.selected = Some(self.selected.map_or(0, |index| (index + 1) % count)),
             None if self.letter() == Some(NO) && self.because.input(input, &desk.keys) => {}
-            None => match input {
-                Input::Key(key) if key.text().is_some() => self.typed(input, desk),
-                Input::Paste(_) => self.typed(input, desk),
-                _ => return self.scroll.input(input, &desk.keys),
-            },
+            None if is_text(input) => {
+                self.selected = self.guard.select(self.answers.iter().map(|(key, _)| *key), self.selected, input, desk)
+            }
+            None => return self.scroll.input(input, &desk.keys),
         }
         true
     }

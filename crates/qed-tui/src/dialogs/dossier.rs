@@ -5,7 +5,7 @@ use qed_draw::style::{ACCENT, CAUTION, DIM, MUTED, PLAIN};
 use qed_draw::{Line, Look, Panel, Role, units};
 use qed_term::{Action, Input};
 
-use super::guard::Guard;
+use super::guard::{Guard, is_text};
 use super::tabs::Tabs;
 use super::{Scroll, arrows, pressed, reply};
 use crate::desk::{Component, Desk};
@@ -30,15 +30,6 @@ impl Deciding {
         }
         let pages = vec![Default::default(); dossier.pages.len()];
         Self { id, dossier, selected: None, guard: Guard::raise(desk), tabs: Tabs::default(), pages, width: 0 }
-    }
-
-    /// Anything but one way's letter is taken for the start of a prompt.
-    fn typed(&mut self, input: &Input, desk: &mut Desk) {
-        let letter = if let Input::Key(key) = input { key.text().map(|it| it.to_ascii_lowercase()) } else { None };
-        self.selected = self.dossier.ways.iter().position(|way| Some(way.key) == letter && self.selected.is_none());
-        if self.selected.is_none() {
-            self.guard.turn_away(input, desk);
-        }
     }
 
     /// Side by side, as far as they fit, and below them what the selected one does.
@@ -81,11 +72,10 @@ impl Component for Deciding {
             _ if ways.is_empty() => {}
             Some(CursorLeft) => self.selected = Some((self.selected.unwrap_or(0) + count - 1) % count),
             Some(_) => self.selected = Some(self.selected.map_or(0, |index| (index + 1) % count)),
-            None => match input {
-                Input::Key(key) if key.text().is_some() => self.typed(input, desk),
-                Input::Paste(_) => self.typed(input, desk),
-                _ => return self.pages[self.tabs.selected].1.input(input, &desk.keys),
-            },
+            None if is_text(input) => {
+                self.selected = self.guard.select(ways.iter().map(|way| way.key), self.selected, input, desk)
+            }
+            None => return self.pages[self.tabs.selected].1.input(input, &desk.keys),
         }
         true
     }

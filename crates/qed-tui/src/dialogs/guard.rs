@@ -39,6 +39,23 @@ impl Guard {
         holds
     }
 
+    /// Which of the answers that have these `letters` a typed input selects. Anything but one answer's letter is taken
+    /// for the start of a prompt.
+    pub fn select(
+        &mut self,
+        mut letters: impl Iterator<Item = char>,
+        selected: Option<usize>,
+        input: &Input,
+        desk: &mut Desk,
+    ) -> Option<usize> {
+        let typed = if let Input::Key(key) = input { key.text().map(|it| it.to_ascii_lowercase()) } else { None };
+        let selected = letters.position(|letter| Some(letter) == typed && selected.is_none());
+        if selected.is_none() {
+            self.turn_away(input, desk);
+        }
+        selected
+    }
+
     /// Text goes on into the draft. Enter is dropped, lest a hasty answer be sent as a prompt.
     pub fn turn_away(&mut self, input: &Input, desk: &mut Desk) {
         *self = Self::raise(desk);
@@ -46,6 +63,10 @@ impl Guard {
             desk.push(Effect::Type(input.clone()));
         }
     }
+}
+
+pub fn is_text(input: &Input) -> bool {
+    matches!(input, Input::Key(key) if key.text().is_some()) || matches!(input, Input::Paste(_))
 }
 
 /// For a dialog that has no guard of its own, and needs one only if it comes suddenly.
@@ -63,7 +84,7 @@ impl<C: Component> Component for Guarded<C> {
         if self.guard.holds(input, desk) || self.dialog.input(input, desk) {
             return true;
         }
-        let is_text = matches!(input, Input::Key(key) if key.text().is_some()) || matches!(input, Input::Paste(_));
+        let is_text = is_text(input);
         if is_text {
             self.guard.turn_away(input, desk);
         }
