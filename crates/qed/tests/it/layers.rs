@@ -10,6 +10,7 @@ fn a_crate_uses_only_those_below_it_in_the_code_map() {
     let map = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
     let rows = map.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next());
     let layers: Vec<_> = rows.filter(|name| name.starts_with("qed")).collect();
+    assert_eq!(BTreeSet::from_iter(&layers).len(), layers.len(), "a crate has one place in the map");
 
     for directory in fs::read_dir(root.join("crates")).unwrap().map(Result::unwrap) {
         let name = directory.file_name().into_string().unwrap();
