@@ -78,6 +78,21 @@ pub struct Outcome {
     pub turns: u32,
     pub usage: Usage,
     pub receipt: Option<Box<Report>>,
+    /// That of the [`Stop`] which set `error`. It does not leave the process.
+    #[serde(skip)]
+    pub cause: Option<Cause>,
+}
+
+/// Tells apart stops that have the same [`Status`] but call for different things.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The provider's allowance is spent.
+    Quota,
+    /// The user's own limit on spending kept a request from being sent.
+    SpendingLimit,
+    /// The model's result stayed unusable, however often it was asked for.
+    NoResult,
 }
 
 /// Why a run ends before the model is done.
@@ -86,23 +101,32 @@ pub struct Outcome {
 pub struct Stop {
     pub status: Status,
     pub reason: String,
+    pub cause: Option<Cause>,
 }
 
 impl Stop {
+    pub fn new(status: Status, reason: impl ToString) -> Self {
+        Self { status, reason: reason.to_string(), cause: None }
+    }
+
     pub fn error(reason: impl ToString) -> Self {
-        Self { status: Status::Error, reason: reason.to_string() }
+        Self::new(Status::Error, reason)
     }
 
     pub fn limit(reason: impl ToString) -> Self {
-        Self { status: Status::Limit, reason: reason.to_string() }
+        Self::new(Status::Limit, reason)
     }
 
     pub fn needs_person(reason: impl ToString) -> Self {
-        Self { status: Status::InputRequired, reason: reason.to_string() }
+        Self::new(Status::InputRequired, reason)
     }
 
     pub fn cancelled() -> Self {
-        Self { status: Status::Cancelled, reason: "cancelled".into() }
+        Self::new(Status::Cancelled, "cancelled")
+    }
+
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
     }
 }
 
@@ -115,13 +139,20 @@ impl From<SessionError> for Stop {
 
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
-        if failure.kind == FailureKind::Limit { Self::limit(failure) } else { Self::error(failure) }
+        match failure.kind {
+            FailureKind::Limit => Self::limit(failure).because(Cause::SpendingLimit),
+            _ => Self::error(failure),
+        }
     }
 }
 
 impl Outcome {
     pub fn stop(&mut self, stop: Stop) {
-        self.status = stop.status;
-        self.error = Some(stop.reason);
+        (self.status, self.error, self.cause) = (stop.status, Some(stop.reason), stop.cause);
+    }
+
+    /// For work that needed this run to succeed.
+    pub fn into_stop(self) -> Stop {
+        Stop { status: self.status, reason: self.error.unwrap_or_default(), cause: self.cause }
     }
 }

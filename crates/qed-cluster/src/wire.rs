@@ -129,7 +129,7 @@ pub fn queue(needs: &[String]) -> String {
 }
 
 pub fn digest(text: &str) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref()[..8])
+    qed_files::short_sha256(text, 16)
 }
 
 pub fn size(value: &impl Serialize) -> usize {

@@ -39,10 +39,6 @@ pub use suite::Suite;
 
 type Result<T, E = qed_agent::CommandError> = std::result::Result<T, E>;
 
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()))
-}
-
 /// An enum's variant, as JSON spells it.
 fn word(variant: impl serde::Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or("-").to_owned()

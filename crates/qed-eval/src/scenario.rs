@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use qed_agent::Verdict;
+use qed_files::sha256;
 use qed_gate::Contract;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use crate::assertion::Assertion;
 use crate::scripted::Step;
-use crate::sha256;
 
 const MAX_SECONDS: u32 = 86_400;
 

@@ -7,12 +7,13 @@ use std::{fs, io};
 
 use jiff::Timestamp;
 use qed_agent::CommandError;
+use qed_files::sha256;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::evidence::Evidence;
 use crate::record::VERSION;
-use crate::{Grade, Record, Result, entries, sha256};
+use crate::{Grade, Record, Result, entries};
 
 pub struct Store(PathBuf);
 

@@ -1,10 +1,11 @@
 //! Runs scenarios one after another within one budget, and stores each result as it comes.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use jiff::Timestamp;
 use qed_agent::{CommandError, Status};
+use qed_files::{Sha256, short_sha256};
 use qed_llm::Spend;
 use serde_json::json;
 
@@ -13,7 +14,7 @@ use crate::evidence::Evidence;
 use crate::lab::Trouble;
 use crate::record::{CUT_SHORT, Provenance, VERSION};
 use crate::site::Site;
-use crate::{Candidate, Grade, Lab, Live, Mode, Record, Result, Scenario, sha256, word};
+use crate::{Candidate, Grade, Lab, Live, Mode, Record, Result, Scenario, word};
 
 pub struct Suite<'a> {
     pub lab: &'a Lab,
@@ -40,7 +41,7 @@ impl Suite<'_> {
         }
         let program = file_hash(&self.lab.program)
             .map_err(|error| CommandError::Usage(format!("cannot read {}: {error}", self.lab.program.display())))?;
-        let id = sha256(format!("{} {}", Timestamp::now(), std::process::id()))[..12].to_owned();
+        let id = short_sha256(format!("{} {}", Timestamp::now(), std::process::id()), 12);
         let (mut records, mut left) = (Vec::new(), self.live.as_ref().map_or(0.0, |live| live.budget));
         // In rounds, so that a run which stops early has not spent all on its first scenarios.
         for (attempt, scenario) in (1..=self.repeat).flat_map(|round| scenarios.iter().map(move |it| (round, it))) {
@@ -166,10 +167,7 @@ fn ran_out_of_money(evidence: &Evidence) -> bool {
 }
 
 fn file_hash(path: &Path) -> io::Result<String> {
-    let (mut file, mut chunk) = (std::fs::File::open(path)?, vec![0; 1 << 16]);
-    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-    while let length @ 1.. = file.read(&mut chunk)? {
-        hash.update(&chunk[..length]);
-    }
-    Ok(hex::encode(hash.finish()))
+    let mut hash = Sha256::default();
+    io::copy(&mut std::fs::File::open(path)?, &mut hash)?;
+    Ok(hash.finish())
 }

@@ -7,6 +7,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use qed_exec::pipe::{self, Listener, Reading, Writing};
+use qed_files::sha256;
 use qed_link::{HostEnd, ScreenEnd, Update};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use crate::agent::Errand;
 use crate::post::Post;
 use crate::status::{Phase, Sighting};
 use crate::waiting::Pace;
-use crate::{Agent, FleetError, Result, digest};
+use crate::{Agent, FleetError, Result};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_GREETING_BYTES: u64 = 256;
@@ -82,7 +83,7 @@ async fn admit(stream: pipe::Visit, password: String, visitors: mpsc::UnboundedS
     let (given, wish): (String, Wish) =
         tokio::time::timeout(PATIENCE, reader.read(MAX_GREETING_BYTES)).await.ok()??;
     // Digests, so that the time taken says nothing of the password.
-    (digest(&given) == digest(&password)).then_some(())?;
+    (sha256(&given) == sha256(&password)).then_some(())?;
     if let Wish::Cancel { run } = wish {
         return visitors.send(Visitor::Cancel { run }).ok();
     }

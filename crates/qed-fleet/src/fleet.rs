@@ -67,7 +67,7 @@ impl Fleet {
             return Err(FleetError::NameTaken(name.to_owned()));
         }
         self.sweep().await?;
-        let agent = Agent::new(self.clone(), crate::random_hex::<8>()?, name.to_owned());
+        let agent = Agent::new(self.clone(), qed_files::random_hex::<8>()?, name.to_owned());
         let lock = agent.post.establish()?;
         let insert = "INSERT INTO agents (id, created, active, cwd, session) VALUES (?1, ?2, ?2, '', '')";
         self.journal.transact(Sync::Later, |journal| journal.execute(insert, params![agent.id, now()]))?;

@@ -1,13 +1,14 @@
 //! Messages, from their acceptance to the run that takes them.
 
 use qed_agent::{Outcome, Stop};
+use qed_files::sha256;
 use qed_runner::Sync;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Errand;
 use crate::status::Phase;
-use crate::{Agent, FleetError, Result, digest, now};
+use crate::{Agent, FleetError, Result, now};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_KEY_BYTES: usize = 256;
@@ -108,7 +109,7 @@ impl Agent {
         let (written, accepted_at) = (serde_json::to_string(letter)?, now());
         let select = "SELECT id, accepted, letter IN (?, ?) FROM messages WHERE agent = ? AND key = ?";
         let earlier =
-            journal.query_row(select, params![written, digest(&written), self.id, letter.key], |row| row.try_into());
+            journal.query_row(select, params![written, sha256(&written), self.id, letter.key], |row| row.try_into());
         match earlier.optional()? {
             Some((message_id, accepted_at, true)) => Ok(Sent { message_id, accepted_at, is_repeat: true, held: None }),
             Some(_) => Err(FleetError::KeyReused(letter.key.clone().unwrap_or_default())),
@@ -164,6 +165,6 @@ pub(crate) fn hand_over(journal: &Connection, id: i64, run: i64) -> Result<Optio
     let select = "SELECT letter FROM messages WHERE id = ? AND run IS NULL";
     let written: Option<String> = journal.query_row(select, [id], |row| row.get(0)).optional()?;
     let update = "UPDATE messages SET run = ?, letter = coalesce(?, letter) WHERE id = ?";
-    journal.execute(update, params![run, written.as_deref().map(digest), id])?;
+    journal.execute(update, params![run, written.as_deref().map(sha256), id])?;
     Ok(written)
 }

@@ -34,12 +34,3 @@ type Result<T, E = FleetError> = std::result::Result<T, E>;
 fn now() -> i64 {
     qed_llm::now_ms() as i64
 }
-
-fn random_hex<const BYTES: usize>() -> Result<String> {
-    let bytes = ring::rand::generate::<[u8; BYTES]>(&ring::rand::SystemRandom::new());
-    Ok(hex::encode(bytes.map_err(|_| std::io::Error::other("the system has no randomness"))?.expose()))
-}
-
-fn digest(text: &str) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
-}

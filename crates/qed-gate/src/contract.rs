@@ -4,6 +4,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
 use qed_check::Check;
+use qed_files::sha256;
 use serde::{Deserialize, Serialize};
 
 /// It serialises without its hidden checks, so that no receipt or session can give them away.
@@ -51,7 +52,7 @@ impl Contract {
     }
 
     pub fn hash(&self) -> String {
-        sha256(&serde_json::json!([self.checks, self.hidden, self.scope, self.unpin]).to_string())
+        sha256(serde_json::json!([self.checks, self.hidden, self.scope, self.unpin]).to_string())
     }
 
     pub(crate) fn clauses(&self) -> Vec<Clause<'_>> {
@@ -76,7 +77,7 @@ impl Contract {
 impl Clause<'_> {
     /// Names the check on disk, where even a hidden one's text must not go.
     pub fn key(&self) -> String {
-        if self.is_hidden { sha256(&self.check.to_string()) } else { self.label.clone() }
+        if self.is_hidden { sha256(self.check.to_string()) } else { self.label.clone() }
     }
 }
 
@@ -93,8 +94,4 @@ fn globs(patterns: &[String]) -> Result<GlobSet, String> {
             .build()
     };
     patterns.iter().map(glob).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).map_err(|error| error.to_string())
-}
-
-fn sha256(text: &str) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
 }

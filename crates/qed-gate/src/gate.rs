@@ -138,10 +138,7 @@ impl Gate {
         run.emit(Event::Receipt { receipt: report.data.clone() }).await;
         (outcome.verdict, outcome.receipt) = (receipt.verdict, Some(Box::new(report)));
         if outcome.status == Status::Success && !receipt.verdict.is_acceptable() {
-            outcome.stop(Stop {
-                status: Status::Unverified,
-                reason: format!("{}: {}", receipt.verdict, receipt.reasons.join("; ")),
-            });
+            outcome.stop(Stop::new(Status::Unverified, format!("{}: {}", receipt.verdict, receipt.reasons.join("; "))));
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use jiff::{Timestamp, tz::TimeZone};
-use qed_agent::{Approval, Decision, Retry, Run, Stop};
+use qed_agent::{Approval, Cause, Decision, Retry, Run, Stop};
 use qed_config::RetrySettings;
 use qed_llm::{Failure, FailureKind};
 use tokio::time::{Instant, sleep};
@@ -64,10 +64,10 @@ pub fn stop(failure: &Failure) -> Stop {
     match failure.kind {
         FailureKind::Quota { resets_at: Some(reset) } => {
             let time = reset.to_zoned_datetime(TimeZone::system());
-            Stop::limit(format!("{failure} (the quota resets at {})", time.strftime("%F %R %Z")))
+            Stop::limit(format!("{failure} (the quota resets at {})", time.strftime("%F %R %Z"))).because(Cause::Quota)
         }
-        FailureKind::Quota { resets_at: None } | FailureKind::Limit => Stop::limit(failure),
-        _ => Stop::error(failure),
+        FailureKind::Quota { resets_at: None } => Stop::limit(failure).because(Cause::Quota),
+        _ => failure.clone().into(),
     }
 }
 

@@ -11,7 +11,7 @@ mod tool;
 mod transcript;
 
 use qed_llm::{Message, Part, Usage};
-use qed_session::{Entry, EntryKind, Session, SessionError};
+use qed_session::{Entry, Session, SessionError};
 
 pub use crate::export::{COMMANDS, Export, export};
 pub use crate::html::Html;
@@ -43,7 +43,7 @@ pub fn render(session: &mut Session) -> Result<String, SessionError> {
 }
 
 fn first_prompt<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Option<String> {
-    entries.into_iter().filter_map(message_of).find_map(|message| match message {
+    entries.into_iter().filter_map(|entry| entry.kind.message()).find_map(|message| match message {
         Message::User(prompt) => Some(html::headline(&Part::join(&prompt.content), TITLE_CHARS)),
         _ => None,
     })
@@ -68,7 +68,7 @@ fn facts(page: &mut Html, session: &mut Session) {
 fn totals(page: &mut Html, entries: &[Entry]) {
     let mut usage = Usage::default();
     entries.iter().filter_map(|entry| entry.kind.usage()).for_each(|spent| usage += spent);
-    let messages = || entries.iter().filter_map(message_of);
+    let messages = || entries.iter().filter_map(|entry| entry.kind.message());
     let prompts = messages().filter(|message| matches!(message, Message::User(_))).count();
     let calls = messages().filter_map(Message::as_assistant).flat_map(|reply| reply.calls()).count();
     let counts = [
@@ -88,11 +88,4 @@ fn definitions(page: &mut Html, class: &'static str, pairs: impl Iterator<Item =
         page.open("div", "").element("dt", "", name).element("dd", "", &value).close("div");
     }
     page.close("dl");
-}
-
-fn message_of(entry: &Entry) -> Option<&Message> {
-    match &entry.kind {
-        EntryKind::Message { message } => Some(message),
-        _ => None,
-    }
 }

@@ -6,9 +6,9 @@ use qed_llm::{AssistantMessage, BashExecution, Block, Message, Part, StopReason,
 use qed_session::{Entry, EntryKind};
 
 use crate::branches::Branches;
+use crate::first_prompt;
 use crate::html::{Html, count, headline, minute};
 use crate::tool::{self, GIST_CHARS};
-use crate::{first_prompt, message_of};
 
 /// The results that follow one reply, by call id. Some servers use the same ids in every reply.
 type Results<'a> = HashMap<&'a str, &'a ToolResultMessage>;
@@ -17,7 +17,7 @@ pub fn write(page: &mut Html, entries: &[&Entry], others: &Branches) {
     other_branches(page, others.get(&None));
     let mut shown = Results::new();
     for (index, entry) in entries.iter().enumerate() {
-        match message_of(entry) {
+        match entry.kind.message() {
             Some(Message::Assistant(reply)) => shown = self::reply(page, reply, &entries[index + 1..]),
             Some(Message::ToolResult(result)) if shown.remove(result.tool_call_id.as_str()).is_some() => {}
             Some(message) => self::message(page, message, &entry.timestamp),
@@ -37,7 +37,7 @@ fn other_branches(page: &mut Html, runs: Option<&Vec<Vec<&Entry>>>) {
 /// Returns the results that it showed with their calls.
 fn reply<'a>(page: &mut Html, reply: &AssistantMessage, later: &[&'a Entry]) -> Results<'a> {
     let mut results = Results::new();
-    let turn = later.iter().filter_map(|entry| message_of(entry)).take_while(|next| next.as_assistant().is_none());
+    let turn = later.iter().filter_map(|entry| entry.kind.message()).take_while(|next| next.as_assistant().is_none());
     for message in turn {
         if let Message::ToolResult(result) = message {
             results.entry(&result.tool_call_id).or_insert(result);

@@ -5,7 +5,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ring::digest::{SHA256, digest};
+use qed_files::sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -171,8 +171,8 @@ impl Head {
     fn of(messages: &[Arc<Message>]) -> Self {
         let head = SystemMessage::replay(messages.iter().map(|message| &**message));
         let (system, tools) = (head.text(), serde_json::to_string(&head.tools_added).unwrap_or_default());
-        let [of_system, of_tools] = [&system, &tools].map(|text| fingerprint(text));
-        let of_both = fingerprint(&format!("{of_system}{of_tools}"));
+        let [of_system, of_tools] = [&system, &tools].map(sha256);
+        let of_both = sha256(format!("{of_system}{of_tools}"));
         Self { fingerprints: [of_both, of_system, of_tools], bytes: system.len() + tools.len() }
     }
 }
@@ -222,10 +222,6 @@ impl fmt::Display for Miss {
 
 fn cache_reads(usage: &Usage) -> Option<u64> {
     (usage.reports_cache_reads || usage.cache_read > 0).then_some(usage.cache_read)
-}
-
-fn fingerprint(text: &str) -> String {
-    hex::encode(digest(&SHA256, text.as_bytes()))
 }
 
 /// A history that only grows shares its messages, so a turn compares addresses alone.

@@ -29,7 +29,7 @@ mod turnstile;
 mod usage;
 mod wire;
 
-pub use self::http::{Http, Way, is_loopback};
+pub use self::http::{Http, Way, body_up_to, is_loopback};
 pub use authority::*;
 pub use cache::*;
 pub use client::*;

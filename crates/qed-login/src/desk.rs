@@ -36,8 +36,7 @@ impl Desk {
         if let Some(found) = accounts.iter().position(|account| account.provider.eq_ignore_ascii_case(provider)) {
             return Ok(accounts.swap_remove(found));
         }
-        let near = qed_files::nearest(provider, accounts.iter().map(|account| account.provider.as_str()));
-        let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        let advice = qed_files::suggestion(provider, accounts.iter().map(|account| account.provider.as_str()));
         Err(CommandError::failed(format!("there is no provider `{provider}`, built in or in models.json{advice}")))
     }
 

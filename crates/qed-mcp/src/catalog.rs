@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qed_agent::Claim;
-use ring::digest::{SHA256, digest};
+use qed_files::short_sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -99,7 +99,7 @@ pub(crate) fn name_tools(server: &str, tools: &mut Vec<ToolInfo>) {
         *bearers.entry(tool.full_name.clone()).or_default() += 1;
     }
     for tool in tools.iter_mut().filter(|tool| tool.full_name.len() > MAX_NAME_BYTES || bearers[&tool.full_name] > 1) {
-        let suffix = format!("_{}", &sha256(&format!("{server}\0{}", tool.name))[..8]);
+        let suffix = format!("_{}", short_sha256(format!("{server}\0{}", tool.name), 8));
         tool.full_name.truncate(MAX_NAME_BYTES - suffix.len());
         tool.full_name.push_str(&suffix);
     }
@@ -135,11 +135,7 @@ fn location(config: &ServerConfig, context: &Context) -> PathBuf {
         }
         Transport::Http { url, headers, .. } => json!([config.name, url.as_str(), headers]),
     };
-    context.dirs.state.join(format!("cache/mcp/{}.json", &sha256(&identity.to_string())[..32]))
-}
-
-fn sha256(text: &str) -> String {
-    hex::encode(digest(&SHA256, text.as_bytes()))
+    context.dirs.state.join(format!("cache/mcp/{}.json", short_sha256(identity.to_string(), 32)))
 }
 
 #[cfg(test)]

@@ -130,7 +130,7 @@ pub fn make_way(root: &Path, path: &Path, force: bool) -> io::Result<bool> {
 
 /// A short name for some bytes.
 pub fn digest(bytes: &[u8]) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, bytes).as_ref()[..16])
+    qed_files::short_sha256(bytes, 32)
 }
 
 mod as_base64 {

@@ -1,7 +1,6 @@
 //! What is published. One file, `SHA256SUMS`, names the newest version and vouches for its archives.
 
 use qed_llm::{Download, Http, is_loopback};
-use ring::digest::{SHA256, digest};
 use semver::Version;
 use url::Url;
 
@@ -45,7 +44,7 @@ impl Releases {
     /// Only bytes that have the listed checksum.
     pub async fn archive(&self, Release { version, archive, sha256 }: &Release) -> Result<Vec<u8>, String> {
         let bytes = self.fetch(&format!("download/v{version}/{archive}"), MAX_ARCHIVE_MIB).await?;
-        match hex::encode(digest(&SHA256, &bytes)).eq_ignore_ascii_case(sha256) {
+        match qed_files::sha256(&bytes).eq_ignore_ascii_case(sha256) {
             true => Ok(bytes),
             false => Err(format!("{archive} does not have its published checksum")),
         }

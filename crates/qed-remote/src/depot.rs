@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use qed_files::os::Canonical;
 use qed_git::Repository;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -27,7 +26,7 @@ impl Label {
     /// The name of the depot. A shallow clone that is deepened gets a new one, since the old would stay shallow.
     pub fn key(&self, repository: &Repository) -> String {
         let identity = json!([repository.root().to_string_lossy(), self.like.len(), self.horizon]);
-        hex::encode(&digest(&SHA256, identity.to_string().as_bytes()).as_ref()[..KEY_BYTES])
+        qed_files::short_sha256(identity.to_string(), 2 * KEY_BYTES)
     }
 }
 

@@ -11,6 +11,6 @@ pub mod skills;
 
 pub use limits::WithinLimits;
 pub use registry::{Problem, Roles};
-pub use result_check::{NO_RESULT, ResultCheck};
+pub use result_check::ResultCheck;
 pub use rights::Rights;
 pub use role::{CLASSES, Limits, Role};

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use qed_agent::{Admission, Hook, Run, Stop, async_trait};
+use qed_agent::{Admission, Cause, Hook, Run, Stop, async_trait};
 use qed_llm::{AssistantMessage, Message};
 
 use crate::{Role, answer};
 
 const MAX_RETRIES: u32 = 2;
-/// How the error starts that ends a run whose result stays unusable.
-pub const NO_RESULT: &str = "the model gave no usable result";
 
 type Check = Arc<dyn Fn(&str) -> Result<(), String> + Send + Sync>;
 
@@ -62,7 +60,8 @@ impl ResultCheck {
     fn ask_again(&self, run: &Run<'_>, state: &mut State, fault: &str) -> Result<(), Stop> {
         let fault = fault.trim_end_matches('.');
         if state.retries == MAX_RETRIES {
-            return Err(Stop::error(format!("{NO_RESULT} in {} tries: {fault}", MAX_RETRIES + 1)));
+            let reason = format!("the model gave no usable result in {} tries: {fault}", MAX_RETRIES + 1);
+            return Err(Stop::error(reason).because(Cause::NoResult));
         }
         (self.on_retry)()?;
         state.retries += 1;

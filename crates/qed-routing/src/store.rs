@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Decision, Outcome, Policy, Question};
 
-const ID_BYTES: usize = 6;
+const ID_DIGITS: usize = 12;
 const KEPT_DECISIONS: usize = 500;
 const MEND_PROMOTIONS: &str = "delete the file, and promote a policy again";
 
@@ -148,5 +148,5 @@ impl<T: Serialize + DeserializeOwned> Shelf<T> {
 }
 
 fn digest(bytes: &[u8]) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, bytes).as_ref()[..ID_BYTES])
+    qed_files::short_sha256(bytes, ID_DIGITS)
 }

@@ -133,13 +133,6 @@ impl EntryKind {
             _ => None,
         }
     }
-
-    pub(crate) fn as_message(&self) -> Option<&Message> {
-        match self {
-            Self::Message { message } => Some(message),
-            _ => None,
-        }
-    }
 }
 
 fn with_role<S: Serializer>(system: &Option<SystemMessage>, serializer: S) -> Result<S::Ok, S::Error> {

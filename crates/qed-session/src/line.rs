@@ -152,6 +152,6 @@ mod tests {
     fn a_cost_of_null_does_not_lose_the_reply() {
         let line = br#"{"type":"message","id":"a","parentId":null,"message":{"role":"assistant",
             "content":[{"type":"text","text":"hi"}],"usage":{"cost":{"total":null}}}}"#;
-        assert_eq!(parse_entry(line).unwrap().kind.as_message().unwrap().as_assistant().unwrap().text(), "hi");
+        assert_eq!(parse_entry(line).unwrap().kind.message().unwrap().as_assistant().unwrap().text(), "hi");
     }
 }

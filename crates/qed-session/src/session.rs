@@ -147,7 +147,7 @@ impl Session {
 
     /// A message of the context as it was before any context edit.
     pub fn unedited(&self, entry_id: &str) -> Option<&Message> {
-        self.context.entries.iter().find(|entry| entry.id == entry_id)?.kind.as_message()
+        self.context.entries.iter().find(|entry| entry.id == entry_id)?.kind.message()
     }
 
     pub fn append_message(&mut self, message: Arc<Message>) -> Result<String, SessionError> {
@@ -259,7 +259,7 @@ impl Session {
     fn write(&mut self, entries: &[Entry]) -> Result<(), SessionError> {
         let mut lines = Vec::new();
         entries.iter().try_for_each(|entry| line::push_entry(&mut lines, entry)).map_err(self.log.error("save"))?;
-        let spoken = |entry: &Entry| matches!(entry.kind.as_message(), Some(Message::User(_) | Message::Assistant(_)));
+        let spoken = |entry: &Entry| matches!(entry.kind.message(), Some(Message::User(_) | Message::Assistant(_)));
         if entries.iter().any(spoken) { self.log.save(&lines) } else { self.log.append(&lines) }
     }
 }

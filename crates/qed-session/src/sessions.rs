@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use qed_files::os::Canonical;
 use qed_llm::{Message, Part};
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 pub use self::scan::{Found, Listed};
@@ -148,7 +147,7 @@ fn folder_name(cwd: &Path) -> String {
     if name.len() <= MAX_NAME_BYTES {
         return name;
     }
-    let hash = hex::encode(&digest(&SHA256, cwd.as_bytes()).as_ref()[..8]);
+    let hash = qed_files::short_sha256(cwd.as_bytes(), 16);
     format!("{}-{hash}--", &name[..name.floor_char_boundary(200)])
 }
 
@@ -204,7 +203,7 @@ fn first_prompt(log: &Log) -> Option<String> {
     let lines = BufReader::new(log.body().take(PROMPT_SEARCH_BYTES)).split(b'\n').map_while(Result::ok);
     lines.filter(|text| memchr::memmem::find(text, b"\"user\"").is_some()).find_map(|text| {
         let kind: EntryKind = line::parse(&text)?;
-        let Message::User(prompt) = kind.as_message()? else { return None };
+        let Message::User(prompt) = kind.message()? else { return None };
         let words = prompt.content.iter().filter_map(Part::as_text).flat_map(str::split_whitespace);
         Some(words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars).take(PROMPT_CHARS).collect())
     })

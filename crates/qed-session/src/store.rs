@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use ring::digest::{Context, SHA256};
+use qed_files::Sha256;
 use tempfile::{NamedTempFile, TempDir};
 
 const SCHEME: &str = "store:";
@@ -47,7 +47,7 @@ pub struct StoreWriter {
     _place: Arc<Place>,
     dir: PathBuf,
     file: BufWriter<NamedTempFile>,
-    digest: Context,
+    digest: Sha256,
     bytes: u64,
     cap_bytes: u64,
     capped: bool,
@@ -122,7 +122,7 @@ impl Store {
             _place: Arc::clone(&self.place),
             file: BufWriter::new(NamedTempFile::new_in(&dir)?),
             dir,
-            digest: Context::new(&SHA256),
+            digest: Sha256::default(),
             bytes: 0,
             cap_bytes,
             capped: false,
@@ -152,7 +152,7 @@ impl StoreWriter {
     }
 
     fn persist(self) -> io::Result<Stored> {
-        let reference = StoreRef(hex::encode(self.digest.finish()));
+        let reference = StoreRef(self.digest.finish());
         self.file.into_inner()?.persist(self.dir.join(reference.sha256()))?;
         Ok(Stored { reference, bytes: self.bytes, capped: self.capped })
     }

@@ -43,11 +43,8 @@ impl Roster {
     pub fn find(&self, label: &str) -> Result<Arc<Member>, String> {
         let found = self.members.iter().find(|member| member.label.eq_ignore_ascii_case(label.trim()));
         found.cloned().ok_or_else(|| {
-            let near = qed_files::nearest(label, self.members.iter().map(|member| member.label.as_str()));
-            format!(
-                "there is no subagent `{label}`{}",
-                near.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default()
-            )
+            let hint = qed_files::suggestion(label, self.members.iter().map(|member| member.label.as_str()));
+            format!("there is no subagent `{label}`{hint}")
         })
     }
 }

@@ -156,10 +156,6 @@ impl Prompt {
 /// Enough of a user's message to know it by.
 fn user_text(entry: &Entry) -> Option<String> {
     const LENGTH: usize = 60;
-    let EntryKind::Message { message } = &entry.kind else { return None };
-    let Message::User(user) = &**message else { return None };
-    let text = Part::join(&user.content);
-    let mut characters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let start: String = characters.by_ref().take(LENGTH).collect();
-    Some(if characters.next().is_some() { start + "…" } else { start })
+    let Message::User(user) = entry.kind.message()? else { return None };
+    Some(qed_session::headline(&Part::join(&user.content), LENGTH))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use qed_agent::{Admission, Hook, Outcome, Run, Status, async_trait};
+use qed_agent::{Admission, Hook, Outcome, Run, Status, Stop, async_trait};
 use qed_llm::{Allowance, Bill, CostStatus, Failure, Meter, Model, Request, Ticket, Usage};
 
 use crate::Purse;
@@ -95,7 +95,7 @@ impl Hook for Accounts {
     async fn after_run(&self, run: &Run<'_>, outcome: &mut Outcome) {
         let cut = self.budget.lock().take_cut();
         if let (Some(reason), Status::Limit) = (cut, outcome.status) {
-            outcome.error = Some(reason);
+            outcome.stop(Stop::limit(reason));
         }
         let (events, trouble) = (&run.conversation.events, self.trouble.lock().take());
         if let Some(error) = trouble {

@@ -56,7 +56,7 @@ use std::process::ExitCode;
 
 #[doc(inline)]
 pub use qed_agent::{
-    Admission, Answer, Approval, Body, CallContext, CancellationToken, CheckPhase, Choice, ChoiceOption, Claim,
+    Admission, Answer, Approval, Body, CallContext, CancellationToken, Cause, CheckPhase, Choice, ChoiceOption, Claim,
     CompactionReason, CompactionResult, Decision, Effect, Event, Hook, Outcome, Permit, Question, Report, Retry, Run,
     Selection, Status, Stop, Tool, ToolOutput, Verdict, async_trait,
 };

@@ -4,7 +4,6 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -104,8 +103,8 @@ impl Config {
         };
         let source = PackageSource::parse(entry.source(), &base)?;
         let cache = |sort: &str, key: &str| {
-            let hash = digest(&SHA256, format!("{sort}-{key}").as_bytes());
-            self.package_cache().join(sort).join(hex::encode(&hash.as_ref()[..4]))
+            let hash = qed_files::short_sha256(format!("{sort}-{key}"), 8);
+            self.package_cache().join(sort).join(hash)
         };
         let is_cached = scope == Source::CommandLine;
         let (store, inside): (_, PathBuf) = match &source {

@@ -161,7 +161,7 @@ pub(super) fn describe(registry: Option<&Registry>, family: &Family, owner: Opti
 
 fn records(directory: &Path) -> io::Result<Vec<Found>> {
     let files = match fs::read_dir(directory) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+        Err(error) if qed_files::is_absent(&error) => return Ok(Vec::new()),
         files => files?,
     };
     let boot = tree::boot()?;

@@ -38,7 +38,7 @@ fn entry_type(agent: &str) -> String {
 }
 
 fn digest(words: &[Part]) -> String {
-    crate::digest(&Part::join(words))[..16].to_owned()
+    qed_files::short_sha256(Part::join(words), 16)
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use qed_agent::{CancellationToken, Hook};
 use qed_files::os::FileExt;
+use qed_files::random_hex;
 use qed_link::ScreenEnd;
 use qed_runner::Sync;
 use qed_secrets::{Secrets, Sources};
@@ -29,7 +30,7 @@ use self::screen::Screen;
 use self::shift::Shift;
 use crate::door::Visitor;
 use crate::status::Phase;
-use crate::{Agent, Fleet, FleetError, Launch, Result, random_hex};
+use crate::{Agent, Fleet, FleetError, Launch, Result};
 
 /// What makes this program an agent's process.
 pub const WORKER_ARGUMENT: &str = "--fleet-agent";

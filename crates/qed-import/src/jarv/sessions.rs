@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use qed_session::{Sessions, Store};
-use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
 use super::frames::Tree;
@@ -94,7 +93,7 @@ impl Import<'_> {
 fn id_of(tree: &Tree<'_>) -> String {
     let said =
         |item: &Value| ["created_at", "session_id", "content", "arguments", "output"].map(|it| item[it].to_string());
-    let hash = |text: String| hex::encode(digest(&SHA256, text.as_bytes()));
+    let hash = |text: String| qed_files::sha256(text);
     let mut frames = Vec::from_iter(tree.frames.iter().map(|frame| hash(frame.items.iter().flat_map(said).collect())));
     frames.sort();
     format!("jarv-{}", &hash(frames.concat())[..12])

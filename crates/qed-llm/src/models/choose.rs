@@ -1,8 +1,8 @@
 //! From `--provider`, `--model` and `--base-url` to one model.
 
 use futures_util::future::join_all;
+use qed_files::suggestion;
 
-use super::error::suggestion;
 use super::matching::{self, Entry, Matches};
 use super::provider::{BY_URL, Provider};
 use super::registry::BRIEF;

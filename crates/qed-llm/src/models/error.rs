@@ -19,8 +19,3 @@ impl ModelError {
         matches!(self, Self::Usage(_))
     }
 }
-
-/// The end of a sentence about a `word` that is none of `candidates`; empty if none is close.
-pub(super) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    qed_files::nearest(word, candidates).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
-}

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use qed_files::suggestion;
 use serde::de::value::Error;
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
@@ -23,7 +24,7 @@ pub(super) fn unknown_key_warning(file: &Path, path: &str, known: &[&str]) -> Op
     let advice = if known.contains(&key) {
         "; it belongs at another level".to_owned()
     } else {
-        super::error::suggestion(key, known.iter().copied())
+        suggestion(key, known.iter().copied())
     };
     Some(format!("{}: unknown key `{path}`{advice}", file.display()))
 }

@@ -85,12 +85,9 @@ pub(super) async fn body(mut response: Response) -> Result<Vec<u8>, String> {
         return Err(format!("{host} answered {}", response.status()));
     }
     let broken = |error| format!("the answer from {host} broke off: {}", http::root_cause(&error));
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_ANSWER_MIB << 20 {
-            return Err(format!("the answer from {host} is larger than {MAX_ANSWER_MIB} MiB"));
-        }
+    let body = http::body_up_to(&mut response, MAX_ANSWER_MIB << 20).await.map_err(broken)?;
+    if body.len() > MAX_ANSWER_MIB << 20 {
+        return Err(format!("the answer from {host} is larger than {MAX_ANSWER_MIB} MiB"));
     }
     Ok(body)
 }

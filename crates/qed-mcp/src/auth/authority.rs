@@ -180,11 +180,9 @@ impl Wire {
         if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
             return Ok(answer);
         }
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            answer.body_mut().extend(chunk);
-            if answer.body().len() > MAX_ANSWER_BYTES {
-                return Err(format!("the answer of {url} is over 1 MiB"));
-            }
+        *answer.body_mut() = qed_llm::body_up_to(&mut response, MAX_ANSWER_BYTES).await.map_err(unreachable)?;
+        if answer.body().len() > MAX_ANSWER_BYTES {
+            return Err(format!("the answer of {url} is over 1 MiB"));
         }
         Ok(answer)
     }

@@ -2,11 +2,10 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use qed_files::Lock;
 use reqwest::Url;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
@@ -62,7 +61,7 @@ impl Entry {
         let (Some(tokens), Some(end)) = (&self.tokens, self.tokens_expire_at) else { return false };
         // Or a token that never lived longer than the margin would be renewed for every request.
         let margin = tokens.expires_in.map_or(MARGIN_MS, |seconds| MARGIN_MS.min(seconds * 500.0));
-        tokens.refresh_token.is_some() && end - margin <= now_ms()
+        tokens.refresh_token.is_some() && end - margin <= qed_llm::now_ms() as f64
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &String> {
@@ -91,7 +90,7 @@ impl Entry {
 
     pub fn with(self, tokens: Option<Tokens>) -> Self {
         let life = tokens.as_ref().and_then(|tokens| tokens.expires_in);
-        Self { tokens, tokens_expire_at: life.map(|seconds| now_ms() + seconds * 1000.0), ..self }
+        Self { tokens, tokens_expire_at: life.map(|seconds| qed_llm::now_ms() as f64 + seconds * 1000.0), ..self }
     }
 }
 
@@ -144,7 +143,7 @@ impl Store {
     }
 
     pub async fn turn(&self) -> Result<Turn> {
-        let hash = hex::encode(&digest(&SHA256, self.key.as_bytes()).as_ref()[..8]);
+        let hash = qed_files::short_sha256(&self.key, 16);
         let path = self.agent_dir.join(format!("mcp-auth-refresh-{hash}"));
         let acquire = async {
             qed_files::create_private_dir(&self.agent_dir)?;
@@ -212,8 +211,4 @@ impl Turn {
 fn without_nulls(value: Value) -> Value {
     let Value::Object(fields) = value else { return value };
     fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, without_nulls(value))).collect()
-}
-
-fn now_ms() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as f64
 }

@@ -19,7 +19,7 @@ impl Session {
     pub fn exchange(&self, back: usize) -> Result<Option<Exchange>, SessionError> {
         let passed = Cell::new(0);
         let is_reply = |entry: &Entry| {
-            entry.kind.as_message().and_then(Message::as_assistant).is_some_and(AssistantMessage::is_complete)
+            entry.kind.message().and_then(Message::as_assistant).is_some_and(AssistantMessage::is_complete)
                 && passed.replace(passed.get() + 1) == back
         };
         let search = || {

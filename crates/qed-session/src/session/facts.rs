@@ -53,7 +53,7 @@ impl Session {
     pub fn model(&mut self) -> Option<(String, String)> {
         self.latest(Fact::Model, |kind| match kind {
             EntryKind::ModelChange { provider, model_id } => Some((provider.clone(), model_id.clone())),
-            _ => (kind.as_message()?.as_assistant())
+            _ => (kind.message()?.as_assistant())
                 .filter(|reply| !reply.model.is_empty())
                 .map(|reply| (reply.provider.clone(), reply.model.clone())),
         })

@@ -110,10 +110,6 @@ impl<'a> Exam<'a> {
     }
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Whether `program` could be started in `directory`. It is not.
 pub fn can_run(program: &str, directory: &Path) -> bool {
     match program.contains('/') {

@@ -1,11 +1,12 @@
 //! Evaluations, and the routing that rests on them.
 
+use qed_draw::units::counted;
 use qed_eval::Severity;
 use qed_harness::Models;
 use qed_routing::{Damage, Store};
 
+use super::exam::Exam;
 use super::exam::Level::{Fail, Warn};
-use super::exam::{Exam, count};
 use crate::routing::Advisor;
 
 pub fn eval(exam: &Exam<'_>) -> String {
@@ -14,7 +15,7 @@ pub fn eval(exam: &Exam<'_>) -> String {
         let level = if finding.severity == Severity::Failure { Fail } else { Warn };
         exam.note(level, finding.file, finding.problem, finding.fix);
     }
-    format!("{} packs, {} scenarios, {}", health.packs, health.scenarios, count(health.results, "result"))
+    format!("{} packs, {} scenarios, {}", health.packs, health.scenarios, counted(health.results, "result"))
 }
 
 pub fn routing(exam: &Exam<'_>) -> String {
@@ -40,7 +41,7 @@ pub fn routing(exam: &Exam<'_>) -> String {
     let outcomes = advisor.outcomes.len();
     let Some((id, policy)) = promoted else {
         // With no policy, routing has already moved away from what has drifted.
-        return if outcomes == 0 { "no outcomes yet, so plain rules".into() } else { count(outcomes, "outcome") };
+        return if outcomes == 0 { "no outcomes yet, so plain rules".into() } else { counted(outcomes, "outcome") };
     };
     for fault in policy.faults(|kind| advisor.about(kind)) {
         exam.note(
@@ -50,5 +51,5 @@ pub fn routing(exam: &Exam<'_>) -> String {
             "promote a new one from `qed routing policy generate`, or roll it back",
         );
     }
-    format!("{}, under the policy {id}", count(outcomes, "outcome"))
+    format!("{}, under the policy {id}", counted(outcomes, "outcome"))
 }

@@ -1,11 +1,12 @@
 //! What users add: extensions, skills, roles and MCP servers. None of it is started.
 
 use qed_config::{ResourceFlags, Resources};
+use qed_draw::units::counted;
 use qed_mcp::{Configured, Source, Transport};
 use qed_roles::{Roles, skills};
 
 use super::exam::Level::{Fail, Warn};
-use super::exam::{Exam, can_run, count};
+use super::exam::{Exam, can_run};
 
 pub async fn extensions(exam: &Exam<'_>) -> String {
     let (files, warnings) = exam.config.extension_files(true);
@@ -28,7 +29,7 @@ pub async fn extensions(exam: &Exam<'_>) -> String {
     {
         exam.note(Fail, first, fault, "install Node, or remove the extensions");
     }
-    format!("{}, {}", count(files.len(), "extension"), count(packages.len(), "package"))
+    format!("{}, {}", counted(files.len(), "extension"), counted(packages.len(), "package"))
 }
 
 /// With the instruction files, which load beside them.
@@ -46,7 +47,11 @@ pub fn skills(exam: &Exam<'_>) -> String {
             .for_each(|it| exam.note(Fail, &skill.path, it, "add what it needs; `qed skills dependencies` lists that"));
         skills::name_fault(skill).inspect(|fault| exam.note(Warn, &skill.path, fault, "change its `name`"));
     }
-    format!("{}, {}", count(resources.skills.len(), "skill"), count(resources.instructions.len(), "instruction file"))
+    format!(
+        "{}, {}",
+        counted(resources.skills.len(), "skill"),
+        counted(resources.instructions.len(), "instruction file")
+    )
 }
 
 pub fn subagents(exam: &Exam<'_>) -> String {
@@ -99,6 +104,6 @@ pub async fn mcp(exam: &Exam<'_>) -> String {
     }
     match servers.len() {
         0 => "no servers".into(),
-        number => format!("{}, which `qed mcp list` tries", count(number, "server")),
+        number => format!("{}, which `qed mcp list` tries", counted(number, "server")),
     }
 }

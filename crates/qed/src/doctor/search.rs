@@ -1,10 +1,11 @@
 //! Search of the workspace and of the web.
 
 use qed_config::Source;
+use qed_draw::units::counted;
 use qed_index::State;
 
+use super::exam::Exam;
 use super::exam::Level::{Fail, Warn};
-use super::exam::{Exam, count};
 use crate::search::{Health, Searcher};
 use crate::setup::{Safety, is_settled};
 
@@ -32,9 +33,13 @@ pub fn index(exam: &Exam<'_>) -> String {
     match index.state {
         State::Missing => "none yet; the first search builds it".into(),
         State::Corrupt => "corrupt".into(),
-        State::Busy | State::Ready => count(index.files, "file"),
+        State::Busy | State::Ready => counted(index.files, "file"),
         State::Behind => {
-            format!("{}; the next search takes in {}", count(index.files, "file"), count(index.changed_files, "change"))
+            format!(
+                "{}; the next search takes in {}",
+                counted(index.files, "file"),
+                counted(index.changed_files, "change")
+            )
         }
     }
 }
@@ -55,7 +60,7 @@ pub fn embeddings(exam: &Exam<'_>) -> String {
         }
         (_, None) => {}
         ("endpoint", Some(problem)) => exam.blame(Fail, "index.endpoint", problem, "correct it, or start its server"),
-        (_, Some(problem)) if !problem.contains("is not downloaded") => {
+        (_, Some(problem)) if !embeddings.awaits_download => {
             exam.blame(
                 Fail,
                 "index.model",

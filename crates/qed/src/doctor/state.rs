@@ -1,10 +1,11 @@
 //! The journal, and the other machines that missions go to.
 
+use qed_draw::units::counted;
 use qed_files::os::Access;
 use qed_runner::{Hosts, Journal, JournalError};
 
 use super::exam::Level::{Fail, Warn};
-use super::exam::{Exam, can_run, count, is_open_to_others, may};
+use super::exam::{Exam, can_run, is_open_to_others, may};
 
 const START_AFRESH: &str =
     "move it and its -wal and -shm files aside; qed starts a new one, and missions' branches stay";
@@ -35,7 +36,7 @@ pub fn journal(exam: &Exam<'_>) -> String {
                 format!("run `qed mission prune {id} --force`"),
             );
         }
-        Ok(count(missions.len(), "mission"))
+        Ok(counted(missions.len(), "mission"))
     };
     look().unwrap_or_else(|error: JournalError| {
         exam.note(

@@ -22,7 +22,7 @@ pub fn result(outcome: &Outcome, session_id: Option<&str>, exit_code: u8, out: &
     line(&record, out);
 }
 
-pub fn outcome(Outcome { status, verdict, text, error, turns, usage, receipt }: &Outcome) -> Value {
+pub fn outcome(Outcome { status, verdict, text, error, turns, usage, receipt, .. }: &Outcome) -> Value {
     let mut record = json!({
         "type": "result", "status": status, "verdict": verdict, "text": text, "error": error, "turns": turns,
         "usage": usage.reported(),

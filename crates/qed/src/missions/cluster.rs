@@ -13,7 +13,8 @@ use qed_runner::errand::Posting;
 use qed_runner::views::{self, Standing};
 use qed_runner::{JournalError, Record, Worker};
 
-use super::desk::{self, Desk, How};
+use super::desk::{Desk, How};
+use super::process;
 use super::watch;
 use crate::families::Exit;
 use crate::signals;
@@ -123,7 +124,7 @@ impl Desk {
         let mut awaited = Vec::new();
         for record in self.journal.survey()? {
             if let Some(away) = record.origin.away.as_ref().filter(|_| !Standing::is_moving(&self.journal, &record)) {
-                let follow = desk::qed(&self.call).map(|qed| qed.args(["--quiet", "mission", "follow", &record.id]));
+                let follow = process::qed(&self.call).map(|qed| qed.args(["--quiet", "mission", "follow", &record.id]));
                 follow.and_then(qed_exec::Command::detach).map_err(CommandError::failed)?;
                 awaited.push((record.id.clone(), away.reports));
             }
@@ -146,11 +147,11 @@ impl Desk {
     /// This process becomes the worker, so that whatever is done to the one is done to the other.
     pub(super) fn join(&self, cluster: &Cluster, worker: Worker, caps: Amounts, once: bool) -> Exit {
         let (call, profile) = (&self.call, &self.call.profile);
-        let dirs = desk::dirs(call).map(|word| word.to_string_lossy().into_owned());
+        let dirs = process::dirs(call).map(|word| word.to_string_lossy().into_owned());
         // Settings that only this directory has would not hide the credentials from the agents.
         let secret = [("clientKey", &cluster.client_key), ("apiKeyFile", &cluster.api_key_file)];
         let secret = secret.map(|(name, file)| Some(format!("--set=cluster.{name}={}", file.as_ref()?.display())));
-        let flags = dirs.chain([&profile.other[..], &profile.model].concat()).chain(desk::key(call));
+        let flags = dirs.chain([&profile.other[..], &profile.model].concat()).chain(process::key(call));
         let shift = Shift {
             worker,
             caps,

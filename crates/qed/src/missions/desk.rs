@@ -1,27 +1,22 @@
-//! Makes, starts and stops missions.
+//! Finds, starts and stops missions.
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Parser;
-use qed_agent::{Body, CancellationToken, CommandError, Report, Status, Stop};
+use qed_agent::{Body, CancellationToken, CommandError, Report, Status};
 use qed_config::Config;
-use qed_files::os::Canonical;
-use qed_gate::Contract;
-use qed_git::Repository;
 use qed_harness::Models;
-use qed_mission::{Amounts, Event, Job, Mission, Phase, Plan, Resource};
-use qed_pins::Move;
-use qed_roles::Roles;
+use qed_mission::{Amounts, Event, Job, Phase};
 use qed_runner::views::{self, Standing};
-use qed_runner::{Driver, Journal, JournalError, Origin, Places, Record, Worker, gates, operator_caps};
+use qed_runner::{Driver, Journal, JournalError, Record, Worker, gates, operator_caps};
 use serde_json::json;
 
+use super::intake::without_passwords;
 use super::mission::Part;
+use super::process::{key, launch, qed};
 use super::{cluster, watch};
-use crate::cli::{Flags, Profile};
+use crate::cli::Flags;
 use crate::families::{Call, Exit};
 use crate::{setup, signals};
 
@@ -41,29 +36,6 @@ pub struct How {
     /// Something that this machine offers to a task's `needs`
     #[arg(long)]
     pub(super) label: Vec<String>,
-}
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Budget {
-    /// turns, tokens, toolCalls, minutes, retries, usd, fanOut or depth
-    #[arg(long, value_name = "NAME=CAP", value_delimiter = ',')]
-    budget: Vec<String>,
-}
-
-impl Budget {
-    pub fn amounts(&self) -> Result<Amounts, CommandError> {
-        let parse = |text: &String| {
-            let (name, cap) = text.split_once('=').ok_or_else(|| format!("give --budget as NAME=CAP, not `{text}`"))?;
-            Ok((
-                Resource::named(name)?,
-                cap.trim().parse().map_err(|_| format!("--budget {name}: `{cap}` is not a number"))?,
-            ))
-        };
-        let amounts: Amounts =
-            self.budget.iter().map(parse).collect::<Result<_, String>>().map_err(CommandError::Usage)?;
-        amounts.check().map(|()| amounts).map_err(CommandError::Usage)
-    }
 }
 
 impl Desk {
@@ -90,47 +62,6 @@ impl Desk {
             Some(task) => Err(CommandError::Usage(format!("{} has no task `{task}`", record.id))),
             None => Ok(record),
         }
-    }
-
-    /// A mission file for the project around `cwd`.
-    pub fn read(&self, file: &Path, cwd: &Path) -> Result<Plan, CommandError> {
-        let plan = qed_runner::read_plan(file).map_err(CommandError::Usage)?;
-        let is_inside = |root| file.canonical().is_ok_and(|file| file.starts_with::<PathBuf>(root));
-        if !plan.hidden_checks.is_empty() && qed_git::workspace(cwd).is_some_and(is_inside) {
-            return Err(CommandError::Usage(
-                "move a file with hiddenChecks out of the project, where the model would see it".into(),
-            ));
-        }
-        Ok(plan)
-    }
-
-    /// Returns the id.
-    pub fn create(&self, plan: Plan, make: fn(Plan) -> Mission) -> Result<String, CommandError> {
-        let Call { flags, profile, .. } = &self.call;
-        if !flags.session.saves() {
-            return Err(CommandError::Usage(
-                "a mission is saved as it goes, so it cannot be run without a trace".into(),
-            ));
-        }
-        create(&self.journal, &self.call.config()?, profile, plan, make)
-    }
-
-    pub async fn sign(&self, record: &Record, yes: bool) -> Result<Report, CommandError> {
-        let (console, hash) = (&self.call.console, record.mission.contract_hash());
-        if !yes && record.mission.phase == Phase::Draft {
-            let spec = gates::spec(record);
-            if !self.call.flags.io.json {
-                self.call.print(&Report { data: json!(spec), body: Body::Markdown(spec) })?;
-            }
-            match console.confirm("Sign it?") {
-                Some(true) => {}
-                Some(false) => return Err(Stop::needs_person("it is not signed").into()),
-                None => {
-                    return Err(Stop::needs_person("it is not signed; pass --yes to sign without being asked").into());
-                }
-            }
-        }
-        gates::sign(&self.journal, &record.id, &hash).await
     }
 
     pub async fn run(&self, id: &str, how: &How) -> Exit {
@@ -315,82 +246,10 @@ impl Desk {
     }
 }
 
-/// The process for a job. A worker's model, and so its key, is only for its own mission and for those that name none.
-pub fn launch(
-    call: &Call,
-    journal: &Journal,
-    record: &Record,
-    job: &Job,
-    is_own: bool,
-) -> io::Result<qed_exec::Command> {
-    let Origin { model_flags, flags, .. } = &record.origin;
-    record.repository()?;
-    let command = qed(call)?.args(flags).args(&call.profile.other).args(model_flags);
-    let command =
-        if is_own || model_flags.is_empty() { command.args(&call.profile.model).args(key(call)) } else { command };
-    let command = command.args(["mission", "job", &record.id, &job.fence.to_string()]).cwd(&record.origin.cwd);
-    let to = journal.places.worktree(&record.id, &Places::of(job));
-    let command =
-        command.envs(Move { from: record.origin.repository.clone(), to }.worktree_variables(&record.origin.cwd));
-    Ok(job.work.task().into_iter().fold(command.env_remove("QED_TASK"), |it, task| it.env("QED_TASK", task)))
-}
-
-pub fn qed(call: &Call) -> io::Result<qed_exec::Command> {
-    Ok(qed_exec::Command::new(qed_exec::helper::this_program()?).args(dirs(call)))
-}
-
-pub fn dirs(call: &Call) -> impl Iterator<Item = OsString> {
-    let dirs = [("--state-dir", &call.dirs.state), ("--agent-dir", &call.dirs.agent)];
-    dirs.into_iter().flat_map(|(flag, path)| [OsString::from(flag), path.into()])
-}
-
-/// It is passed on, and never saved.
-pub fn key(call: &Call) -> Option<String> {
-    call.flags.model.api_key.as_ref().map(|key| format!("--api-key={key}"))
-}
-
-/// Saves a mission for the repository around the settings' directory, and returns its id.
-pub fn create(
-    journal: &Journal,
-    config: &Config,
-    profile: &Profile,
-    mut plan: Plan,
-    make: fn(Plan) -> Mission,
-) -> Result<String, CommandError> {
-    let repository =
-        qed_git::workspace(&config.cwd).filter(|root| Repository::discover(root).is_some_and(|it| it.root() == root));
-    let repository = repository
-        .ok_or_else(|| CommandError::Usage("a mission needs a git repository, since its result is a branch".into()))?;
-    plan.check().and_then(|()| gates::add_denied(&mut plan, &repository)).map_err(CommandError::Usage)?;
-    let mission = make(plan);
-    vet(&mission, config).map_err(CommandError::Usage)?;
-    let origin = Origin {
-        repository,
-        cwd: config.cwd.clone(),
-        model_flags: without_passwords(&profile.model),
-        flags: profile.other.clone(),
-        home: None,
-        away: None,
-    };
-    Ok(journal.create(&origin, &mission)?)
-}
-
-/// An address with a password in it is passed on like a key, and never saved.
-fn without_passwords(flags: &[String]) -> Vec<String> {
-    flags.iter().filter(|flag| !(flag.starts_with("--base-url=") && flag.contains('@'))).cloned().collect()
-}
-
 pub fn worker(config: &Config, labels: &[String]) -> Worker {
     Worker::here(config.settings.missions.labels.iter().chain(labels).cloned())
 }
 
 pub async fn models(config: &Config) -> Result<Vec<String>, CommandError> {
     Ok(Models::load(config)?.available().await.0.iter().map(qed_llm::Model::reference).collect())
-}
-
-/// What the state machine cannot check: that checks, globs and roles mean something.
-pub fn vet(mission: &Mission, config: &Config) -> Result<(), String> {
-    let (plan, roles) = (&mission.plan, Roles::load(config));
-    Contract::new(&plan.checks, &plan.hidden_checks, &plan.scope, &plan.unpin)?;
-    mission.tasks.iter().try_for_each(|node| super::planner::writes(&node.task, &roles).map(drop))
 }

@@ -13,7 +13,7 @@ use qed_runner::errand::{Errand, Return, Visit, Word};
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::desk::launch;
+use super::process::launch;
 use crate::families::{Call, Exit};
 use crate::front::write_all;
 use crate::signals;

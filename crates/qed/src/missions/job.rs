@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use qed_agent::{CancellationToken, CommandError, Event, Events, Outcome, Status, Stop};
+use qed_agent::{CancellationToken, Cause, CommandError, Event, Events, Outcome, Status, Stop};
 use qed_config::Config;
 use qed_git::Snapshot;
 use qed_llm::{Message, StopReason};
@@ -188,7 +188,7 @@ impl Site {
                 Some(Ending::setback(Class::Provider, reason))
             }
             (Status::Limit, _) => Some(Ending::setback(Class::Stall, reason)),
-            _ if reason.contains(qed_roles::NO_RESULT) => Some(Ending::setback(Class::Result, reason)),
+            _ if outcome.cause == Some(Cause::NoResult) => Some(Ending::setback(Class::Result, reason)),
             _ => Some(Ending::setback(Class::Crash, reason)),
         };
         Ok((outcome, ending))

@@ -8,7 +8,8 @@ use qed_mission::{Event, Fence, Mission, Phase};
 use qed_runner::{Journal, gates, views};
 use serde_json::json;
 
-use super::desk::{Budget, Desk, How, vet};
+use super::desk::{Desk, How};
+use super::intake::{Budget, vet};
 use super::{errand, job, results, watch};
 use crate::families::{Call, Exit, Family};
 use crate::remote;

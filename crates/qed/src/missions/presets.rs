@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use clap::Subcommand;
-use qed_agent::{CommandError, Events, Report, Status, Stop};
+use qed_agent::{CommandError, Events, Report, Status};
 use qed_mission::{Mission, Plan, Task};
 use qed_roles::Roles;
 use qed_routing::{Strategy, Topology};
 use qed_session::Session;
 use serde_json::{Value, json};
 
-use super::desk::{Budget, Desk, How, vet};
+use super::desk::{Desk, How};
+use super::intake::{Budget, flagged_plan, vet};
 use super::planner::Planner;
-use crate::cli::Hidden;
 use crate::families::{Call, Exit, Family};
 use crate::setup::{self, Parts};
 use crate::{routing, signals};
@@ -80,18 +80,8 @@ struct Proposal {
 
 impl Wish {
     fn plan(self, call: &Call) -> Result<Plan, CommandError> {
-        let gate = &call.flags.gate;
-        let plan = Plan {
-            goal: self.goal.join(" "),
-            checks: gate.check.clone(),
-            hidden_checks: Hidden::read(&gate.hidden_check)?.checks,
-            scope: gate.scope.clone(),
-            unpin: gate.unpin.clone(),
-            setup: self.setup,
-            carry: self.carry,
-            budget: self.budget.amounts()?,
-            ..Plan::default()
-        };
+        let flagged = flagged_plan(self.goal.join(" "), &call.flags)?;
+        let plan = Plan { setup: self.setup, carry: self.carry, budget: self.budget.amounts()?, ..flagged };
         plan.check().map(|()| plan).map_err(CommandError::Usage)
     }
 }
@@ -180,7 +170,7 @@ async fn ask_planner(call: &mut Call, mission: &Mission) -> Result<Vec<Task>, Co
         (outcome, planner) if outcome.status == Status::Success => {
             planner.tasks(&outcome.text).map_err(CommandError::failed)
         }
-        (outcome, _) => Err(Stop { status: outcome.status, reason: outcome.error.unwrap_or_default() }.into()),
+        (outcome, _) => Err(outcome.into_stop().into()),
     }
 }
 

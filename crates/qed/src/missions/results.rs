@@ -57,11 +57,8 @@ pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError>
         let reason = format!(
             "{id} is {state}, so nothing was changed; look at `qed mission diff {id}`, and pass --force to apply it anyway"
         );
-        return Err(Stop {
-            status: if mission.phase.has_ended() { Status::Unverified } else { Status::Error },
-            reason,
-        }
-        .into());
+        let status = if mission.phase.has_ended() { Status::Unverified } else { Status::Error };
+        return Err(Stop::new(status, reason).into());
     }
     if mission.base == mission.head && mission.phase != Phase::Done {
         return Err(CommandError::failed(format!(

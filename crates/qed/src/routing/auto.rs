@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use qed_agent::{CommandError, Event, Hook, Outcome, Run, Status, Stop, Tool, async_trait};
+use qed_agent::{Cause, CommandError, Event, Hook, Outcome, Run, Status, Stop, Tool, async_trait};
 use qed_harness::{Harness, Models, Router, Setup};
 use qed_llm::{Model, Wanted};
 use qed_mission::{Plan, Resource};
@@ -110,7 +110,7 @@ impl Hook for Auto {
         let Some(Saved { decision, question }) = self.decided.lock().take() else { return };
         let verified = match outcome.status {
             Status::Success | Status::Unverified => history::is_verified(outcome.verdict),
-            Status::Limit if has_spent_its_budget(outcome, &run.llm().model().provider) => Some(false),
+            Status::Limit if has_spent_its_budget(outcome) => Some(false),
             // An outage says nothing of a model, but one that cannot be reached is not to be tried for ever.
             Status::Error | Status::Limit => (decision.basis == Basis::Trial).then_some(false),
             Status::Cancelled | Status::InputRequired => None,
@@ -135,9 +135,12 @@ impl Hook for Auto {
 }
 
 /// A provider's quota is a limit too, and so is a cap that let nothing be sent. Neither is the model's doing.
-fn has_spent_its_budget(outcome: &Outcome, provider: &str) -> bool {
-    let refusal = outcome.error.as_deref().and_then(|error| error.strip_prefix(&format!("{provider}: ")));
-    refusal.is_none_or(|refusal| outcome.turns > 0 && refusal.contains("cost limit"))
+fn has_spent_its_budget(outcome: &Outcome) -> bool {
+    match outcome.cause {
+        Some(Cause::Quota) => false,
+        Some(Cause::SpendingLimit) => outcome.turns > 0,
+        _ => true,
+    }
 }
 
 /// Under `--model auto`, puts a decision into the flags and the plan. Following its topology is left to the caller.

@@ -73,7 +73,7 @@ impl Session {
             let parts = crate::prompt::checked(harness, parts).await?;
             match harness.prompt(parts, &cancel).await {
                 // The caller cannot know whether the run had begun, so it should not matter.
-                Err(CommandError::Stopped(Stop { status: status @ Status::Cancelled, reason })) => {
+                Err(CommandError::Stopped(Stop { status: status @ Status::Cancelled, reason, .. })) => {
                     Ok(Outcome { status, error: Some(reason), ..Outcome::default() })
                 }
                 result => Ok(result?),

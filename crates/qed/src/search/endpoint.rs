@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use qed_config::IndexSettings;
 use qed_index::Purpose;
-use qed_llm::{Http, is_loopback};
+use qed_llm::{Http, body_up_to, is_loopback};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -63,11 +63,8 @@ impl Endpoint {
         let request = self.key.iter().fold(request, |request, key| request.bearer_auth(key));
         let (status, body) = self.runtime.block_on(async {
             let unreached = |error| self.http.failure(&error, is_direct).message;
-            let (mut response, mut body) = (request.send().await.map_err(unreached)?, Vec::new());
-            while let Some(bytes) = response.chunk().await.map_err(unreached)?.filter(|_| body.len() < MAX_REPLY_BYTES)
-            {
-                body.extend_from_slice(&bytes);
-            }
+            let mut response = request.send().await.map_err(unreached)?;
+            let body = body_up_to(&mut response, MAX_REPLY_BYTES).await.map_err(unreached)?;
             Ok::<_, String>((response.status(), body))
         })?;
         let Some(Reply { mut data }) = serde_json::from_slice(&body).ok().filter(|_| status.is_success()) else {

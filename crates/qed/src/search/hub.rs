@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use qed_embed::FILES;
+use qed_files::Sha256;
 use qed_index::{Progress, Watch};
 use qed_llm::{Download, Http};
-use ring::digest::{Context, SHA256};
 use tokio::runtime::Handle;
 
 const USUAL_HUB: &str = "https://huggingface.co";
@@ -84,7 +84,7 @@ impl Hub {
     /// Returns the file's SHA-256.
     fn download(&self, url: &str, path: &Path, watch: Watch) -> Outcome<String> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let (mut file, mut digest, mut done) = (File::create(path)?, Context::new(&SHA256), 0);
+        let (mut file, mut digest, mut done) = (File::create(path)?, Sha256::default(), 0);
         let token = variable("HF_TOKEN");
         let download = Download { url, token: token.as_deref(), max_mib: MAX_FILE_MIB };
         self.runtime.block_on(download.run(&self.http, |piece, total| {
@@ -95,7 +95,7 @@ impl Hub {
             watch(progress).continue_value().ok_or_else(|| io::Error::other("stopped"))
         }))?;
         file.sync_all()?;
-        Ok(hex::encode(digest.finish()))
+        Ok(digest.finish())
     }
 }
 

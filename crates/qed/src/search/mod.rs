@@ -56,6 +56,9 @@ pub struct Embeddings {
     pub running: bool,
     /// Why the model cannot be used, or why it last failed.
     pub problem: Option<String>,
+    /// Whether `problem` is no more than that.
+    #[serde(skip)]
+    pub awaits_download: bool,
 }
 
 impl Searcher {
@@ -82,13 +85,15 @@ impl Searcher {
 
     /// Changes nothing, and uses no network. A `thorough` look reads the whole index and every file.
     pub fn health(&self, thorough: bool) -> qed_index::Result<Health> {
+        let failure = self.model().and_then(|model| self.last_failure(model));
+        let awaits_download = failure.is_none() && self.model().is_some_and(Model::awaits_download);
         let (backend, problem) = match &self.model {
             None => ("off", None),
             Some(Err(problem)) => ("endpoint", Some(problem.clone())),
-            Some(Ok(model)) => (model.backend(), self.last_failure(model).or_else(|| model.absence())),
+            Some(Ok(model)) => (model.backend(), failure.or_else(|| model.absence())),
         };
         let model = self.model().map(|model| model.name.clone());
-        let embeddings = Embeddings { backend, model, running: self.is_embedding(), problem };
+        let embeddings = Embeddings { backend, model, running: self.is_embedding(), problem, awaits_download };
         Ok(Health { index: self.index.status(self.model_id(), thorough)?, embeddings })
     }
 

@@ -69,10 +69,12 @@ impl Model {
         })
     }
 
+    pub fn awaits_download(&self) -> bool {
+        matches!(self.backend, Backend::Local { hub: Some(_), .. }) && self.absence().is_some()
+    }
+
     pub fn can_be_fetched(&self) -> bool {
-        matches!(self.backend, Backend::Local { hub: Some(_), .. })
-            && !qed_config::is_offline()
-            && self.absence().is_some()
+        !qed_config::is_offline() && self.awaits_download()
     }
 
     /// Downloads what is missing, if anything.

@@ -23,9 +23,8 @@ use qed_harness::{Commands, Harness, ModelFlags, PromptFlags, Setup};
 use qed_llm::Wanted;
 use qed_roles::{ResultCheck, Role};
 use qed_secrets::Secrets;
-use qed_session::{Session, Store};
+use qed_session::Session;
 use qed_spawn::Subagents;
-use qed_tools::{ShellState, ToolSettings};
 use qed_usage::{Accounts, Ledger, Purse};
 use qed_vault::Vault;
 use serde_json::{Map, Value};
@@ -161,24 +160,8 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     safety::screen(&mut resources);
     warnings.extend([&config.warnings, &resources.warnings, session.warnings()].concat());
 
-    let store = match flags.session.saves() {
-        true => Store::new(config.dirs.state.join("store"), settings.tool_output.store_bytes),
-        false => Store::temporary(settings.tool_output.store_bytes),
-    };
-    let tool_settings = ToolSettings {
-        store: store.clone(),
-        head_chars: settings.tool_output.head_chars,
-        tail_chars: settings.tool_output.tail_chars,
-        command_timeout: settings.command_timeout,
-        shell_path: settings.shell_path.clone(),
-        command_prefix: settings.shell_command_prefix.clone(),
-        shell_state: keep_shell_state.then(ShellState::default),
-        variables: Vec::new(),
-        resize_images: settings.images.auto_resize,
-        sandbox: safety.sandbox.clone(),
-        secrets: safety.secrets.clone(),
-        programs: tools::programs(&config),
-    };
+    let tool_settings = tools::settings(flags, &config, &safety, keep_shell_state);
+    let store = tool_settings.store.clone();
     let subagents = Subagents::default();
     let mut tools = qed_tools::builtin(tool_settings.clone());
     tools.push(subagents.spawn_tool());
@@ -197,6 +180,10 @@ pub fn wire(flags: &Flags, parts: Parts<'_>) -> Result<Wired, CommandError> {
     let unsigned = specs.gate.clone().filter(|_| is_gated).map(|gate| gate as Arc<dyn Hook>);
     plugins.hooks.splice(..0, unsigned.iter().flat_map(|gate| [specs.clone(), gate.clone()]));
     let Plugins { tools: more_tools, on_demand, mut sources, mut hooks, commands } = plugins;
+    debug_assert!(
+        commands.specs().all(|spec| command_specs().iter().any(|known| known.name == spec.name)),
+        "the shell knows a plug-in's commands only if they are in plugins::COMMANDS"
+    );
     let rights = role.map(|role| role::rights(role, &safety.sandbox));
     let role_hooks = role::hooks(role.zip(rights.as_ref()), extras.result_check);
     let mut policy = [&role_hooks[..], &[accounts.clone() as _], &extras.hooks, unsigned.as_slice()].concat();

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use qed_agent::{CommandError, Tool};
 use qed_config::{Config, select_tools};
-use qed_tools::{ProgramSettings, ToolkitScript};
+use qed_session::Store;
+use qed_tools::{ProgramSettings, ShellState, ToolSettings, ToolkitScript};
 
+use super::Safety;
 use crate::cli::Flags;
 
 const DEFAULT_TOOLS: [&str; 5] = ["read", "bash", "edit", "write", "spawn"];
@@ -128,7 +130,29 @@ fn disabled(available: &[&str], config: &Config) -> Vec<String> {
     select_tools(available, &[""; 0], &canonical(&config.settings.disabled_tools)).tools
 }
 
-pub fn programs(config: &Config) -> ProgramSettings {
+pub fn settings(flags: &Flags, config: &Config, safety: &Safety, keep_shell_state: bool) -> ToolSettings {
+    let settings = &config.settings;
+    let store = match flags.session.saves() {
+        true => Store::new(config.dirs.state.join("store"), settings.tool_output.store_bytes),
+        false => Store::temporary(settings.tool_output.store_bytes),
+    };
+    ToolSettings {
+        store,
+        head_chars: settings.tool_output.head_chars,
+        tail_chars: settings.tool_output.tail_chars,
+        command_timeout: settings.command_timeout,
+        shell_path: settings.shell_path.clone(),
+        command_prefix: settings.shell_command_prefix.clone(),
+        shell_state: keep_shell_state.then(ShellState::default),
+        variables: Vec::new(),
+        resize_images: settings.images.auto_resize,
+        sandbox: safety.sandbox.clone(),
+        secrets: safety.secrets.clone(),
+        programs: programs(config),
+    }
+}
+
+fn programs(config: &Config) -> ProgramSettings {
     let toolkit = config.settings.toolkit.iter().map(|(name, script)| ToolkitScript {
         name: name.clone(),
         path: qed_files::resolve(&config.dirs.agent, &script.path),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use qed_agent::{
-    Answer, Asked, Board, BoardRow, CommandError, Event, Events, Mark, Person, Question, Selection, Status, Stop,
+    Answer, Asked, Board, BoardRow, CommandError, Event, Events, Mark, Person, Question, Selection, Status,
 };
 use qed_check::Bench;
 use qed_git::Repository;
@@ -122,7 +122,7 @@ impl Sitting {
             outcome if outcome.status == Status::Success => {
                 Ok((read(&outcome.text).map_err(CommandError::failed)?, unanswered))
             }
-            outcome => Err(Stop { status: outcome.status, reason: outcome.error.unwrap_or_default() }.into()),
+            outcome => Err(outcome.into_stop().into()),
         }
     }
 

@@ -4,8 +4,8 @@ use clap::{Command, FromArgMatches, Subcommand, ValueEnum};
 use qed_agent::CommandError;
 use qed_mission::{Gate, Mode, Plan};
 
-use crate::cli::{Flags, Hidden};
-use crate::missions::Budget;
+use crate::cli::Flags;
+use crate::missions::{Budget, flagged_plan};
 
 /// Work that you sign before and review after. Words that name no command are drafted
 #[derive(Subcommand)]
@@ -119,16 +119,7 @@ impl Request {
 
 /// With the terms that qed itself was started with.
 pub fn wished(goal: String, flags: &Flags) -> Result<Plan, CommandError> {
-    let gate = &flags.gate;
-    Ok(Plan {
-        goal,
-        gates: vec![Gate::Sign, Gate::Review],
-        checks: gate.check.clone(),
-        hidden_checks: Hidden::read(&gate.hidden_check)?.checks,
-        scope: gate.scope.clone(),
-        unpin: gate.unpin.clone(),
-        ..Plan::default()
-    })
+    Ok(Plan { gates: vec![Gate::Sign, Gate::Review], ..flagged_plan(goal, flags)? })
 }
 
 impl Verb {

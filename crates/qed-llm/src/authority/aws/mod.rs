@@ -11,7 +11,6 @@ use reqsign_aws_v4::{Credential, PercentEncodingMode, RequestSigner, SharedConfi
 use reqsign_core::Signer;
 use reqwest::Request;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use ring::digest::{SHA256, digest};
 use tokio::sync::OnceCell;
 
 use super::{Authority, context};
@@ -75,7 +74,7 @@ impl Authority for Aws {
 impl Aws {
     async fn sign(&self, request: &mut Request, signer: &Signer<Credential>) -> reqsign_core::Result<()> {
         let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
-        let hash = HeaderValue::try_from(hex::encode(digest(&SHA256, body)))?;
+        let hash = HeaderValue::try_from(qed_files::sha256(body))?;
         // Only AWS's own headers are signed, because a gateway on the way may change the others.
         let head = http::Request::post(request.url().as_str()).header("x-amz-content-sha256", hash);
         let (mut head, ()) = head.body(())?.into_parts();

@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, Request, RequestBuilder, Url};
 use serde_json::Value;
 
-use crate::http::{host_and_port, is_loopback, set_header};
+use crate::http::{body_up_to, host_and_port, is_loopback, set_header};
 use crate::{Failure, Http};
 
 /// Half of the time for which pi waits for the lock that a renewal holds.
@@ -57,12 +57,7 @@ impl Exchange {
     pub async fn send(http: &Http, request: RequestBuilder) -> Result<Self, Failure> {
         let unanswered = |error| http.failure(&error, false);
         let mut response = request.send().await.map_err(unanswered)?;
-        let mut bytes = Vec::new();
-        while bytes.len() <= MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(unanswered)?
-        {
-            bytes.extend(chunk);
-        }
+        let bytes = body_up_to(&mut response, MAX_ANSWER_BYTES).await.map_err(unanswered)?;
         Ok(Self {
             headers: std::mem::take(response.headers_mut()),
             status: response.status().as_u16(),
@@ -106,7 +101,7 @@ pub(crate) fn expiry(answer: &Value) -> i64 {
 }
 
 pub(crate) fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
+    crate::now_ms() as i64
 }
 
 pub(crate) fn put_bearer(request: &mut Request, token: &str) -> Result<(), Failure> {
