@@ -16,7 +16,7 @@ use super::oid::Oid;
 use super::scan::{self, Listing, MAX_FILE_BYTES, Site};
 use super::stamp::{self, DIRECTORY, FILE, KIND, LINK, Stamp};
 use super::store::{BLOCK, Store};
-use super::{Result, Snapshot, Touched, conversions, name};
+use super::{Result, Snapshot, Touched, committed, conversions, name};
 
 /// Up to here, reading the files is quicker than asking git whether its index describes their bytes.
 const SMALL_TREE_BYTES: u64 = 512 << 10;
@@ -62,9 +62,10 @@ impl Capture {
         })
     }
 
-    /// Takes the stamp from each entry of the index whose blob may not be the very bytes of its file.
+    /// Takes the stamp from each entry of the index whose blob may not last, or not be the very bytes of its file.
     pub async fn settle_trust(&mut self) {
         let Some(repository) = &self.site.repository else { return };
+        committed::forget_staged(&mut self.index, repository, &self.store).await;
         let (tracked, remembered) = (&self.index.entries, &self.remembered);
         let doubted = tracked.iter().filter(|entry| {
             entry.stamp.is_some() && index::find(remembered, &entry.name).is_none_or(|known| known.stamp != entry.stamp)

@@ -25,6 +25,8 @@ pub struct Index {
     pub entries: Vec<Entry>,
     /// Trees that the repository is known to hold.
     pub trees: HashSet<Oid>,
+    /// The tree of all the entries, unless one has changed since git last wrote it.
+    pub root: Option<Oid>,
     shared: Option<Oid>,
 }
 
@@ -36,9 +38,18 @@ impl Index {
             // Most entries of a split index are in a second file. One that was since replaced fails by its stamp.
             index.entries.extend(Self::read(&git_dir.join(format!("sharedindex.{shared}")), format)?.entries);
             index.entries.sort_by(|a, b| a.name.cmp(&b.name));
+            index.root = None;
         }
         index.entries.dedup_by(|a, b| a.name == b.name);
         Ok(index)
+    }
+
+    /// Files with other hashes stay tracked, and have to be read and copied.
+    pub fn keep_only(&mut self, objects: &HashSet<Oid>) {
+        self.trees.retain(|tree| objects.contains(tree));
+        for entry in self.entries.iter_mut().filter(|entry| !objects.contains(&entry.oid)) {
+            (entry.oid, entry.stamp) = (Oid::NONE, None);
+        }
     }
 
     fn read(path: &Path, format: Format) -> io::Result<Self> {
@@ -82,7 +93,7 @@ impl Index {
             let data = &mut input.split_off(..length as usize)?;
             match signature {
                 b"link" => index.shared = Oid::split_off(data, format),
-                b"TREE" => index.trees = trees(data, format)?,
+                b"TREE" => (index.root, index.trees) = trees(data, format)?,
                 _ => {}
             }
         }
@@ -90,15 +101,14 @@ impl Index {
     }
 }
 
-fn trees(input: &mut &[u8], format: Format) -> Option<HashSet<Oid>> {
-    let mut trees = HashSet::new();
+/// The root, which comes first, and all of them.
+fn trees(input: &mut &[u8], format: Format) -> Option<(Option<Oid>, HashSet<Oid>)> {
+    let mut trees = Vec::new();
     while until(0, input).is_some() {
         let is_stale = until(b'\n', input)?.starts_with(b"-");
-        if !is_stale {
-            trees.insert(Oid::split_off(input, format)?);
-        }
+        trees.push(if is_stale { None } else { Some(Oid::split_off(input, format)?) });
     }
-    Some(trees)
+    Some((trees.first().copied().flatten(), trees.into_iter().flatten().collect()))
 }
 
 /// The entry of this name among sorted ones.

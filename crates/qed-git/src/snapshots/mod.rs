@@ -1,10 +1,12 @@
 //! Snapshots of a workspace, kept as git trees in an object store of qed's own.
 //!
-//! Taking one reads the user's index and borrows the objects that it names, so only what differs is copied. It is done
-//! in this process: `git add` would convert and filter the content, and would need several passes over a large tree.
+//! Taking one reads the user's index and borrows the committed objects that it names, so only what differs is copied.
+//! It is done in this process: `git add` would convert and filter the content, and would need several passes over a
+//! large tree.
 //! Reading one back is left to git, which alone can open the user's packs.
 
 mod capture;
+mod committed;
 mod conversions;
 mod ignores;
 mod index;

@@ -50,6 +50,9 @@ pub struct Oid {
 }
 
 impl Oid {
+    /// The name of no object.
+    pub const NONE: Self = Self { bytes: [0; 32], length: 0 };
+
     fn new(hash: &[u8]) -> Self {
         let mut bytes = [0; 32];
         bytes[..hash.len()].copy_from_slice(hash);
@@ -69,6 +72,12 @@ impl Oid {
 
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.length.into()]
+    }
+
+    /// Where a git directory has the object, unless it is packed.
+    pub fn loose_path(&self) -> String {
+        let hex = self.to_string();
+        format!("objects/{}/{}", &hex[..2], &hex[2..])
     }
 
     pub fn format(&self) -> Format {

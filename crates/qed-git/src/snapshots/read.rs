@@ -16,6 +16,7 @@ use super::oid::Oid;
 use super::stamp::SUBMODULE;
 use super::store::Store;
 use super::{Result, Snapshot, SnapshotError, Snapshots};
+use crate::Repository;
 use crate::git::{self, git, records};
 
 /// For more, it is as quick to list a whole tree.
@@ -112,14 +113,13 @@ impl Snapshots {
     }
 
     pub(super) fn reader(&self, snapshot: &Snapshot) -> Result<Reader> {
-        let borrowed = self.repository().map(|repository| repository.common_dir().join("objects"));
-        Ok(Reader { store: self.store(parse(&snapshot.tree)?.format())?, borrowed })
+        Ok(Reader { store: self.store(parse(&snapshot.tree)?.format())?, lender: self.repository() })
     }
 }
 
 pub struct Reader {
     store: Store,
-    borrowed: Option<PathBuf>,
+    lender: Option<Repository>,
 }
 
 impl Reader {
@@ -171,15 +171,19 @@ impl Reader {
     }
 
     fn git(&self) -> Command {
-        // In quotes, since the variable is a list and the path may hold a colon.
-        let escape = |byte: &u8| if b"\"\\".contains(byte) { vec![b'\\', *byte] } else { vec![*byte] };
-        let quote =
-            |path: &PathBuf| [vec![b'"'], name::of(path).iter().flat_map(escape).collect(), vec![b'"']].concat();
-        let borrowed = self.borrowed.as_ref().map(quote).unwrap_or_default();
-        git(&self.store.git_dir)
-            .envs([("GIT_DIR", "."), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
-            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsStr::from_bytes(&borrowed))
+        git_in(&self.store, self.lender.as_ref())
     }
+}
+
+/// Runs in the store, and finds the objects of `lender` too.
+pub fn git_in(store: &Store, lender: Option<&Repository>) -> Command {
+    // In quotes, since the variable is a list and the path may hold a colon.
+    let escape = |byte: &u8| if b"\"\\".contains(byte) { vec![b'\\', *byte] } else { vec![*byte] };
+    let quote = |path: PathBuf| [vec![b'"'], name::of(&path).iter().flat_map(escape).collect(), vec![b'"']].concat();
+    let borrowed = lender.map(|lender| quote(lender.common_dir().join("objects"))).unwrap_or_default();
+    git(&store.git_dir)
+        .envs([("GIT_DIR", "."), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
+        .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsStr::from_bytes(&borrowed))
 }
 
 /// Contents that wait on the disk, so that memory holds one at a time.

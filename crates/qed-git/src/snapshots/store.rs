@@ -116,8 +116,7 @@ impl Store {
     }
 
     fn object(&self, oid: &Oid) -> PathBuf {
-        let hex = oid.to_string();
-        self.git_dir.join(format!("objects/{}/{}", &hex[..2], &hex[2..]))
+        self.git_dir.join(oid.loose_path())
     }
 }
 

@@ -182,9 +182,11 @@ async fn the_tree_is_the_one_git_would_write_whatever_state_the_repository_is_in
 
 #[tokio::test]
 async fn files_that_git_holds_are_not_copied() {
-    let project = Project::new("git init -q; MANY; COMMIT");
-    assert_eq!(project.take().await, project.snapshots.of_commit("HEAD").await.unwrap());
-    assert!(project.stored_bytes() <= 2 * 4096);
+    for state in ["", "git gc -q", "touch a; git add a; git rm -qf a"] {
+        let project = Project::new(&format!("git init -q; MANY; COMMIT; {state}"));
+        assert_eq!(project.take().await, project.snapshots.of_commit("HEAD").await.unwrap());
+        assert!(project.stored_bytes() <= 3 * 4096, "{state}");
+    }
 }
 
 #[tokio::test]
@@ -304,10 +306,25 @@ async fn new_files_stay_if_they_may_be_all_that_is_left_of_something() {
 }
 
 #[tokio::test]
+async fn what_was_only_staged_outlives_a_gc() {
+    for history in ["", "COMMIT", "MANY; COMMIT", "MANY; COMMIT; git gc -q"] {
+        // The second gives the index trees that no commit has. The pause lets the index be trusted.
+        for staging in ["git add -A", "git add -A; git write-tree", "git add -A; git update-index --split-index"] {
+            let start = format!("git init -q; mkdir d e; echo old | tee d/a e/b e/c\n{history}");
+            let project = Project::new(&format!("{start}\necho staged > d/a; rm e/b; sleep 0.02; {staging}"));
+            let (before, old) = (project.take().await, disk(&project.root));
+            project.sh("git rm -rqf d e; git gc -q --prune=now");
+            project.snapshots.restore(&project.take().await, &before).await.unwrap();
+            assert_eq!(disk(&project.root), old, "{history}; {staging}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn nothing_is_restored_once_git_has_dropped_a_borrowed_object() {
-    let project = Project::new("git init -q; echo staged > a; git add a; echo own > b");
+    let project = Project::new("git init -q; echo committed > a; COMMIT; echo own > b");
     let before = project.take().await;
-    project.sh("git rm -qf a; rm b; git gc -q --prune=now");
+    project.sh("rm -rf .git a b; git init -q");
     let error = project.snapshots.restore(&project.take().await, &before).await.unwrap_err();
     assert!(matches!(error, SnapshotError::Gone(_)), "{error}");
     assert_eq!(disk(&project.root), Disk::new());
