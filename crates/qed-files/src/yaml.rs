@@ -1,5 +1,7 @@
 //! YAML as people save it.
 
+mod no_break;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -9,8 +11,7 @@ const BANG: &str = "\u{f8f0}";
 const NUMBER_SIGN: &str = "\u{f8f1}";
 
 pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-    serde_saphyr::from_str(&text.replace('\u{a0}', " ")).map_err(|error| {
+    serde_saphyr::from_str(&no_break::mend_layout(text)).map_err(|error| {
         error.without_snippet().to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", "")
     })
 }

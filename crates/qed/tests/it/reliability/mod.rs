@@ -64,6 +64,13 @@ fn a_number_sign_does_not_cut_a_goal_short() {
 }
 
 #[test]
+fn a_no_break_space_in_a_check_is_kept_and_one_in_the_layout_is_a_space() {
+    let text = "goal:\u{a0}Group digits\nchecks:\n\u{a0}\u{a0}- contains:a.txt:1\u{a0}000\n";
+    let plan = qed_runner::checked_plan(qed_files::parse_untagged_yaml(text).unwrap(), "the file").unwrap();
+    assert_eq!([&*plan.goal, &*plan.checks[0]], ["Group digits", "contains:a.txt:1\u{a0}000"]);
+}
+
+#[test]
 fn fuzz_mission_files() {
     let sample = "goal: A\nchecks: [! b, c]\nbudget: {turns: 9, usd: 1.5}\nretries: {checks: 3}\npriority: 1\ntasks:\n  \
         - {id: d, goal: E, scope: [\"f/**\"], needs: g}\n  - id: h\n    goal: |\n      I #2\n    after: [d]\n";
