@@ -72,15 +72,15 @@ impl Config {
         let shared_skills = project_shared_skills(cwd);
         let trust = if trust::has_project_files(cwd) || !shared_skills.is_empty() {
             let trust = trust::decide(&dirs, cwd, trust_flag, settings.default_project_trust)?;
-            let mut project = match trust {
-                Trust::Trusted => Layer::read(Source::Project, &project_dir(cwd), &mut warnings)?,
-                _ => session_dir_only(cwd),
-            };
-            for key in safety::remove_loosening(&mut project.values, &settings) {
-                warnings.push(format!("the project's `{key}` is ignored, because a project can only tighten safety"));
+            if trust == Trust::Trusted {
+                let mut project = Layer::read(Source::Project, &project_dir(cwd), &mut warnings)?;
+                for key in safety::remove_loosening(&mut project.values, &settings) {
+                    let why = "a project can only tighten safety";
+                    warnings.push(format!("the project's `{key}` is ignored, because {why}"));
+                }
+                layers.insert(1, project);
+                settings = merged(&layers)?.value;
             }
-            layers.insert(1, project);
-            settings = merged(&layers)?.value;
             trust
         } else {
             Trust::NotNeeded
@@ -162,13 +162,4 @@ impl Config {
         }
         Ok(removed)
     }
-}
-
-/// The one setting that pi takes from an untrusted project. Whatever else is in the file, it cannot stop a run.
-fn session_dir_only(cwd: &Path) -> Layer {
-    const KEY: &str = "sessionDir";
-    let dir = project_dir(cwd);
-    let file = qed_files::read_json::<Value>(dir.join(layer::FILE_NAME)).ok().flatten();
-    let session_dir = file.and_then(|file| Some((KEY.to_owned(), file.value.get(KEY)?.as_str()?.into())));
-    Layer { source: Source::Project, dir, values: session_dir.into_iter().collect() }
 }

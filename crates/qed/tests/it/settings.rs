@@ -271,10 +271,13 @@ fn a_project_cannot_trust_itself_or_choose_the_proxy() {
 }
 
 #[test]
-fn an_untrusted_project_gives_only_its_session_directory_and_cannot_stop_a_run() {
+fn an_untrusted_project_neither_moves_its_sessions_nor_stops_a_run() {
     let world = world();
     world.merge_json(PROJECT, json!({"sessionDir": "talks", "defaultModel": 5}));
     world.play([Reply::text("Fine.")], &[]).ok().stderr_has("trust");
+    assert!(!world.exists("talks"));
+    world.write(PROJECT, json!({"sessionDir": "talks"}).to_string());
+    world.play([Reply::text("Fine.")], &["-a"]).ok();
     assert_eq!(world.files("talks").len(), 1);
     world.write(PROJECT, "{ broken");
     world.play([Reply::text("Fine.")], &["-na"]).ok().quiet();
