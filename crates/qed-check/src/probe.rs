@@ -122,7 +122,7 @@ fn search(regex: &str, glob: Option<&str>, bench: &Bench) -> Result<(), String> 
             Ok(matches.len() < MAX_MATCHES_SHOWN)
         });
         let searched = allowed(&path, bench).and_then(|path| searcher.search_path(&matcher, path, collect));
-        searched.map_err(cannot_read(name.display()))?;
+        searched.map_err(in_plain_words).map_err(cannot_read(name.display()))?;
         if matches.len() == MAX_MATCHES_SHOWN {
             matches.push("[The search stopped here.]".to_owned());
             break;
@@ -133,6 +133,15 @@ fn search(regex: &str, glob: Option<&str>, bench: &Bench) -> Result<(), String> 
         _ if searched_any => Ok(()),
         Some(glob) => Err(format!("Nothing was searched: {glob} matches no file that is not ignored.")),
         None => Err("Nothing was searched: there is no file that is not ignored.".to_owned()),
+    }
+}
+
+/// The searcher has no kind of error for its limit.
+fn in_plain_words(error: io::Error) -> String {
+    let (said, limit) = (error.to_string(), MAX_LINE_BYTES >> 20);
+    match said.contains("allocation limit") {
+        true => format!("it has a line of over {limit} MiB. Leave it out with ` in GLOB` or an .ignore file."),
+        false => said,
     }
 }
 

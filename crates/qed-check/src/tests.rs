@@ -94,6 +94,15 @@ async fn probes_pass_only_on_what_they_saw() {
 }
 
 #[tokio::test]
+async fn a_line_too_long_to_search_fails_the_probe() {
+    let project = Project::new();
+    project.write("long", &"a".repeat(65 << 20));
+    let finding = project.run("no-match:LEFT").await;
+    assert_eq!(finding.state, Failed);
+    assert!(finding.excerpt.starts_with("Cannot read long: it has a line of over 64 MiB"), "{}", finding.excerpt);
+}
+
+#[tokio::test]
 async fn a_pipeline_ends_as_its_programs_did() {
     let project = Project::new();
     // More than a pipe holds, from a writer that takes a closed pipe for an error, as Python and Rust do.

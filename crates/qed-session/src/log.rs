@@ -17,6 +17,8 @@ use crate::{EntryKind, Header, SessionError, line, migrate};
 
 /// A file with no header this near its start is no session.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
+/// A longer line is neither written nor held in memory.
+const MAX_LINE_BYTES: usize = 256 << 20;
 const COPY_BYTES: u64 = 1 << 20;
 
 #[derive(Debug)]
@@ -103,6 +105,7 @@ impl Log {
     }
 
     pub fn append(&mut self, lines: &[u8]) -> Result<(), SessionError> {
+        ensure_readable(lines).map_err(self.error("save"))?;
         match &mut self.bytes {
             Bytes::Unsaved(bytes) => {
                 bytes.extend_from_slice(lines);
@@ -116,6 +119,7 @@ impl Log {
     /// Appends `lines`, and makes the file if it is still to be made.
     pub fn save(&mut self, lines: &[u8]) -> Result<(), SessionError> {
         let (Bytes::Unsaved(held), Some(path)) = (&self.bytes, &self.path) else { return self.append(lines) };
+        ensure_readable(lines).map_err(self.error("save"))?;
         let mut file = LockedFile::open(path, true)?;
         if file.file().metadata().map_err(self.error("save"))?.len() > 0 {
             return Err(self.error("save")(io::ErrorKind::AlreadyExists.into()));
@@ -164,7 +168,7 @@ impl Log {
 
     /// Everything after the header.
     pub fn body(&self) -> impl Read {
-        Cursor { log: self, offset: self.body_start }
+        Body { cursor: Cursor { log: self, offset: self.body_start }, line_start: self.body_start }
     }
 
     pub fn backwards(&self) -> io::Result<Backwards<'_>> {
@@ -216,6 +220,37 @@ impl Read for Cursor<'_> {
         };
         self.offset += count as u64;
         Ok(count)
+    }
+}
+
+/// Fails in a line that is too long, and so bounds whatever collects lines from it.
+struct Body<'a> {
+    cursor: Cursor<'a>,
+    line_start: u64,
+}
+
+impl Read for Body<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let offset = self.cursor.offset;
+        if offset - self.line_start > MAX_LINE_BYTES as u64 {
+            return Err(too_long(offset));
+        }
+        let most = buffer.len().min(COPY_BYTES as usize);
+        let count = self.cursor.read(&mut buffer[..most])?;
+        self.line_start = memchr::memrchr(b'\n', &buffer[..count]).map_or(self.line_start, |at| offset + at as u64 + 1);
+        Ok(count)
+    }
+}
+
+fn too_long(offset: u64) -> io::Error {
+    io::Error::other(format!("the line around byte {offset} is over {} MiB; delete it to go on", MAX_LINE_BYTES >> 20))
+}
+
+fn ensure_readable(lines: &[u8]) -> io::Result<()> {
+    let is_long = |bytes: &[u8]| bytes.len() > MAX_LINE_BYTES;
+    match is_long(lines) && lines.split_inclusive(|byte| *byte == b'\n').any(is_long) {
+        true => Err(io::Error::other(format!("the entry is over {} MiB", MAX_LINE_BYTES >> 20))),
+        false => Ok(()),
     }
 }
 

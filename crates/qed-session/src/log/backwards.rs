@@ -4,7 +4,7 @@ use std::io;
 
 use memchr::memmem::Finder;
 
-use super::Log;
+use super::{Log, MAX_LINE_BYTES, too_long};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
@@ -59,8 +59,11 @@ impl<'a> Backwards<'a> {
 
     /// Doubles what is held of a long line, so that reading it stays linear.
     fn read_more(&mut self) -> io::Result<()> {
-        let more = (self.start - self.log.body_start).min(CHUNK_BYTES.max(self.unread) as u64) as usize;
-        self.buffer.resize(self.buffer.len().max(more + self.unread), 0);
+        let room = MAX_LINE_BYTES.checked_sub(self.unread).ok_or_else(|| too_long(self.start))?;
+        let more = (self.start - self.log.body_start).min(CHUNK_BYTES.max(self.unread.min(room)) as u64) as usize;
+        let length = self.buffer.len().max(more + self.unread);
+        self.buffer.reserve_exact(length - self.buffer.len());
+        self.buffer.resize(length, 0);
         self.buffer.copy_within(..self.unread, more);
         self.start -= more as u64;
         self.unread += more;

@@ -13,6 +13,8 @@ fn capped(world: &World, line: &str) -> Launch {
 
 #[test]
 fn a_file_of_gigabytes_is_refused_by_each_reader() {
+    let header = |version| json!({"type": "session", "version": version, "id": "a", "timestamp": "", "cwd": "/"});
+    let (session, old_session) = (format!("{}\n", header(3)), format!("{}\n", header(2)));
     let (text, png) = ("some text\n".repeat(1000), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR".as_slice());
     for (path, start, line, code, said) in [
         ("~/.pi/agent/settings.json", text.as_bytes(), "-p go", 1, "32 MiB"),
@@ -26,6 +28,10 @@ fn a_file_of_gigabytes_is_refused_by_each_reader() {
         ("a", text.as_bytes(), "-p --prompt-file a", 2, "32 MiB"),
         ("a", text.as_bytes(), "verify a", 1, "32 MiB"),
         ("a.jsonl", text.as_bytes(), "--session a.jsonl -p go", 1, "not a session file"),
+        ("a.jsonl", session.as_bytes(), "--session a.jsonl -p go", 1, "256 MiB"),
+        ("a.jsonl", session.as_bytes(), "--fork a.jsonl -p go", 1, "256 MiB"),
+        ("a.jsonl", session.as_bytes(), "--export a.jsonl", 1, "256 MiB"),
+        ("a.jsonl", old_session.as_bytes(), "--session a.jsonl -p go", 1, "256 MiB"),
         ("a.pdf", "%PDF-1.4\n".as_bytes(), "-p @a.pdf go", 2, "20 MiB"),
         ("a.png", png, "-p @a.png go", 2, "64 MiB"),
         ("a.png", png, "/attach a.png", 1, "50 MiB"),
