@@ -56,7 +56,13 @@ impl Driver<'_> {
         let mut abroad: HashSet<(String, Fence)> = HashSet::new();
         let mut ticked = Instant::now();
         loop {
-            let open = self.journal.survey()?;
+            let mut open = self.journal.survey()?;
+            // A host's jobs are counted anew and claimed under one lock, or two workers could both take its last slot.
+            let has_errands = !stop.is_cancelled() && !self.journal.hosts.dispatch(self.worker, &open).is_empty();
+            let turn = has_errands.then(|| self.journal.hosts.lock()).transpose()?;
+            if has_errands {
+                open = self.journal.survey()?;
+            }
             let mut records = open.clone();
             records.retain(|record| self.worker.serves(record));
             let is_tick = ticked.elapsed() >= TICK;
@@ -74,13 +80,9 @@ impl Driver<'_> {
             }
 
             abroad.retain(|key| in_hand.contains_key(key));
-            let (room, sent) = match stop.is_cancelled() {
-                true => (0, Vec::new()),
-                false => (
-                    self.worker.slots.saturating_sub(in_hand.len() - abroad.len()),
-                    self.journal.hosts.dispatch(self.worker, &open),
-                ),
-            };
+            let free = self.worker.slots.saturating_sub(in_hand.len() - abroad.len());
+            let room = if stop.is_cancelled() { 0 } else { free };
+            let sent = if has_errands { self.journal.hosts.dispatch(self.worker, &open) } else { Vec::new() };
             abroad.extend(sent.iter().map(|(record, job, _)| (record.id.clone(), job.fence)));
             let fitting =
                 unclaimed(&records).into_iter().filter(|(record, job)| self.worker.lacks(record, job).is_empty());
@@ -95,6 +97,7 @@ impl Driver<'_> {
                 in_hand.insert((record.id.clone(), job.fence), cancel.clone());
                 chores.push(Box::pin(self.see_through(record.clone(), job.clone(), cancel)));
             }
+            turn.map(|lock| lock.unlock()).transpose()?;
 
             let is_over = stop.is_cancelled() || self.once || (self.worker.mission.is_some() && records.is_empty());
             if chores.is_empty() && is_over {

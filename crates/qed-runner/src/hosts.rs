@@ -166,7 +166,7 @@ impl Hosts {
         Self::check_name(name).map(|()| self.0.join(format!("{name}.json")))
     }
 
-    fn lock(&self) -> io::Result<fs::File> {
+    pub(crate) fn lock(&self) -> io::Result<fs::File> {
         let directory = qed_files::create_private_dir(&self.0).and_then(|()| qed_files::os::open_to_lock(&self.0))?;
         directory.lock().map(|()| directory)
     }

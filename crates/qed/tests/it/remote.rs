@@ -281,3 +281,27 @@ fn a_host_gets_no_more_than_its_slots_and_takes_none_of_the_workers() {
     home.run(&["mission", "cancel", &id]).ok();
     wait_until_it_has_stopped(&host, &pid);
 }
+
+#[test]
+fn workers_that_claim_at_the_same_instant_keep_to_a_hosts_slots() {
+    let (home, host) = (world(), obedient());
+    connect(&home, &host, "");
+    home.run(&["remote", "register", "box", "--label", "gpu", "--slots", "1"]).ok();
+    let goal = "«mkdir $TMPDIR/busy || touch $TMPDIR/crowded; sleep 1; rmdir $TMPDIR/busy; touch a.txt»";
+    let plan = json!({"goal": "Work", "tasks": [{"id": "a", "goal": goal, "checks": "test -f a.txt", "needs": "gpu"}]});
+    let ids = [create(&home, plan.clone()), create(&home, plan)];
+
+    // Held until each has seen the slot free.
+    let lock = std::fs::File::open(home.path("~/.qed/remotes")).unwrap();
+    lock.lock().unwrap();
+    let runs = ids.each_ref().map(|id| home.start(&["mission", "run", id]));
+    for run in &runs {
+        let waits = |line: &str| line.contains("->") && line.contains(&format!(" {} ", run.id()));
+        run.wait_until("it waits its turn", || home.sh("cat /proc/locks").lines().any(waits));
+    }
+    lock.unlock().unwrap();
+    for run in runs {
+        run.wait().ok();
+    }
+    assert!(!host.exists(host.tmp.join("crowded")));
+}
