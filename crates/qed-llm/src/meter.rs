@@ -1,5 +1,6 @@
 //! Sees every request, to limit and to record what it costs.
 
+use std::any::Any;
 use std::fmt::Debug;
 
 use serde::{Deserialize, Serialize};
@@ -14,9 +15,17 @@ pub trait Meter: Debug + Send + Sync {
     /// Before a request is encoded.
     fn admit(&self, model: &Model, request: &Request<'_>, ticket: &Ticket) -> Result<Allowance, Failure>;
 
+    /// Just before it is sent.
+    fn note_departure(&self, _model: &Model, _ticket: &Ticket) -> Option<Departure> {
+        None
+    }
+
     /// Once a request has ended, however it did.
     fn record(&self, bill: &Bill<'_>);
 }
+
+/// What a meter has noted in case the process is killed. It is dropped once the request is recorded.
+pub type Departure = Box<dyn Any + Send + Sync>;
 
 /// What a meter lets a request use.
 #[derive(Clone, Copy, Debug, Default)]
@@ -106,6 +115,12 @@ impl Ticket {
         let long_write = if self.long_cache && as_write > 0.0 { LONG_WRITE * as_input.input } else { 0.0 };
         let prompt = factor * as_input.input.max(as_write).max(long_write);
         Some(Ceiling { prompt, output_token: factor * as_input.output, output_tokens })
+    }
+
+    /// How a request counts of which nothing was heard.
+    pub fn unanswered(&self, model: &Model) -> CostStatus {
+        self.price(model, &Statement { usage: Usage::default(), long_cache_write: 0, billed: None, served_tier: None })
+            .1
     }
 
     pub(crate) fn price(&self, model: &Model, statement: &Statement<'_>) -> (Usage, CostStatus) {

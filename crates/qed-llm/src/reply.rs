@@ -12,7 +12,8 @@ use crate::sse::{Event, Splitter};
 use crate::wire::codex::{Exchange, Sockets};
 use crate::wire::{Framing, Wire};
 use crate::{
-    AssistantMessage, Authority, Delta, Failure, Llm, StopReason, Thinking, Ticket, Turn, http, quota, rejection, relay,
+    AssistantMessage, Authority, Delta, Departure, Failure, Llm, StopReason, Thinking, Ticket, Turn, http, quota,
+    rejection, relay,
 };
 
 /// How long a server that has finished its reply is given for what may follow: usage, and the end of the body.
@@ -24,6 +25,7 @@ pub struct Reply {
     splitter: Splitter,
     framing: Option<Box<dyn Framing>>,
     draft: Draft,
+    departure: Option<Departure>,
     state: State,
     /// After `state`, so that the connection is closed before the turn passes on.
     turn: Option<Turn>,
@@ -52,6 +54,7 @@ impl Reply {
             wire,
             splitter: Splitter::default(),
             draft,
+            departure: None,
             state: State::Unsent(Box::new(request)),
             turn: None,
         }
@@ -145,6 +148,7 @@ impl Reply {
     async fn dispatch(&mut self, client: &Client, request: Request) -> Result<State, Failure> {
         let (limit, llm, draft) = (self.idle_limit(), &self.llm, &mut self.draft);
         draft.is_under_way = true;
+        self.departure = llm.options.meter.as_ref().and_then(|meter| meter.note_departure(llm.model(), &draft.ticket));
         if Sockets::are_used_by(llm) {
             // Boxed, so that other formats do not carry its state.
             let begun = unless_idle(limit, Box::pin(Exchange::begin(llm, &request, draft))).await;
@@ -252,6 +256,7 @@ impl Reply {
         }
         self.draft.conclude(self.llm.model());
         self.draft.report(&self.llm);
+        self.departure = None;
         State::Ended(failure)
     }
 }

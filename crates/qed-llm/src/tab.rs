@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::meter::Statement;
-use crate::{AssistantMessage, Bill, CostStatus, Failure, Meter, Model, Request, StopReason, Ticket, Usage};
+use crate::{AssistantMessage, Bill, CostStatus, Departure, Failure, Meter, Model, Request, StopReason, Ticket, Usage};
 
 /// Recorded when it is dropped: without a reply, as a request of unknown cost.
 pub struct Tab {
@@ -12,6 +12,7 @@ pub struct Tab {
     ticket: Ticket,
     reply: AssistantMessage,
     status: Option<CostStatus>,
+    _departure: Option<Departure>,
 }
 
 impl Tab {
@@ -26,7 +27,8 @@ impl Tab {
         ticket.allowance = meter.admit(&model, request, &ticket)?;
         let (provider, id) = (model.provider.clone(), model.id.clone());
         let reply = AssistantMessage { provider, model: id, stop_reason: StopReason::Aborted, ..Default::default() };
-        Ok(Self { meter, model, ticket, reply, status: Some(CostStatus::Unknown) })
+        let _departure = meter.note_departure(&model, &ticket);
+        Ok(Self { meter, model, ticket, reply, status: Some(CostStatus::Unknown), _departure })
     }
 
     /// The limit that the request must be sent with.

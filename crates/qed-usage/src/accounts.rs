@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use qed_agent::{Admission, Hook, Outcome, Run, Status, Stop, async_trait};
-use qed_llm::{Allowance, Bill, CostStatus, Failure, Meter, Model, Request, Ticket, Usage};
+use qed_llm::{Allowance, Bill, CostStatus, Departure, Failure, Meter, Model, Request, StopReason, Ticket, Usage};
 
 use crate::Purse;
 use crate::budget::Budget;
@@ -53,6 +53,12 @@ impl Meter for Accounts {
         Ok(Allowance { max_tokens, serial: shared.serial, ..own })
     }
 
+    /// A ledger that cannot be written is reported when the request ends.
+    fn note_departure(&self, model: &Model, ticket: &Ticket) -> Option<Departure> {
+        let line = || unanswered(ticket, &model.provider, &model.id, ticket.unanswered(model));
+        Some(Box::new(self.ledger.saves().then(|| self.ledger.note_in_flight(&line()))?.ok()?))
+    }
+
     fn record(&self, bill: &Bill<'_>) {
         let Bill { ticket, reply, status, served_tier, quota } = *bill;
         self.budget.lock().record(bill);
@@ -60,27 +66,43 @@ impl Meter for Accounts {
         self.quotas.note(&reply.provider, quota);
         let Some(cost_status) = status else { return };
         let Usage { input, output, cache_read, cache_write, reasoning, cost, .. } = reply.usage;
+        let unanswered = unanswered(ticket, &reply.provider, &reply.model, cost_status);
         let line = Line {
-            v: VERSION,
-            time: Timestamp::now(),
-            session: ticket.session_id.as_str().into(),
-            provider: reply.provider.as_str().into(),
-            model: reply.model.as_str().into(),
-            purpose: ticket.purpose.into(),
             stop_reason: reply.stop_reason,
             input,
             output,
             cache_read,
             cache_write,
             reasoning,
-            requested_tier: ticket.tier,
             served_tier: served_tier.map(Into::into),
-            cost_status,
-            cost: (!matches!(cost_status, CostStatus::Contract | CostStatus::Unknown)).then_some(cost.total),
+            cost: unanswered.cost.and(Some(cost.total)),
+            ..unanswered
         };
         if let Err(error) = self.ledger.append(&line) {
             *self.trouble.lock() = Some(error);
         }
+    }
+}
+
+/// The line of a request of which nothing was heard.
+fn unanswered<'a>(ticket: &'a Ticket, provider: &'a str, model: &'a str, cost_status: CostStatus) -> Line<'a> {
+    Line {
+        v: VERSION,
+        time: Timestamp::now(),
+        session: ticket.session_id.as_str().into(),
+        provider: provider.into(),
+        model: model.into(),
+        purpose: ticket.purpose.into(),
+        stop_reason: StopReason::Aborted,
+        input: 0,
+        output: 0,
+        cache_read: 0,
+        cache_write: 0,
+        reasoning: 0,
+        requested_tier: ticket.tier,
+        served_tier: None,
+        cost_status,
+        cost: (!matches!(cost_status, CostStatus::Contract | CostStatus::Unknown)).then_some(0.0),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The record of every request: JSON lines that are only ever appended, in a file for each day of UTC.
 
 mod adopt;
+mod in_flight;
 
 use std::borrow::Cow;
 use std::fs::{self, File};
@@ -106,6 +107,7 @@ impl Ledger {
     /// The requests from `since` on, of one session or of all, by the days of `zone`.
     pub(crate) fn summary(&self, since: Timestamp, session: Option<&str>, zone: &TimeZone) -> io::Result<Summary> {
         let query = Query { since, session, needle: Finder::new(session.unwrap_or_default()), zone };
+        self.enter_abandoned();
         let mut summary = Summary::default();
         query.scan(&self.unsaved.lock()[..], &mut summary)?;
         let shares = qed_files::in_shares(&self.files_since(since)?, FILES_PER_THREAD, |files| {

@@ -169,6 +169,29 @@ fn a_cancelled_probe_is_recorded_and_stores_no_verdict() {
 }
 
 #[test]
+fn a_request_in_flight_at_a_kill_is_entered_once_by_the_next_report_or_request() {
+    let world = paid_world();
+    let in_flight = |gate: &Gate| {
+        world.server.script([Reply::deltas(["Half", " done"]).hold_after(1, gate)]);
+        let qed = world.start(&["-p", "go"]);
+        gate.wait_until_reached();
+        qed
+    };
+    let gates = [Gate::new(), Gate::new()];
+    let running = gates.each_ref().map(in_flight);
+    assert_eq!(usage(&world, "day")["requests"], 0);
+    for qed in running {
+        qed.signal(Signal::KILL);
+        qed.wait();
+    }
+    world.play([Reply::text("Hi.")], &[]).ok();
+    assert_eq!(column(&world, "cost_status"), json!(["unknown", "estimated"]));
+    for report in [usage(&world, "day"), usage(&world, "day")] {
+        assert_eq!([&report["requests"], &report["unpriced_requests"]], [3, 2]);
+    }
+}
+
+#[test]
 fn incognito_records_nothing_and_a_ledger_that_cannot_be_written_only_warns() {
     let world = paid_world();
     world.play([Reply::text("Hi.")], &["--incognito"]).ok();
