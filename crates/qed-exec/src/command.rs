@@ -18,6 +18,7 @@ pub struct Command {
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) descriptors: BTreeMap<i32, Handle>,
     sandbox: Option<Sandbox>,
+    pub(crate) session: Option<String>,
     inherits_env: bool,
     /// `None` removes the variable.
     env_changes: BTreeMap<OsString, Option<OsString>>,
@@ -32,6 +33,7 @@ impl Command {
             cwd: None,
             descriptors: BTreeMap::new(),
             sandbox: None,
+            session: None,
             inherits_env: true,
             env_changes: BTreeMap::new(),
         }
@@ -89,15 +91,21 @@ impl Command {
         Self { sandbox: sandbox.is_enforced().then(|| sandbox.clone()), ..self }
     }
 
+    /// Makes what it leaves running part of that session's [`Shift`](crate::Shift).
+    pub fn for_session(self, id: &str) -> Self {
+        Self { session: Some(id.to_owned()), ..self }
+    }
+
     /// Starts the process at once. Needs no runtime.
     pub fn spawn(mut self) -> io::Result<Process> {
         let stdout = self.capture(1)?;
         let stderr = self.capture(2)?;
+        let session = self.session.take();
         let pid = match self.sandbox.take() {
             Some(sandbox) => sandbox.spawn(self)?,
             None => spawn::spawn(&self)?,
         };
-        Process::adopt(pid, stdout, stderr)
+        Process::adopt(pid, session.as_deref(), stdout, stderr)
     }
 
     /// Starts a process that is no longer qed's, and outlives it. Its output goes nowhere unless it has a descriptor.

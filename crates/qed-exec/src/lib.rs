@@ -19,7 +19,8 @@ mod system;
 mod tree;
 
 pub use background::{
-    Cleanup, Job, Kind, Program, Registry, Running, is_started_by_qed, share_process, stop_background,
+    Cleanup, Job, Kind, Program, Registry, Running, Shift, is_started_by_qed, share_process, stop_background,
+    stop_background_of,
 };
 pub use command::Command;
 pub use process::{MAX_OUTPUT_BYTES, Output, Process};

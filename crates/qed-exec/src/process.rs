@@ -31,8 +31,16 @@ pub struct Process {
 }
 
 impl Process {
-    pub(crate) fn adopt(pid: Pid, stdout: Option<Captured>, stderr: Option<Captured>) -> io::Result<Self> {
+    pub(crate) fn adopt(
+        pid: Pid,
+        session: Option<&str>,
+        stdout: Option<Captured>,
+        stderr: Option<Captured>,
+    ) -> io::Result<Self> {
         let serial = ledger().serial_of(pid).ok_or(io::ErrorKind::NotFound)?;
+        if let Some(session) = session {
+            ledger().roster.assign(serial, session);
+        }
         Ok(Self { pid, serial, stdout, stderr, kills_on_drop: true })
     }
 

@@ -184,7 +184,8 @@ impl Hook for Gate {
         case.proposed = self.run_proposed(run, goal.as_ref().filter(|goal| goal.is_active())).await.map_err(stopped)?;
         let Some(trial) = &case.trial else { return Ok(()) };
         // A process of the model's could answer in a check's place, or change the tree under it.
-        qed_exec::stop_background();
+        let session = run.conversation.session().id().to_owned();
+        qed_exec::stop_background_of(&session);
         if !case.is_asked_for && case.rejections == 0 && self.sitting(run).snapshot().await? == trial.base {
             return Ok(());
         }

@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 use super::family::{self, Claim, Family};
 use super::record::Record;
 use super::registry::describe;
+use super::shift::{Reach, Roster};
 use super::{Entry, Kind, Registry, Running};
 use crate::system::{ChildExits, Pid, Signal, getpid, reap, session_of, signal_group};
 use crate::tree::{self, Tether};
@@ -37,6 +38,7 @@ pub(crate) struct Ledger {
     foreign_sessions: Vec<Option<Pid>>,
     pub(super) is_guest: bool,
     commands: Vec<Started>,
+    pub(crate) roster: Roster,
     claims: Vec<Claim>,
     pub(super) registry: Option<Registry>,
     record: Option<Record>,
@@ -147,19 +149,20 @@ impl Ledger {
         })
     }
 
-    /// All but the commands that are still waited for.
-    pub(super) fn unattended(&self) -> Vec<Family> {
+    /// All within reach but the commands that are still waited for.
+    pub(super) fn unattended(&self, reach: &Reach<'_>) -> Vec<Family> {
         let mut families = self.families();
+        families.retain(|family| self.roster.reaches(reach, family.serial));
         families.retain(|family| !self.commands.iter().any(|one| one.serial == family.serial && self.is_attended(one)));
         families
     }
 
     /// The same, without a look at the system's processes if nothing is left. `None` if nothing was ever started.
-    pub(super) fn loose_ends(&mut self) -> Option<Vec<Family>> {
+    pub(super) fn loose_ends(&mut self, reach: &Reach<'_>) -> Option<Vec<Family>> {
         (self.last > 0).then(|| {
             self.sweep();
             let is_clear = self.claims.is_empty() && self.commands.iter().all(|command| command.is_held);
-            if is_clear { Vec::new() } else { self.unattended() }
+            if is_clear { Vec::new() } else { self.unattended(reach) }
         })
     }
 
@@ -168,16 +171,16 @@ impl Ledger {
     }
 
     /// Closes the books after a stop, and keeps in `left` only what has not been reported before.
-    pub(super) fn settle(&mut self, left: &mut Vec<Running>) {
+    pub(super) fn settle(&mut self, reach: &Reach<'_>, left: &mut Vec<Running>) {
         let over = self.commands.iter().filter(|command| !self.is_attended(command)).map(|command| command.serial);
-        for serial in over.collect::<Vec<_>>() {
+        for serial in over.filter(|serial| self.roster.reaches(reach, *serial)).collect::<Vec<_>>() {
             if !self.claims.iter().any(|claim| claim.serial == serial && claim.kind == Kind::Daemon) {
                 self.kill_group(serial);
             }
         }
-        let remaining = self.loose_ends().unwrap_or_default();
+        let remaining = self.loose_ends(reach).unwrap_or_default();
         left.retain(|running| self.reported.insert(running.pid));
-        if self.commands.iter().any(|command| self.is_attended(command)) {
+        if !self.roster.reaches_all(reach) || self.commands.iter().any(|command| self.is_attended(command)) {
             return;
         }
         let serials = remaining.iter().map(|family| family.serial);

@@ -5,6 +5,7 @@ mod family;
 mod ledger;
 mod record;
 mod registry;
+mod shift;
 mod stop;
 
 use std::fmt;
@@ -14,6 +15,8 @@ use self::family::Family;
 pub(crate) use self::family::{Entry, Identity, MARKER};
 pub(crate) use self::ledger::{Serial, ledger};
 pub use self::registry::Registry;
+use self::shift::Reach;
+pub use self::shift::{Shift, stop_background_of};
 use crate::tree;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,17 +58,21 @@ pub struct Program {
 }
 
 /// Stops the jobs and all that commands left running, except daemons and what a live [`Process`](crate::Process)
-/// still waits for. Call it whenever a run ends, and before the program exits. Each daemon is reported once.
+/// still waits for. Call it before the program exits. Each daemon is reported once.
 ///
 /// With nothing running it takes microseconds. Otherwise it blocks until all are gone, for four seconds at most.
 pub fn stop_background() -> Cleanup {
-    let Some(found) = ledger().loose_ends() else { return Cleanup::default() };
+    stop_within(&Reach::All)
+}
+
+fn stop_within(reach: &Reach<'_>) -> Cleanup {
+    let Some(found) = ledger().loose_ends(reach) else { return Cleanup::default() };
     let found: Vec<_> = found.into_iter().map(|family| (ledger().describe(&family), family)).collect();
     if found.iter().any(|(_, family)| family.kind != Kind::Daemon) {
-        stop::politely(|| members(ledger().unattended(), |family| family.kind != Kind::Daemon));
+        stop::politely(|| members(ledger().unattended(reach), |family| family.kind != Kind::Daemon));
     }
     let mut cleanup = Cleanup::of(found);
-    ledger().settle(&mut cleanup.left);
+    ledger().settle(reach, &mut cleanup.left);
     cleanup
 }
 

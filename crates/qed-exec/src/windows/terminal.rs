@@ -32,7 +32,8 @@ impl Terminal {
             failure => return Err(io::Error::from_raw_os_error(failure)),
         }
         let terminal = Self { keyboard, screen, console: Mutex::new(Some(Console(console))) };
-        Ok((terminal, Process::adopt(super::spawn::spawn_on(&command, Some(console))?, None, None)?))
+        let pid = super::spawn::spawn_on(&command, Some(console))?;
+        Ok((terminal, Process::adopt(pid, command.session.as_deref(), None, None)?))
     }
 
     /// Closes the console, without which its output never ends.

@@ -60,6 +60,7 @@ impl Shared {
     pub(crate) fn command(&self, program: impl AsRef<OsStr>, call: &CallContext<'_>) -> Command {
         let directory = self.directory(call.cwd);
         let command = Command::new(program).env("PWD", &directory).cwd(directory);
+        let command = command.for_session(call.conversation.session().id());
         let command = match self.sandbox(call) {
             Some(sandbox) => command.sandbox(sandbox),
             None if call.permit == Permit::Inspect => {

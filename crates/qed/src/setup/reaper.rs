@@ -1,29 +1,24 @@
 //! Whatever a run started ends with it, and what a crashed one left ends before the next.
 
-use std::sync::{Arc, LazyLock, Weak};
-
 use parking_lot::Mutex;
 use qed_agent::{Hook, Outcome, Run, Stop, async_trait};
-use qed_exec::{Cleanup, Registry};
-
-/// Each run of this process holds a weak reference.
-static RUNS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+use qed_exec::{Cleanup, Registry, Shift};
 
 pub struct Reaper {
     registry: Mutex<Option<Registry>>,
-    run: Mutex<Option<Weak<()>>>,
+    shift: Mutex<Option<Shift>>,
 }
 
 impl Reaper {
     pub fn new(registry: Registry) -> Self {
-        Self { registry: Mutex::new(Some(registry)), run: Mutex::default() }
+        Self { registry: Mutex::new(Some(registry)), shift: Mutex::default() }
     }
 }
 
 #[async_trait]
 impl Hook for Reaper {
     async fn before_run(&self, run: &Run<'_>) -> Result<(), Stop> {
-        *self.run.lock() = Some(Arc::downgrade(&RUNS));
+        *self.shift.lock() = Some(Shift::begin(run.conversation.session().id()));
         let Some(registry) = self.registry.lock().take() else { return Ok(()) };
         match registry.recover() {
             Ok(cleanup) => tell(run, &cleanup).await,
@@ -33,12 +28,10 @@ impl Hook for Reaper {
         Ok(())
     }
 
-    /// What is left running cannot be told apart by session, so the last run to end stops it all.
     async fn after_run(&self, run: &Run<'_>, _: &mut Outcome) {
-        *self.run.lock() = None;
-        if Arc::weak_count(&RUNS) == 0 {
-            tell(run, &qed_exec::stop_background()).await;
-        }
+        // A hook before this one may have refused the run.
+        let shift = self.shift.lock().take().unwrap_or_else(|| Shift::begin(run.conversation.session().id()));
+        tell(run, &shift.end()).await;
     }
 }
 

@@ -261,21 +261,26 @@ fn what_commands_leave_is_stopped_and_the_programs_own_children_are_not() {
 }
 
 #[test]
-fn a_session_that_ends_spares_what_another_has_in_the_background() {
-    let start = Reply::bash("sleep 60 & echo $! > pid");
-    let wait = Reply::bash("touch waiting; until [ -e go ]; do sleep 0.01; done; kill $(cat pid) && echo was-alive");
-    let world = embed(scripted([start, wait, Reply::text("Second."), Reply::text("First.")]), async {
+fn a_session_stops_its_own_background_work_for_its_checks_and_at_its_end_and_spares_anothers() {
+    let start = |name: &str| Reply::bash(&format!("sleep 60 & echo $! > {name}"));
+    let look = "kill $(cat first) && ! kill $(cat second) && ! kill $(cat third) && echo only-the-first";
+    let wait = Reply::bash(&format!("touch waiting; until [ -e go ]; do sleep 0.01; done; {look}"));
+    let others = [start("second"), Reply::text("Second."), start("third"), Reply::text("Third.")];
+    let script = [start("first"), wait].into_iter().chain(others).chain([Reply::text("First.")]);
+    let world = embed(|world: &World| _ = world.server.script(script), async {
         let builder = || Session::builder().in_memory().setting("sandbox", "off").setting("commandSafety", "none");
         let second = async {
             while !fs::exists("waiting").unwrap() {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
-            assert_eq!(go(builder()).await.text, "Second.");
+            let checked = go(builder().check("test -e second && ! kill -0 $(cat second)")).await;
+            assert_eq!((checked.status, &*checked.text), (Status::Success, "Second."));
+            assert_eq!(go(builder()).await.text, "Third.");
             fs::write("go", "").unwrap();
         };
         assert_eq!(tokio::join!(go(builder()), second).0.text, "First.");
     });
-    assert!(world.server.requests()[3].results()[1].contains("was-alive"));
+    assert!(world.server.last_request().results()[1].contains("only-the-first"));
 }
 
 #[test]
