@@ -127,6 +127,19 @@ fn a_terminal_can_be_opened_but_not_typed_into() {
     assert_eq!(typed.unwrap(), Some(libc::EPERM));
 }
 
+#[test]
+fn hiding_the_terminals_closes_those_that_were_opened_outside() {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    unlockpt(&master).unwrap();
+    let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+    let mut fixture = Fixture::new();
+    fixture.settings.hidden = vec!["/dev/pts".into()];
+    let opened = confined(&fixture, move || {
+        Ok([true, false].map(|reads| File::options().read(reads).write(!reads).open(&name).err().map(|it| it.kind())))
+    });
+    assert_eq!(opened.unwrap(), [Some(io::ErrorKind::PermissionDenied); 2]);
+}
+
 #[tokio::test]
 async fn caches_work_without_littering_the_home() {
     let fixture = Fixture::new();
