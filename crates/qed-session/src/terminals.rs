@@ -22,16 +22,12 @@ impl Terminals {
         Self { dir: state_dir.as_ref().join("terminals") }
     }
 
-    /// Whether this process has a controlling terminal. Without one it has no binding, and `bind` does nothing.
-    pub fn is_terminal(&self) -> bool {
-        this_terminal().is_some()
-    }
-
     /// This terminal's session, if its file is still there.
     pub fn current(&self) -> Option<PathBuf> {
         self.bound_to(&leader()?).filter(|session| session.is_file())
     }
 
+    /// Does nothing without a controlling terminal.
     pub fn bind(&self, session: &Path) -> io::Result<()> {
         let Some((leader, identity)) = this_terminal() else { return Ok(()) };
         let session = std::path::absolute(session)?;

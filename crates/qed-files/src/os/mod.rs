@@ -35,7 +35,6 @@ pub enum Access {
 /// Locks for a file that others read or write meanwhile, which those of [`File`] forbid on Windows.
 pub trait Advisory {
     fn hold(&self) -> io::Result<()>;
-    fn hold_shared(&self) -> io::Result<()>;
     fn try_hold(&self) -> Result<(), TryLockError>;
 }
 

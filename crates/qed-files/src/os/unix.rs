@@ -68,10 +68,6 @@ impl Advisory for File {
         self.lock()
     }
 
-    fn hold_shared(&self) -> io::Result<()> {
-        self.lock_shared()
-    }
-
     fn try_hold(&self) -> Result<(), TryLockError> {
         self.try_lock()
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use qed_agent::{CommandError, Stop};
+use qed_agent::CommandError;
 use qed_mission::Refusal;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -179,12 +179,6 @@ pub(crate) fn now() -> i64 {
 
 pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<String> {
     Ok(serde_json::to_string(value).map_err(std::io::Error::other)?)
-}
-
-impl From<JournalError> for Stop {
-    fn from(error: JournalError) -> Self {
-        Self::error(error)
-    }
 }
 
 impl From<JournalError> for CommandError {

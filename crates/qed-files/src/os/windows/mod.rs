@@ -49,10 +49,6 @@ impl Advisory for File {
         lock(self, LOCKFILE_EXCLUSIVE_LOCK)
     }
 
-    fn hold_shared(&self) -> io::Result<()> {
-        lock(self, 0)
-    }
-
     fn try_hold(&self) -> Result<(), TryLockError> {
         lock(self, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY)
             .map_err(|error| unless_busy(error, ERROR_LOCK_VIOLATION))
