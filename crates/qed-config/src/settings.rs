@@ -387,6 +387,7 @@ sections! {
     Images {
         auto_resize: bool = true,
         block_images: bool = false,
+        clipboard_directory: Option<String> = None,
     }
 
     RetrySettings {

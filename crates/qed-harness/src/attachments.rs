@@ -1,4 +1,4 @@
-//! Images that were pasted or dropped: numbered within their session, and kept outside the project.
+//! Images that were pasted or dropped: numbered within their session, and by default kept outside the project.
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
@@ -21,16 +21,26 @@ const MAX_FILES: usize = 512;
 /// Files that name each other as parents must not be followed for ever.
 const MAX_FORKS: usize = 64;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// Tells qed's files from the user's, in a directory that the user chose.
+const MARK: &str = "qed-image-";
 
 /// Holds the images of sessions that are not saved, and deletes them when dropped.
 #[derive(Default)]
 pub(crate) struct Unsaved(Mutex<Option<TempDir>>);
 
+/// Where a session's images are. A file's name is the mark, a stem and the image's number.
+struct Shelf {
+    directory: PathBuf,
+    mark: &'static str,
+    /// The session's own first, then its ancestors'.
+    stems: Vec<String>,
+}
+
 impl Harness {
     /// The file of the image of that number, in this session or one that it was forked from.
     pub fn attachment(&self, number: u32) -> Option<PathBuf> {
-        let (directory, stems) = self.shelf().ok()?;
-        stems.iter().map(|stem| directory.join(format!("{stem}{number}"))).find(|path| path.is_file())
+        let shelf = self.shelf().ok()?;
+        shelf.stems.iter().map(|stem| shelf.path(stem, number)).find(|path| path.is_file())
     }
 
     /// `/attach`.
@@ -40,28 +50,31 @@ impl Harness {
         }
         let source = qed_files::resolve(&self.config.cwd, arguments.text().trim_matches(['"', '\'']));
         let failed = |error| CommandError::failed(format!("cannot attach {}: {error}", source.display()));
-        let ((directory, stems), path) = (self.shelf().map_err(failed)?, source.clone());
-        let kept = tokio::task::spawn_blocking(move || keep(&read_image(&path)?, &directory, &stems)).await;
+        let (shelf, path) = (self.shelf().map_err(failed)?, source.clone());
+        let kept = tokio::task::spawn_blocking(move || shelf.keep(&read_image(&path)?)).await;
         let number = kept.map_err(CommandError::failed)?.map_err(failed)?;
         let data = json!({ "number": number, "draft": format!("[image #{number}] ") });
         Ok(Report::text(format!("Attached as image #{number}"), data))
     }
 
-    /// The directory of this session's images, and what their names start with: its own first, then its ancestors'.
-    fn shelf(&self) -> io::Result<(PathBuf, Vec<String>)> {
+    fn shelf(&self) -> io::Result<Shelf> {
         let session = self.conversation.session();
         let parent =
             |header: &Header| Some(Reader::open(header.parent_session.as_ref()?.as_ref()).ok()?.header().clone());
         let lineage = std::iter::successors(Some(session.header().clone()), parent).take(MAX_FORKS);
         let stems = lineage.map(|header| header.id.replace('/', "_") + ".").collect();
         if session.path().is_some() {
-            return Ok((self.config.dirs.state.join("attachments"), stems));
+            let (directory, mark) = match self.config.settings.images.clipboard_directory.as_deref() {
+                None | Some("") => (self.config.dirs.state.join("attachments"), ""),
+                Some(chosen) => (qed_files::resolve(&self.config.cwd, chosen), MARK),
+            };
+            return Ok(Shelf { directory, mark, stems });
         }
         let directory = match &mut *self.unsaved_images.0.lock() {
             Some(directory) => directory.path().to_owned(),
             vacant => vacant.insert(TempDir::with_prefix("qed-images-")?).path().to_owned(),
         };
-        Ok((directory, stems))
+        Ok(Shelf { directory, mark: "", stems })
     }
 }
 
@@ -79,34 +92,44 @@ fn read_image(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Returns the image's number.
-fn keep(image: &[u8], directory: &Path, stems: &[String]) -> io::Result<u32> {
-    qed_files::create_private_dir(directory)?;
-    let mut file = NamedTempFile::new_in(directory)?;
-    file.write_all(image)?;
-    let number_of = |entry: fs::DirEntry| {
-        stems.iter().find_map(|stem| entry.file_name().to_str()?.strip_prefix(stem)?.parse::<u32>().ok())
-    };
-    let number = fs::read_dir(directory)?.flatten().filter_map(number_of).max().unwrap_or(0) + 1;
-    file.persist_noclobber(directory.join(format!("{}{number}", stems[0])))?;
-    prune(directory);
-    Ok(number)
-}
+impl Shelf {
+    fn path(&self, stem: &str, number: u32) -> PathBuf {
+        self.directory.join(format!("{}{stem}{number}", self.mark))
+    }
 
-/// Deletes the oldest images of all sessions until the rest are within the limits.
-fn prune(directory: &Path) {
-    let described = |entry: fs::DirEntry| {
-        let facts = entry.metadata().ok()?;
-        Some((Reverse(facts.modified().ok()?), facts.len(), entry.path()))
-    };
-    let mut files: Vec<_> = fs::read_dir(directory).into_iter().flatten().flatten().filter_map(described).collect();
-    files.sort_unstable();
-    let mut total = 0;
-    for (newer, (Reverse(modified), bytes, path)) in files.into_iter().enumerate() {
-        total += bytes;
-        if newer >= MAX_FILES || total > MAX_TOTAL_BYTES || modified.elapsed().is_ok_and(|age| age > MAX_AGE) {
-            // Another process may be pruning too.
-            fs::remove_file(path).ok();
+    /// The images of all sessions, each with its name less the mark.
+    fn images(&self) -> impl Iterator<Item = (String, fs::DirEntry)> {
+        let entries = fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some((entry.file_name().to_str()?.strip_prefix(self.mark)?.to_owned(), entry)))
+    }
+
+    /// Returns the image's number.
+    fn keep(&self, image: &[u8]) -> io::Result<u32> {
+        qed_files::create_private_dir(&self.directory)?;
+        let mut file = NamedTempFile::new_in(&self.directory)?;
+        file.write_all(image)?;
+        let number_of = |name: &str| self.stems.iter().find_map(|stem| name.strip_prefix(stem)?.parse::<u32>().ok());
+        let number = self.images().filter_map(|(name, _)| number_of(&name)).max().unwrap_or(0) + 1;
+        file.persist_noclobber(self.path(&self.stems[0], number))?;
+        self.prune();
+        Ok(number)
+    }
+
+    /// Deletes the oldest images until the rest are within the limits.
+    fn prune(&self) {
+        let described = |(_, entry): (String, fs::DirEntry)| {
+            let facts = entry.metadata().ok()?;
+            Some((Reverse(facts.modified().ok()?), facts.len(), entry.path()))
+        };
+        let mut files: Vec<_> = self.images().filter_map(described).collect();
+        files.sort_unstable();
+        let mut total = 0;
+        for (newer, (Reverse(modified), bytes, path)) in files.into_iter().enumerate() {
+            total += bytes;
+            if newer >= MAX_FILES || total > MAX_TOTAL_BYTES || modified.elapsed().is_ok_and(|age| age > MAX_AGE) {
+                // Another process may be pruning too.
+                fs::remove_file(path).ok();
+            }
         }
     }
 }
@@ -126,7 +149,8 @@ mod tests {
                 file.set_len(bytes).unwrap();
                 file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400 - number)).unwrap();
             }
-            assert_eq!(keep(b"image", directory.path(), &["this.".into()]).unwrap(), 1);
+            let shelf = Shelf { directory: directory.path().into(), mark: "", stems: vec!["this.".into()] };
+            assert_eq!(shelf.keep(b"image").unwrap(), 1);
             assert_eq!(fs::read_dir(&directory).unwrap().count(), left);
             assert!(directory.path().join("this.1").exists() && !directory.path().join("other.1").exists());
         }

@@ -238,6 +238,19 @@ fn dropped_images_are_numbered_kept_and_named_again_after_a_restart() {
 }
 
 #[test]
+fn images_go_to_the_chosen_directory_where_only_qeds_own_are_pruned() {
+    let world = seeing();
+    world.settings(json!({"images": {"clipboardDirectory": "shots"}}));
+    world.sh("mkdir shots && touch -t 200101010000 shots/mine.1 shots/qed-image-old.1");
+    world.run(&["-p", "hello"]).ok();
+    world.run(&["-c", "/attach", "~/my shot.png"]).ok();
+    assert!(world.exists("shots/mine.1") && !world.exists("shots/qed-image-old.1"));
+    assert_eq!(world.files("shots").len(), 2);
+    world.run(&["-c", "-p", "see image #1"]).ok();
+    assert_eq!(images_sent(&world), 1);
+}
+
+#[test]
 fn an_image_that_cannot_be_sent_is_refused_and_the_draft_comes_back() {
     let world = answering();
     world.write_image("~/my shot.png").write("fake.png", "text");
