@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use qed_agent::{Answer, Arguments, Event, Offered, Question, Report};
 use qed_config::Settings;
 use qed_llm::{Spend, Thinking};
-pub use qed_session::Page;
+pub use qed_session::{Bookmark, Page};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -46,7 +46,7 @@ pub enum Order {
         arguments: Arguments,
     },
     /// Asks for the page that a page's `earlier` names.
-    Earlier(String),
+    Earlier(Bookmark),
     /// Ends in one `Update::Answered`, after any `Finished`. Tasks start in the order in which they come.
     Submit {
         id: u64,

@@ -25,7 +25,7 @@ pub use error::SessionError;
 pub use header::Header;
 pub use line::mend_text;
 pub use reader::{Node, NodeKind, Reader, Saying};
-pub use session::{Page, Session};
+pub use session::{Bookmark, Page, Session};
 pub use sessions::{Found, Listed, Sessions, Summary};
 pub use store::{Store, StoreRef, StoreWriter, Stored};
 pub use subagents::SubagentFolders;

@@ -26,7 +26,7 @@ pub struct Log {
     pub header: Header,
     path: Option<PathBuf>,
     /// The offset of the line after the header.
-    body_start: u64,
+    pub body_start: u64,
     bytes: Bytes,
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use qed_llm::{CustomMessage, Message};
 
 use self::facts::Facts;
-pub use self::page::Page;
+pub use self::page::{Bookmark, Page};
 use crate::context::Context;
 use crate::log::Log;
 use crate::walk::Walk;

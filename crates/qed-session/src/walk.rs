@@ -39,6 +39,17 @@ impl<'a> Walk<'a> {
         Ok(Self { log, lines: log.backwards()?, next, index: None, damaged_at: BTreeSet::new(), missing: Vec::new() })
     }
 
+    /// Goes on where another walk stood: with the parent `id`, which lies before `position`.
+    pub fn resume(log: &'a Log, id: &str, position: u64) -> io::Result<Self> {
+        let fresh = Self::new(log, None)?;
+        let lines = Backwards::new(log, position.clamp(log.body_start, fresh.position()));
+        Ok(Self { lines, next: Next::Parent(id.to_owned()), ..fresh })
+    }
+
+    pub fn position(&self) -> u64 {
+        self.lines.position()
+    }
+
     /// The next entry. With a `needle`, an entry whose line lacks it is not parsed and comes as `Unknown`.
     pub fn step(&mut self, needle: Option<&Finder>) -> io::Result<Option<Entry>> {
         let entry = match std::mem::replace(&mut self.next, Next::Nothing) {

@@ -13,17 +13,28 @@ use crate::walk::Walk;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Page {
     pub messages: Vec<Arc<Message>>,
-    /// The entry at which the page before this one ends.
-    pub earlier: Option<String>,
+    /// Where the page before this one ends.
+    pub earlier: Option<Bookmark>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    id: String,
+    /// Spares each page a search from the end of the file.
+    before: u64,
 }
 
 impl Session {
-    /// At least `least` messages if there are so many, up to the entry `end` or else the leaf. No call is parted from
+    /// At least `least` messages if there are so many, up to `end` or else the leaf. No call is parted from
     /// its result.
-    pub fn page(&self, end: Option<&str>, least: usize) -> Result<Page, SessionError> {
+    pub fn page(&self, end: Option<&Bookmark>, least: usize) -> Result<Page, SessionError> {
         let mut page = Page::default();
-        let Some(end) = end.or(self.leaf()) else { return Ok(page) };
-        let mut walk = Walk::new(&self.log, Some(end)).map_err(self.log.error("read"))?;
+        let walk = match (end, self.leaf()) {
+            (Some(Bookmark { id, before }), _) => Walk::resume(&self.log, id, *before),
+            (None, Some(leaf)) => Walk::new(&self.log, Some(leaf)),
+            (None, None) => return Ok(page),
+        };
+        let mut walk = walk.map_err(self.log.error("read"))?;
         while let Some(entry) = walk.step(None).map_err(self.log.error("read"))? {
             let summary = entry.kind.as_compaction().map(|compaction| {
                 let (summary, tokens_before) = (compaction.summary.clone(), compaction.tokens_before);
@@ -33,7 +44,7 @@ impl Session {
             let starts_a_turn = matches!(*message, Message::User(_) | Message::Assistant(_));
             page.messages.push(message);
             if starts_a_turn && page.messages.len() >= least {
-                page.earlier = entry.parent_id;
+                page.earlier = entry.parent_id.map(|id| Bookmark { id, before: walk.position() });
                 break;
             }
         }

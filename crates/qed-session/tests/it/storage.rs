@@ -66,6 +66,21 @@ fn lines_of_any_length_are_read_whole() {
 }
 
 #[test]
+fn a_page_reads_nothing_that_follows_it_and_steps_over_a_missing_parent() {
+    let dir = tempfile::tempdir().unwrap();
+    let early = [prompt("a", None), prompt("c", Some("b"))];
+    let session = Session::view(file_of(dir.path(), &[&early[..], &[prompt("d", Some("c"))]].concat())).unwrap();
+    let mut page = session.page(None, 1).unwrap();
+    // A search from the end of the file would find this one first.
+    file_of(dir.path(), &[&early[..], &[prompt("c", None)]].concat());
+    for id in ["c", "a"] {
+        page = session.page(Some(&page.earlier.unwrap()), 1).unwrap();
+        assert!(json!(page.messages).to_string().contains(&format!("\"{id}\"")), "{page:?}");
+    }
+    assert_eq!(page.earlier, None);
+}
+
+#[test]
 fn missing_parents_and_cycles_lose_no_history() {
     let dir = tempfile::tempdir().unwrap();
     for parents in [[None, Some("gone"), Some("lost")], [Some("c"), Some("a"), Some("b")], [None, Some("b"), Some("b")]]

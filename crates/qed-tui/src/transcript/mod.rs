@@ -17,7 +17,7 @@ use std::ops::Range;
 use qed_agent::Body;
 use qed_config::{Scrollbar, ToolCallDisplay, TuiMode};
 use qed_draw::{Line, Look};
-use qed_link::Page;
+use qed_link::{Bookmark, Page};
 use qed_llm::Part;
 use qed_term::Action;
 
@@ -54,7 +54,7 @@ pub struct Transcript {
     layout: Layout,
     unfolded: Unfolded,
     /// Names the page before the first block.
-    earlier: Option<String>,
+    earlier: Option<Bookmark>,
     awaits_earlier: bool,
     anchor: Option<Anchor>,
     /// Blocks from here on may yet be folded into the one before.
@@ -195,7 +195,7 @@ impl Transcript {
     }
 
     /// Names the page before the first block, once.
-    pub fn ask_for_earlier(&mut self) -> Option<String> {
+    pub fn ask_for_earlier(&mut self) -> Option<Bookmark> {
         self.earlier.clone().filter(|_| !std::mem::replace(&mut self.awaits_earlier, true))
     }
 

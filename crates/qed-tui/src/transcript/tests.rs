@@ -62,7 +62,7 @@ fn nothing_panics_whatever_happens_in_whatever_order() {
         transcript.lay_out(layout(30, display(&mut random)));
         for _ in 0..80 {
             let messages = (0..random.usize(..3)).map(|_| message(&mut random)).collect();
-            let page = Page { messages, earlier: random.bool().then(String::new) };
+            let page = Page { messages, earlier: random.bool().then(Bookmark::default) };
             let place = Place { block: random.usize(..=transcript.len()), row: random.usize(..4) };
             match random.usize(..40) {
                 0 => transcript.start("go"),

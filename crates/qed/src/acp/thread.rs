@@ -87,11 +87,11 @@ impl<'a> Thread<'a> {
     /// Pages lead backwards, so their ends are found first.
     pub async fn replay(&self, session: &mut Session) -> Result<(), SessionError> {
         let mut ends = vec![None];
-        while let Some(end) = session.page(ends[ends.len() - 1].as_deref(), PAGE)?.earlier {
+        while let Some(end) = session.page(ends[ends.len() - 1].as_ref(), PAGE)?.earlier {
             ends.push(Some(end));
         }
         for end in ends.into_iter().rev() {
-            for message in session.page(end.as_deref(), PAGE)?.messages {
+            for message in session.page(end.as_ref(), PAGE)?.messages {
                 self.show(|transcript| transcript.replay(&message)).await;
             }
         }

@@ -8,7 +8,7 @@ use qed_git::{Head, Repository};
 use qed_harness::Harness;
 use qed_link::{Loaded, ModelInUse, Status, Update};
 use qed_llm::{Message, Spend};
-use qed_session::{EntryKind, Reader, Session};
+use qed_session::{Bookmark, EntryKind, Reader, Session};
 use qed_usage::Total;
 
 use super::{Audience, Host};
@@ -53,7 +53,7 @@ impl Host<'_> {
         }
     }
 
-    pub(super) async fn show_earlier(&self, end: &str, wired: &Wired) {
+    pub(super) async fn show_earlier(&self, end: &Bookmark, wired: &Wired) {
         let page = wired.harness.conversation.session().page(Some(end), LATER_PAGE);
         self.tell(page.map_or_else(warning, Update::Earlier)).await;
     }
