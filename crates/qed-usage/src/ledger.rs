@@ -2,26 +2,26 @@
 
 mod adopt;
 mod in_flight;
+mod tally;
 
 use std::borrow::Cow;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
-use memchr::memmem::Finder;
 use parking_lot::Mutex;
 use qed_llm::{CostStatus, StopReason, Tier};
 use qed_session::Session;
 use serde::{Deserialize, Serialize};
 
+use self::tally::{Query, Tally};
 use crate::summary::{Summary, Total};
 
 pub const VERSION: u32 = 1;
 /// Far more than any line that qed writes. A longer one is damage, and is not held in memory.
 const MAX_LINE: u64 = 64 << 10;
-const FILES_PER_THREAD: usize = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Line<'a> {
@@ -54,23 +54,34 @@ pub struct Ledger {
     saves: bool,
     /// Lines that may not or could not be saved. They count until the process ends.
     unsaved: Mutex<Vec<u8>>,
+    /// These two are asked for after every request.
+    of_today: Mutex<Option<Tally>>,
+    of_session: Mutex<Option<Tally>>,
 }
 
 impl Ledger {
     /// Touches nothing on disk.
     pub fn new(state_dir: &Path, saves: bool) -> Self {
-        Self { dir: state_dir.join("usage"), saves, unsaved: Mutex::default() }
+        Self {
+            dir: state_dir.join("usage"),
+            saves,
+            unsaved: Mutex::default(),
+            of_today: Mutex::default(),
+            of_session: Mutex::default(),
+        }
     }
 
     /// Since local midnight. Reads two files at most.
     pub fn today(&self) -> io::Result<Total> {
         let midnight = jiff::ZonedDateTime::now().start_of_day().map_err(io::Error::other)?;
-        Ok(self.summary(midnight.timestamp(), None, midnight.time_zone())?.total)
+        let query = Query { since: midnight.timestamp(), session: None, zone: TimeZone::UTC };
+        Ok(self.tally(query, &mut self.of_today.lock())?.total)
     }
 
     /// All of it, and its subagents' part. Reads only the days since the session began.
     pub fn session(&self, session: &Session) -> io::Result<(Total, Total)> {
-        let Summary { total, subagents, .. } = self.summary(start_of(session), Some(session.id()), &TimeZone::UTC)?;
+        let query = Query { since: start_of(session), session: Some(session.id().into()), zone: TimeZone::UTC };
+        let Summary { total, subagents, .. } = self.tally(query, &mut self.of_session.lock())?;
         Ok((total, subagents))
     }
 
@@ -106,30 +117,7 @@ impl Ledger {
 
     /// The requests from `since` on, of one session or of all, by the days of `zone`.
     pub(crate) fn summary(&self, since: Timestamp, session: Option<&str>, zone: &TimeZone) -> io::Result<Summary> {
-        let query = Query { since, session, needle: Finder::new(session.unwrap_or_default()), zone };
-        self.enter_abandoned();
-        let mut summary = Summary::default();
-        query.scan(&self.unsaved.lock()[..], &mut summary)?;
-        let shares = qed_files::in_shares(&self.files_since(since)?, FILES_PER_THREAD, |files| {
-            let mut share = Summary::default();
-            files.iter().try_for_each(|file| query.scan(BufReader::new(File::open(file)?), &mut share)).map(|()| share)
-        });
-        for share in shares {
-            summary.merge(share?);
-        }
-        Ok(summary)
-    }
-
-    fn files_since(&self, since: Timestamp) -> io::Result<Vec<PathBuf>> {
-        let entries = match fs::read_dir(&self.dir) {
-            Err(error) if qed_files::is_absent(&error) => return Ok(Vec::new()),
-            entries => entries?,
-        };
-        let first = self.dir.join(file_name(since));
-        let mut files = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        files.retain(|file| *file >= first && file.extension().is_some_and(|extension| extension == "jsonl"));
-        files.sort();
-        Ok(files)
+        self.tally(Query { since, session: session.map(Into::into), zone: zone.clone() }, &mut None)
     }
 }
 
@@ -139,36 +127,6 @@ pub(crate) fn start_of(session: &Session) -> Timestamp {
 
 fn file_name(time: Timestamp) -> String {
     format!("{}.jsonl", Offset::UTC.to_datetime(time).date())
-}
-
-struct Query<'a> {
-    since: Timestamp,
-    session: Option<&'a str>,
-    /// Spares the parsing of other sessions' lines.
-    needle: Finder<'a>,
-    zone: &'a TimeZone,
-}
-
-impl Query<'_> {
-    fn scan(&self, mut lines: impl BufRead, summary: &mut Summary) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        while lines.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? > 0 {
-            if !bytes.ends_with(b"\n") {
-                lines.skip_until(b'\n')?;
-            }
-            if !bytes.trim_ascii().is_empty() && self.needle.find(&bytes).is_some() {
-                match parse(&bytes) {
-                    Some(line)
-                        if line.time < self.since
-                            || self.session.is_some_and(|id| id != Session::root_id(&line.session)) => {}
-                    Some(line) => summary.add(&line, self.zone.to_datetime(line.time).date()),
-                    None => summary.unreadable_lines += 1,
-                }
-            }
-            bytes.clear();
-        }
-        Ok(())
-    }
 }
 
 fn parse(bytes: &[u8]) -> Option<Line<'_>> {
@@ -247,6 +205,28 @@ mod tests {
         }
         assert_eq!((ledger.today().unwrap().cost, ledger.session(&session).unwrap().0.cost), (0.5, 0.25));
         assert!(!ledger.dir().exists());
+    }
+
+    #[test]
+    fn a_kept_tally_counts_each_line_once_wherever_the_file_has_grown_to() {
+        let state = tempfile::tempdir().unwrap();
+        let (ledger, mut kept) = (Ledger::new(state.path(), true), None);
+        let query = Query { since: Timestamp::UNIX_EPOCH, session: Some("mine".into()), zone: TimeZone::UTC };
+        let mut requests = || ledger.tally(query.clone(), &mut kept).unwrap().total.requests;
+        for session in ["mine", "other", "mine"] {
+            ledger.append(&line("2027-01-01T12:00Z", session)).unwrap();
+        }
+        let file = ledger.dir().join("2027-01-01.jsonl");
+        let mut bytes = std::fs::read(&file).unwrap();
+        for length in 0..=bytes.len() {
+            std::fs::write(&file, &bytes[..length]).unwrap();
+            assert_eq!(requests(), ledger.tally(query.clone(), &mut None).unwrap().total.requests, "{length}");
+        }
+        bytes.fill(b' ');
+        std::fs::write(&file, bytes).unwrap();
+        assert_eq!(requests(), 2, "what was counted is not read again");
+        std::fs::remove_file(file).unwrap();
+        assert_eq!(requests(), 0);
     }
 
     #[test]

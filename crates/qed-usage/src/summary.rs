@@ -81,7 +81,7 @@ impl AddAssign for Total {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Summary {
     pub total: Total,
     pub subagents: Total,
