@@ -21,7 +21,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use globset::{Glob, GlobSet};
+use globset::{GlobBuilder, GlobSet};
 use qed_git::{SnapshotError, Snapshots};
 
 pub use copy::{Copy, Move};
@@ -60,11 +60,12 @@ pub enum PinError {
 
 type Result<T, E = PinError> = std::result::Result<T, E>;
 
-/// Like git's patterns, one without a slash matches at any depth.
+/// Like git's patterns, one without a slash matches at any depth, and `*` stops at a slash.
 fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let compile = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).build();
     let glob = |pattern: &String| match pattern.trim_end_matches('/') {
-        anchored if anchored.contains('/') => Glob::new(anchored.trim_start_matches("./")),
-        name => Glob::new(&format!("**/{name}")),
+        anchored if anchored.contains('/') => compile(anchored.trim_start_matches("./")),
+        name => compile(&format!("**/{name}")),
     };
     Ok(GlobSet::new(patterns.iter().map(glob).collect::<Result<Vec<_>, _>>()?)?)
 }

@@ -180,3 +180,11 @@ async fn inline_tests_follow_their_file() {
     let copy = pins.copy(&examined, Variant::PutBack).await.unwrap();
     assert_eq!(project.sh_in(&copy, "cat src/*"), "fn a() { 2 }\n#[test] fn t() { 5 }");
 }
+
+#[test]
+fn a_glob_frees_no_more_than_it_would_in_git() {
+    for (pattern, is_free) in [("tests/*.py", false), ("tests/**/*.py", true), ("*.py", true), ("tests/", true)] {
+        let globs = globs(&[pattern.into()]).unwrap();
+        assert_eq!(crate::examine::is_unpinned(&globs, "tests/deep/a.py".as_ref()), is_free, "{pattern}");
+    }
+}
