@@ -69,9 +69,8 @@ impl Desk {
     /// The label of one of `options`, or whatever was typed in place of one. Skipping cancels.
     pub(crate) async fn pick(&self, question: &str, options: Vec<(String, String)>) -> Result<String> {
         self.require_person()?;
-        let is_closed = !options.is_empty();
         let options = options.into_iter().map(|(label, description)| ChoiceOption { label, description }).collect();
-        let choice = Choice { question: question.to_owned(), options, is_closed, ..Choice::default() };
+        let choice = Choice { question: question.to_owned(), options, is_closed: true, ..Choice::default() };
         let selection = self.person.choose(vec![choice]).await.and_then(|mut selections| selections.pop());
         let picked = selection.and_then(|mut selection| selection.labels.pop().or(selection.other));
         Ok(picked.ok_or_else(Stop::cancelled)?.trim().to_owned())

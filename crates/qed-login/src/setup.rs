@@ -1,11 +1,15 @@
 //! `/setup`: a provider, its address, its key and a model. The default changes last, so giving up leaves it working.
 
-use qed_agent::{CommandError, Report};
-use qed_llm::{Account, Model, Proof, Wanted};
+use qed_agent::{CommandError, Report, Stop};
+use qed_llm::{Account, Model, Proof, Registry, Wanted};
 use serde_json::json;
 
 use crate::Method;
 use crate::desk::{Desk, Result};
+
+/// Among the providers, stands for a server that qed knows nothing of.
+const OTHER: &str = "other";
+const NO_ADDRESS: &str = "a base URL starts with http:// or https://";
 
 impl Desk {
     /// Every step, or only `step`. With a `value`, nothing is asked.
@@ -28,7 +32,11 @@ impl Desk {
     }
 
     async fn set_up_all(&self) -> Result<Report> {
-        let Account { provider, proof, is_local, .. } = self.named_or_picked(None).await?;
+        let other = self.account(OTHER).is_err().then(|| (OTHER.into(), "any OpenAI-compatible server".into()));
+        let Account { provider, proof, is_local, .. } = match self.pick_provider(other).await? {
+            name if name == OTHER && self.account(OTHER).is_err() => return self.set_up_other().await,
+            name => self.account_known_as(&name)?,
+        };
         if is_local {
             self.choose_address(&provider, None).await?;
         }
@@ -36,6 +44,55 @@ impl Desk {
             self.login(Some(&provider), Method::Ask).await?;
         }
         self.choose_model(&provider).await
+    }
+
+    /// Nothing is saved until every question is answered.
+    async fn set_up_other(&self) -> Result<Report> {
+        let address = self.address("Base URL of the server, such as http://box:8000/v1:", &[]).await?;
+        let prompt = "API key, $VARIABLE or !command; Enter if it needs none (not shown):";
+        let key = self.person.secret(prompt.to_owned()).await.ok_or_else(Stop::cancelled)?;
+        let key = Some(key.trim()).filter(|key| !key.is_empty());
+        let ids = Registry::served_at(&address, key, &self.http).await.map_err(CommandError::failed)?;
+        let doubt = format!("{address} lists no chat model. Is it running, is the key right, and is /v1 missing?");
+        let id = self.pick_model(ids.into_iter().map(|id| (id, String::new())).collect(), doubt).await?;
+
+        // A name that has a stored key would send that key to this address.
+        let stored = self.file.entries().map_err(CommandError::failed)?;
+        let is_taken =
+            |name: &str| self.account(name).is_ok() || stored.iter().any(|(other, _)| other.eq_ignore_ascii_case(name));
+        let (mut provider, mut number) = ("custom".to_owned(), 1);
+        while is_taken(&provider) {
+            number += 1;
+            provider = format!("custom-{number}");
+        }
+        let entry = json!({"baseUrl": address, "api": "openai-completions", "models": [{"id": id}]});
+        qed_files::edit_json(self.dirs.agent.join("models.json"), &["providers", &provider], Some(entry))
+            .map_err(CommandError::failed)?;
+        if let Some(key) = key {
+            self.save_key(&provider, key).await?;
+        }
+        self.save_model(Some(&provider), &id).await
+    }
+
+    /// Asks until the answer is an address or one of `words`.
+    async fn address(&self, prompt: &str, words: &[&str]) -> Result<String> {
+        loop {
+            match self.line(prompt.to_owned()).await? {
+                answer if is_address(&answer) || words.contains(&answer.as_str()) => return Ok(answer),
+                _ => self.tell(NO_ADDRESS).await,
+            }
+        }
+    }
+
+    /// With no `options`, says `doubt` and takes an id on trust.
+    async fn pick_model(&self, options: Vec<(String, String)>, doubt: String) -> Result<String> {
+        if !options.is_empty() {
+            return self.pick("Which model?", options).await;
+        }
+        self.require_person()?;
+        self.tell(doubt).await;
+        let id = self.line("The id of a model to use all the same (Enter gives up):".into()).await?;
+        Ok(Some(id).filter(|id| !id.is_empty()).ok_or_else(Stop::cancelled)?)
     }
 
     /// The default provider, which is chosen now if there is none.
@@ -58,15 +115,16 @@ impl Desk {
     async fn choose_address(&self, provider: &str, given: Option<&str>) -> Result<Report> {
         let address = match given {
             Some(address) => address.to_owned(),
-            None => self.line(format!("Base URL of {provider} (Enter keeps it, `default` resets it):")).await?,
+            None => {
+                let prompt = format!("Base URL of {provider} (Enter keeps it, `default` resets it):");
+                self.address(&prompt, &["", "default"]).await?
+            }
         };
         let (text, address) = match address.as_str() {
             "" => return Ok(Report::text("Nothing changed", json!({"provider": provider}))),
             "default" => (format!("{provider} is back at its usual address"), None),
-            url if reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) => {
-                (format!("Saved the address of {provider} in models.json"), Some(url))
-            }
-            _ => return Err(CommandError::Usage("a base URL starts with http:// or https://".into())),
+            url if is_address(url) => (format!("Saved the address of {provider} in models.json"), Some(url)),
+            _ => return Err(CommandError::Usage(NO_ADDRESS.into())),
         };
         let file = self.dirs.agent.join("models.json");
         let edit = |key: &[&str], value| qed_files::edit_json(&file, key, value).map_err(CommandError::failed);
@@ -85,7 +143,10 @@ impl Desk {
             self.tell(warning).await;
         }
         let options = models.into_iter().filter(|model| model.provider == provider).map(|model| (model.id, model.name));
-        self.save_model(Some(provider), &self.pick("Which model?", options.collect()).await?).await
+        let doubt = format!(
+            "{provider} lists no chat model. Is it running? For another kind of server, choose `{OTHER}` in /setup."
+        );
+        self.save_model(Some(provider), &self.pick_model(options.collect(), doubt).await?).await
     }
 
     async fn save_model(&self, provider: Option<&str>, name: &str) -> Result<Report> {
@@ -107,4 +168,8 @@ impl Desk {
         self.set(&["defaultModel"], Some(&id))?;
         Ok(Report::text(format!("New sessions start with {provider}/{id}"), json!({"provider": provider, "model": id})))
     }
+}
+
+fn is_address(text: &str) -> bool {
+    reqwest::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }

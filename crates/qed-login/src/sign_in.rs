@@ -97,11 +97,11 @@ impl Desk {
     pub(crate) async fn named_or_picked(&self, provider: Option<&str>) -> Result<Account> {
         match provider {
             Some(name) => self.account_known_as(name),
-            None => self.account_known_as(&self.pick_provider().await?),
+            None => self.account_known_as(&self.pick_provider(None).await?),
         }
     }
 
-    async fn pick_provider(&self) -> Result<String> {
+    pub(crate) async fn pick_provider(&self, further: Option<(String, String)>) -> Result<String> {
         let describe = |account: Account| {
             let plan = Flow::of(&account.provider).map(|flow| format!("sign in with {}", flow.account));
             let description = match account.proof {
@@ -112,7 +112,8 @@ impl Desk {
             };
             (account.provider, description)
         };
-        self.pick("Which provider?", self.registry()?.accounts().into_iter().map(describe).collect()).await
+        let options = self.registry()?.accounts().into_iter().map(describe).chain(further);
+        self.pick("Which provider?", options.collect()).await
     }
 
     pub(crate) fn account_known_as(&self, name: &str) -> Result<Account> {

@@ -125,7 +125,7 @@ fn best_listed(name: &str, providers: &[Provider<'_>]) -> Option<Result<Pick, Mo
     };
     matching::best(name, &entries).filter(is_plausible).map(|matches| match matches.entries.as_slice() {
         [entry] => Ok(Pick::listed(entry, matches.thinking)),
-        several => Err(ambiguous(name, several)),
+        several => Err(ambiguous(name, several, providers.iter().any(|it| it.api_key.is_some()))),
     })
 }
 
@@ -153,9 +153,13 @@ fn named_provider<'p, 'r, 'n>(name: &'n str, providers: &'p [Provider<'r>]) -> O
     named.min_by_key(|(_, rest)| rest.len())
 }
 
-fn ambiguous(name: &str, entries: &[Entry<'_>]) -> ModelError {
+fn ambiguous(name: &str, entries: &[Entry<'_>], has_key: bool) -> ModelError {
     let references = Vec::from_iter(entries.iter().map(Entry::reference)).join(", ");
-    ModelError::Usage(format!("several providers have a model like `{name}`; name one of {references}"))
+    ModelError::Usage(if has_key || entries.iter().any(|entry| entry.usable) {
+        format!("several providers have a model like `{name}`; name one of {references}")
+    } else {
+        format!("no provider of a model like `{name}` has a key; run `qed /login` for one of {references}")
+    })
 }
 
 fn not_found(name: &str, entries: &[Entry<'_>]) -> ModelError {

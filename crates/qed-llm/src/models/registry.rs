@@ -13,8 +13,9 @@ use super::catalogue::Catalogue;
 use super::choose::Choice;
 use super::config::Config;
 use super::matching::{self, Entry};
-use super::provider::Provider;
+use super::provider::{BY_URL, Provider};
 use super::servers::{self, SERVERS};
+use super::value::Environment;
 use super::vendors::Vendor;
 use super::{Credentials, Model, ModelError};
 use crate::{Http, Thinking};
@@ -151,6 +152,16 @@ impl Registry {
         models_of(&providers, None)
     }
 
+    /// The chat models that an OpenAI-compatible server lists. `key` is as it would be written in `auth.json`.
+    pub async fn served_at(base_url: &str, key: Option<&str>, http: &Http) -> Result<Vec<String>, ModelError> {
+        let key = OptionFuture::from(key.map(|key| async { Environment(None).resolve(key).await })).await;
+        let key = key.transpose().map_err(ModelError::Setup)?;
+        let mut provider =
+            Provider { id: BY_URL, base_url: Some(base_url), api_key: key.as_deref(), ..Provider::default() };
+        provider.ask(http).await;
+        Ok(provider.entries(false).iter().map(|entry| entry.id.to_owned()).collect())
+    }
+
     /// Asks models.dev and every hosted provider that has credentials and a list, however fresh their last answers.
     pub async fn refresh(&self, http: &Http) -> Result<Vec<Refreshed>, ModelError> {
         if self.catalogue.offline {
@@ -199,9 +210,9 @@ impl Registry {
             None => "no model is set up".to_owned(),
         };
         ModelError::Setup(format!(
-            "{problem}: run `qed /setup`, or set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY,\n\
-             or start Ollama, LM Studio, llama.cpp or vLLM with a chat model,\n\
-             or name another server with --base-url or in {}",
+            "{problem}. Run `qed /setup`, or set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY.\n\
+             Or start Ollama, LM Studio, llama.cpp or vLLM with a chat model.\n\
+             Or name another server with --base-url or in {}",
             self.models_json.display()
         ))
     }

@@ -711,6 +711,31 @@ fn setup_leads_from_nothing_to_an_answer() {
 }
 
 #[test]
+fn setup_takes_any_openai_compatible_server_and_sends_it_no_other_key() {
+    let world = world();
+    world.sh("rm ~/.pi/agent/models.json ~/.pi/agent/settings.json");
+    world.merge_json(AUTH, json!({"custom": {"type": "api_key", "key": "for-another-server"}}));
+    let up_to_the_model = |listed: Value| {
+        world.server.lenient().route("/v1/models", Reply::json(json!({"data": listed})));
+        let qed = terminal(&world, &["/setup"]);
+        qed.expect("Enter alone skips").enter("other").expect("Base URL").enter("box").expect("starts with http");
+        qed.enter(&world.server.url()).expect("(not shown):").enter("its-key");
+        qed
+    };
+    let qed = up_to_the_model(json!([]));
+    qed.expect("lists no chat model").expect("Enter gives up").enter("");
+    qed.wait().exits(130);
+    assert!(!world.exists(MODELS) && !world.read(AUTH).contains("its-key"));
+
+    let qed = up_to_the_model(json!([{"id": "small"}, {"id": "large"}]));
+    qed.expect("Which model?").enter("large");
+    qed.wait().ok().stdout_has("start with custom-2/large");
+    world.play([Reply::text("Hi.")], &[]).ok();
+    assert_eq!(world.server.last_request().model(), "large");
+    assert!(world.server.requests().iter().all(|request| request.key() == Some("its-key")));
+}
+
+#[test]
 fn a_setup_that_is_given_up_leaves_the_default_model() {
     let world = world();
     let before = world.read(SETTINGS);

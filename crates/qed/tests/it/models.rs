@@ -311,6 +311,7 @@ fn a_server_that_has_no_chat_model_or_is_not_local_is_passed_over() {
     let servers = ["ollama", "lmstudio", "llama.cpp", "vllm"].map(|id| format!("{id}={}", world.server.origin()));
     world.set_env("QED_LOCAL_SERVERS", servers.join(","));
     refused(&world, &[]).exits(1).stderr_has("no model is set up");
+    refused(&world, &["--model", "sonnet"]).exits(2).stderr_has("has a key; run `qed /login`");
 }
 
 #[test]
