@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times commands and tools through the shell, RPC, ACP and the screen, on a large input and on a tenth of it.
+"""Times commands and tools through each interface, on a large input and on a tenth of it.
 
 Each figure is one run, in milliseconds. Those under --floor at both sizes are only counted.
 """
@@ -40,7 +40,7 @@ TOOLS: list[tuple[str, Json]] = [
     ("ls", {}),
     ("workspace_search", {"query": "retry header"}),
 ]
-FLAGS = ["--tools", ",".join(name for name, _ in TOOLS), "--set", "index.embeddings=false"]
+SETTINGS = {"defaultTools": [name for name, _ in TOOLS], "index": {"embeddings": False}}
 
 
 def listed(text: str) -> list[str]:
@@ -59,7 +59,7 @@ def conversation(say: Callable[[str], object]) -> Steps:
 
 def shell(project: Path, env: Environment) -> Steps:
     def run(*words: str) -> None:
-        ran = subprocess.run(["qed", *FLAGS, *words], cwd=project, env=env, input="", text=True, capture_output=True)
+        ran = subprocess.run(["qed", *words], cwd=project, env=env, input="", text=True, capture_output=True)
         if ran.returncode and not (words[0] == "doctor" and ran.returncode == 1):
             raise RuntimeError(f"qed {' '.join(words)}: {ran.stderr}")
 
@@ -71,21 +71,24 @@ def shell(project: Path, env: Environment) -> Steps:
 
 
 class Client:
-    def __init__(self, project: Path, env: Environment, *flags: str) -> None:
+    def __init__(self, project: Path, env: Environment, *words: str) -> None:
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(["qed", *FLAGS, *flags], cwd=project, env=env, stdin=pipe, stdout=pipe)
+        self.process = subprocess.Popen(words, cwd=project, env=env, stdin=pipe, stdout=pipe)
 
     def ask(self, message: Json, is_end: Callable[[Json], bool] = lambda reply: reply.get("id") == "it") -> None:
+        self.say(json.dumps({"id": "it"} | message), is_end)
+
+    def say(self, line: str, is_end: Callable[[Json], bool] = lambda _: True) -> None:
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(json.dumps({"id": "it"} | message).encode() + b"\n")
+        self.process.stdin.write(line.encode() + b"\n")
         self.process.stdin.flush()
         reply = next(reply for reply in map(json.loads, self.process.stdout) if is_end(reply) or reply.get("error"))
         if reply.get("error"):
-            raise RuntimeError(f"{message}: {reply}")
+            raise RuntimeError(f"{line}: {reply}")
 
 
 def rpc(project: Path, env: Environment) -> Steps:
-    client = Client(project, env, "--session", SESSION_ID, "--mode", "rpc")
+    client = Client(project, env, "qed", "--session", SESSION_ID, "--mode", "rpc")
 
     def say(line: str) -> None:
         end = "response" if line.startswith("/") else "agent_settled"
@@ -98,7 +101,7 @@ def rpc(project: Path, env: Environment) -> Steps:
 
 
 def acp(project: Path, env: Environment) -> Steps:
-    client, session = Client(project, env, "--mode", "acp"), {"sessionId": SESSION_ID}
+    client, session = Client(project, env, "qed", "--mode", "acp"), {"sessionId": SESSION_ID}
 
     def call(method: str, params: Json) -> None:
         client.ask({"jsonrpc": "2.0", "method": method, "params": params})
@@ -110,10 +113,17 @@ def acp(project: Path, env: Environment) -> Steps:
     client.process.communicate()
 
 
+def sdk(project: Path, env: Environment) -> Steps:
+    client = Client(project, env, "lines", SESSION_ID)
+    yield "open", partial(client.say, "/about")
+    yield from conversation(client.say)
+    client.process.communicate()
+
+
 def screen(project: Path, env: Environment) -> Steps:
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
-    words = ["qed", *FLAGS, "--session", SESSION_ID]
+    words = ["qed", "--session", SESSION_ID]
     process = subprocess.Popen(words, cwd=project, env=env, preexec_fn=partial(os.login_tty, theirs))
 
     def press(keys: str, expected: str) -> None:
@@ -139,12 +149,14 @@ def screen(project: Path, env: Environment) -> Steps:
 def measure(name: str, size: int, qed: Path) -> dict[str, float]:
     times = {}
     with stand_in.project({"README.md": "Notes.\n"}) as (project, env):
-        env["PATH"] = f"{qed.parent}:{env['PATH']}"
+        env["PATH"] = f"{qed.parent}:{qed.parent}/examples:{env['PATH']}"
+        settings = project.parent / ".pi/agent/settings.json"
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | SETTINGS))
         INPUTS[name][0](project, env, size)
         if name != "session-mb":
             write_session(project, 0, 3)
         os.sync()
-        for interface in shell, rpc, acp, screen:
+        for interface in shell, rpc, acp, sdk, screen:
             for what, work in interface(project, env):
                 started = time.perf_counter()
                 work()
@@ -154,7 +166,7 @@ def measure(name: str, size: int, qed: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("qed", type=Path)
+    parser.add_argument("qed", type=Path, help="with the example `lines` built beside it")
     parser.add_argument("inputs", nargs="*", default=list(INPUTS), help=", ".join(INPUTS))
     parser.add_argument("--floor", type=float, default=100)
     parser.add_argument("--shrink", type=int, default=1, help="divides every size")

@@ -59,6 +59,7 @@ replies: list[tuple[str, Call | None]] = []
 
 class Model(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers["Content-Length"]))

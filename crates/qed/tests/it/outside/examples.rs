@@ -36,3 +36,12 @@ fn the_verified_fix_example_exits_with_the_verdict() {
     run.stdout_has("Before: red").stdout_has("refused: git push --force").stdout_has("verified: ");
     assert!(world.server.requests()[1].mentions("needs no approval"));
 }
+
+#[test]
+#[ignore = "needs the examples built"]
+fn the_lines_example_answers_prompts_and_commands() {
+    let world = world();
+    world.server.script([Reply::text("Hi.")]);
+    let run = example(&world, "lines", &[]).stdin("hello\n/name Greeting\n/nonsense\n").run().ok();
+    run.stdout_has(r#""text":"Hi.""#).stdout_has("Greeting").stdout_has("/nonsense");
+}
