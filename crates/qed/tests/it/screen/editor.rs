@@ -213,7 +213,7 @@ fn an_image_can_be_named_in_a_fork_and_from_the_shell() {
     let world = seeing();
     let terminal = open(&world, &[]);
     send(&world, &terminal, &shot(&world));
-    lacks(shows(terminal.enter("/clone"), "› /clone"), "Esc");
+    lacks(shows(terminal.enter("/clone"), "Cloned to"), "Esc");
     assert_eq!(send(&world, &terminal, &["image #1 and", &shot(&world)].concat()), "image #1 and [image #2]");
     assert_eq!(images_sent(&world), 3);
     quit(terminal);
