@@ -22,7 +22,15 @@ pub fn table_rows(header: &[impl AsRef<str>], rows: &[Vec<String>], look: Option
 
     let mut widths = natural_widths(&rows);
     if let Some(look) = look {
-        widths = shrink(&widths, look.width, GUTTER.len());
+        // A first column of single words holds names to type back, which are no use once they are cut.
+        let has_names = rows.iter().filter_map(|row| row.first()).all(|cell| !cell.text().contains(' '));
+        widths = match widths.split_first() {
+            Some((&first, rest)) if has_names && first <= look.width * 2 / 5 => {
+                let rest = shrink(rest, look.width.saturating_sub(first + GUTTER.len()), GUTTER.len());
+                [first].into_iter().chain(rest).collect()
+            }
+            _ => shrink(&widths, look.width, GUTTER.len()),
+        };
     }
     let align = |row: &Vec<Line>| {
         let cells = row.iter().zip(&widths).map(|(cell, &width)| cell.cut(width).padded(width, Align::Left));
@@ -70,6 +78,13 @@ a1   fix the failing␛ test  3
 b22  日本語                 12
 ";
         assert_eq!(table(&["id", "title", "turns"], &rows(), None), expected);
+    }
+
+    #[test]
+    fn a_name_stays_whole_while_prose_can_be_cut() {
+        let row = ["add-csv-3a2240", "a long goal, in words", "a long reason, in words"].map(String::from);
+        let listing = table(&[], &[row.into()], Some(&look(36)));
+        assert_eq!(listing, "add-csv-3a2240  a long g…  a long r…\n");
     }
 
     #[test]

@@ -16,6 +16,10 @@ pub fn checked_plan(value: Value, origin: impl Display) -> Result<Plan, String> 
     plan.check().map(|()| plan).map_err(|fault| format!("{origin}: {fault}"))
 }
 
+/// Of a mission and of a task, to say what a misspelt one may be.
+const USUAL_KEYS: &str =
+    "goal checks hiddenChecks scope unpin setup carry needs budget retries priority gates tasks after role optional";
+
 pub fn read_value(path: &Path) -> Result<Value, String> {
     let origin = path.display();
     let text = qed_files::read_text(path).map_err(|error| format!("cannot read {origin}: {error}"))?;
@@ -32,7 +36,13 @@ pub fn from_value<T: DeserializeOwned>(mut value: Value, origin: impl Display) -
     let parsed = qed_files::from_value(value, &origin)
         .map_err(|error| error.to_string().replace(".?`", "`").replace("expected f64", "expected a number"))?;
     match parsed.unknown.first() {
-        Some(key) => Err(format!("{origin}: `{key}` is not a key of a mission")),
+        Some(key) => {
+            let advice = qed_files::suggestion(
+                key.rsplit('.').next().unwrap_or(key),
+                USUAL_KEYS.split(' ').filter(|usual| !key.ends_with(usual)),
+            );
+            Err(format!("{origin}: `{key}` is not a key of a mission{advice}"))
+        }
         None => Ok(parsed.value),
     }
 }

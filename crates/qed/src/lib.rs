@@ -95,7 +95,7 @@ pub fn main() -> ExitCode {
         Ok(invocation) => invocation,
         Err(error) => match cli::parse_with_foreign(std::env::args_os().collect(), &setup::command_specs()) {
             Some(invocation) if setup::has_extensions(&invocation.flags) => invocation,
-            _ => return cli::refuse(&error),
+            _ => return cli::refuse(error),
         },
     };
     for (name, value) in invocation.flags.variables() {

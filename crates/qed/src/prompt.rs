@@ -158,7 +158,13 @@ fn expand(harness: &Harness, line: &str, plain: &str) -> Result<String, CommandE
         return Err(CommandError::Usage(format!("{word} needs the screen: run `qed {word}` on a terminal")));
     }
     let names = harness.commands.specs().map(|spec| spec.name);
-    match word.strip_prefix('/').and_then(|name| qed_files::nearest(name, names).filter(|near| *near != name)) {
+    let meant = |name: &str| match name {
+        // Other agents' names for them.
+        "clear" | "reset" => Some("new"),
+        "cost" => Some("usage"),
+        _ => qed_files::nearest(name, names).filter(|near| *near != name),
+    };
+    match word.strip_prefix('/').and_then(meant) {
         Some(near) if word == line.trim() && !Path::new(word).exists() => {
             Err(CommandError::Usage(format!("there is no command {word}; did you mean /{near}?")))
         }

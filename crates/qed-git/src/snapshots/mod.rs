@@ -81,7 +81,7 @@ impl PartialEq for Snapshot {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SnapshotError {
-    #[error("there is no workspace here to take snapshots of")]
+    #[error("no snapshots are taken of the home directory or above it; work in a project's directory")]
     NoWorkspace,
     #[error("the files that git does not hold take more than {0} MiB, a quarter of undo.maxBytes")]
     TooLarge(u64),
@@ -163,7 +163,12 @@ impl Snapshots {
         let repository = self.repository().ok_or_else(|| io::Error::other("the workspace is not a git repository"))?;
         let found =
             repository.lines(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")]).await;
-        let tree = found.map_err(|error| io::Error::other(format!("cannot find the commit `{revision}`: {error}")))?;
+        let tree = found.map_err(|error| match revision {
+            "HEAD" if error.to_string().contains("Needed a single revision") => {
+                io::Error::other("this branch has no commit yet")
+            }
+            _ => io::Error::other(format!("cannot find the commit `{revision}`: {error}")),
+        })?;
         Ok(Snapshot { tree: tree.concat(), notes: None })
     }
 

@@ -41,7 +41,8 @@ pub fn receipt(text: &str, verdict: Verdict, layout: &Layout) -> Vec<Line> {
     let name = format!(" {mark} {} ", verdict.to_string().to_uppercase().replace('_', " "));
     let badge = Line::new(&name, style.bold().inverted()).with(" ", PLAIN);
     let mut rows = hanging(&badge, &Line::new(verdict.meaning(), BOLD), width.saturating_sub(3));
-    for line in text.lines().skip(1) {
+    let next = (verdict == Verdict::NeedsReview).then_some("next     /diff to look, then /accept or /undo");
+    for line in text.lines().skip(1).chain(next) {
         let fact = line.trim_start_matches(|letter| letter != ' ').trim_start();
         rows.extend(hanging(
             &Line::new(&line[..line.len() - fact.len()], DIM),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
 
-use super::{Action, Flags, Invocation, Profile, usage};
+use super::{Action, Flags, Invocation, Profile, meant_instead_of_draft, usage};
 use crate::families::{FAMILIES, Family};
 
 /// In a family that has this subcommand, words that name no other are for it.
@@ -58,6 +58,12 @@ pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -
         .get(1)
         .map_or(own.iter().any(|it| it == "--"), |it| it != "help" && grammar.find_subcommand(it).is_none());
     if is_unnamed && grammar.find_subcommand(IMPLIED).is_some() {
+        if let [name, word] = &words[..]
+            && let Some(meant) = meant_instead_of_draft(&grammar, word)
+        {
+            let advice = format!("did you mean `qed {name} {meant}`? To have it drafted: qed {name} {IMPLIED} {word}");
+            return Err(usage(advice));
+        }
         words.insert(1, IMPLIED.into());
     }
     let parsed = grammar.clone().try_get_matches_from(words.iter().map(OsString::from).chain(own));
@@ -65,8 +71,13 @@ pub fn parse(family: &'static Family, mut arguments: Vec<OsString>, at: usize) -
         ErrorKind::InvalidSubcommand => {
             let known: Vec<_> =
                 grammar.get_subcommands().filter(|it| !it.is_hide_set()).map(Command::get_name).collect();
-            let (name, known, sentence) = (family.name, known.join("|"), words.join(" "));
-            usage(format!("usage: qed {name} {known}. To send these words as a prompt: qed ask {sentence}"))
+            let (name, sentence) = (family.name, words.join(" "));
+            let unknown = words.get(1).filter(|word| grammar.find_subcommand(word).is_none());
+            let advice = match unknown.and_then(|word| qed_files::nearest(word, known.iter().copied())) {
+                Some(near) => format!("did you mean `qed {name} {near}`?"),
+                None => format!("usage: qed {name} {}.", known.join("|")),
+            };
+            usage(format!("{advice} To send these words as a prompt: qed ask {sentence}"))
         }
         ErrorKind::UnknownArgument if !has_subcommands => {
             usage(format!("too many arguments. To send them as a prompt: qed ask {}", words.join(" ")))

@@ -7,12 +7,13 @@ mod generate;
 mod hidden;
 mod profile;
 mod sentence;
+mod slips;
 mod synonyms;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgMatches, CommandFactory, Parser};
 use qed_agent::{Arguments, CommandSpec, Needs};
 
@@ -21,7 +22,10 @@ pub use self::foreign::parse_with_foreign;
 pub use self::generate::COMPLETIONS;
 pub use self::hidden::{Hidden, erase_from_command_line};
 pub use self::profile::Profile;
+pub use self::slips::meant_instead_of_draft;
 use crate::families::Family;
+
+const MAX_USAGE_LINES: usize = 3;
 
 /// The subcommands that have flags of their own.
 const SUBCOMMANDS: [CommandSpec; 3] = [
@@ -60,6 +64,7 @@ pub enum Style {
 pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]) -> Result<Invocation, clap::Error> {
     let mut arguments: Vec<_> = arguments.collect();
     synonyms::replace(&mut arguments);
+    slips::spell_as_flag(&mut arguments);
     if let Some(at) = arguments.iter().position(|argument| argument == "mcp")
         && let Ok(flags) = Flags::try_parse_from(&arguments[..=at])
         && flags.words == ["mcp"]
@@ -70,8 +75,9 @@ pub fn parse(arguments: impl Iterator<Item = OsString>, commands: &[CommandSpec]
     if let Some((family, at)) = family::named(&arguments) {
         return family::parse(family, arguments, at);
     }
-    if let Some(advice) = synonyms::misunderstanding(&arguments) {
-        return Err(usage(advice.into()));
+    if let Some(advice) = synonyms::misunderstanding(&arguments).map(String::from).or_else(|| slips::advice(&arguments))
+    {
+        return Err(usage(advice));
     }
     let mut command_flags = Vec::new();
     let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
@@ -123,7 +129,11 @@ fn lengthen(arguments: &mut [OsString]) {
 }
 
 /// Prints help or a usage error. In pi, a flag that `auth` does not know exits with 1.
-pub fn refuse(error: &clap::Error) -> ExitCode {
+pub fn refuse(mut error: clap::Error) -> ExitCode {
+    // The list of every subcommand would push the fault off the screen.
+    if error.get(ContextKind::Usage).is_some_and(|usage| usage.to_string().lines().count() > MAX_USAGE_LINES) {
+        error.remove(ContextKind::Usage);
+    }
     let _ = error.print();
     let is_auth = std::env::args_os().nth(1).is_some_and(|word| word == "auth");
     ExitCode::from(if is_auth && error.use_stderr() { 1 } else { error.exit_code() as u8 })
@@ -197,7 +207,7 @@ fn action(
 }
 
 fn usage(message: String) -> clap::Error {
-    Flags::command().error(ErrorKind::InvalidValue, message)
+    clap::Error::raw(ErrorKind::InvalidValue, message + "\n")
 }
 
 #[cfg(test)]

@@ -50,7 +50,14 @@ impl Desk {
             None => {
                 let mut records = self.journal.list()?.into_iter().flatten();
                 let latest = records.find(|record| self.call.cwd.starts_with(&record.origin.repository));
-                latest.ok_or_else(|| CommandError::Usage("this repository has no mission; name one".into()))?.id.clone()
+                latest
+                    .ok_or_else(|| {
+                        CommandError::Usage(
+                            "this repository has no mission; `qed mission list` shows those of others".into(),
+                        )
+                    })?
+                    .id
+                    .clone()
             }
         };
         Ok(self.journal.current(&id)?)

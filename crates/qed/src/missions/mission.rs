@@ -1,6 +1,6 @@
 //! `qed mission`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use qed_agent::{CommandError, Report};
@@ -63,6 +63,7 @@ enum Verb {
     /// Every mission, newest first
     List,
     /// How a mission stands
+    #[command(alias = "status")]
     Show { id: Option<String> },
     /// The graph of tasks, with state, time and cost
     Tree {
@@ -149,6 +150,9 @@ async fn run(call: Call) -> Exit {
         Verb::Create { file } => {
             let id = desk.create(desk.read(&file, &desk.call.cwd)?, Mission::new)?;
             Report::text(&id, json!({"id": id}))
+        }
+        Verb::Run { id, .. } if journal.find(&id).is_err() && Path::new(&id).is_file() => {
+            return Err(CommandError::Usage(format!("{id} is a file; `qed mission create {id}` prints the id to run")));
         }
         Verb::Run { id, budget, how } => {
             let (id, budget) = (journal.find(&id)?, budget.amounts()?);

@@ -52,6 +52,9 @@ pub async fn diff(desk: &Desk, record: &Record, task: Option<&str>) -> Result<Re
 
 pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError> {
     let Record { id, mission, .. } = record;
+    if !force && mission.phase == Phase::Ready && mission.base == mission.head {
+        return Err(CommandError::failed(format!("{id} has no work to apply yet; `qed mission run {id}` starts it")));
+    }
     if !force && mission.status() != Status::Success {
         let state = mission.verdict.map_or(mission.phase.to_string(), |verdict| verdict.to_string());
         let reason = format!(
@@ -86,9 +89,10 @@ pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError>
             ))
         }
         Applied::Conflicts(paths) => Err(CommandError::failed(format!(
-            "nothing was changed, since the checkout conflicts with {} in:{}",
-            record.branch(),
-            listed(&paths)
+            "nothing was changed, since the checkout conflicts with {branch} in:{}\n\
+             Put your changes there aside, or commit them and run `git merge {branch}`",
+            listed(&paths),
+            branch = record.branch(),
         ))),
     }
 }

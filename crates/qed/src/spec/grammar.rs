@@ -4,7 +4,7 @@ use clap::{Command, FromArgMatches, Subcommand, ValueEnum};
 use qed_agent::CommandError;
 use qed_mission::{Gate, Mode, Plan};
 
-use crate::cli::Flags;
+use crate::cli::{Flags, meant_instead_of_draft};
 use crate::missions::{Budget, flagged_plan};
 
 /// Work that you sign before and review after. Words that name no command are drafted
@@ -133,7 +133,13 @@ impl Verb {
         let (first, rest) = word(line);
         let words = match grammar.find_subcommand(first).map(Command::get_name) {
             None if first.is_empty() => vec!["status"],
-            None => draft_words(line),
+            None => match meant_instead_of_draft(&grammar, first).filter(|_| rest.trim().is_empty()) {
+                Some(meant) => {
+                    let advice = format!("did you mean /spec {meant}? To have it drafted: /spec draft {first}");
+                    return Err(CommandError::Usage(advice));
+                }
+                None => draft_words(line),
+            },
             Some("draft") => draft_words(rest),
             Some(_) => line.split_whitespace().collect(),
         };
@@ -183,9 +189,13 @@ mod tests {
         let Ok(Verb::Draft(request)) = Verb::parse(line) else { panic!() };
         assert_eq!((request.attempts, &request.check[..]), (Some(2), &["make \"a b\"".to_owned()][..]));
         assert_eq!(request.words, ["Don't  drop --csv\nor status"]);
-        for (line, fault) in
-            [("review the parser", "/spec draft review the parser"), ("--tries 2 x", "--tries"), ("draft", "WORDS")]
-        {
+        for (line, fault) in [
+            ("review the parser", "/spec draft review the parser"),
+            ("--tries 2 x", "--tries"),
+            ("draft", "WORDS"),
+            ("aprove", "/spec approve"),
+            ("list", "/spec status"),
+        ] {
             assert!(Verb::parse(line).is_err_and(|error| error.to_string().contains(fault)), "{line}");
         }
     }

@@ -145,8 +145,20 @@ fn bad_usage_exits_2_and_sends_nothing() {
         (&["/hepl"], "/help"),
         (&["remove", "unused", "imports"], "qed ask remove unused imports"),
         (&["resume", "the", "work"], "qed ask"),
+        (&["-p", "go", "--chek", "true"], "--check"),
+        (&["/clear"], "/new"),
+        (&["setup"], "`qed /setup`"),
+        (&["login", "openai"], "`qed /login openai`"),
+        (&["mision", "list", "--json"], "`qed mission list`"),
+        (&["mission", "craete", "m.yaml"], "`qed mission create`"),
+        (&["spec", "aprove"], "`qed spec approve`"),
+        (&["spec", "list"], "`qed spec status`"),
     ] {
-        world.run(arguments).exits(2).prints("").stderr_has(named);
+        world.run(arguments).exits(2).prints("").stderr_has(named).stderr_lacks("qed completions");
+    }
+    for (words, flags) in [("help", "--help"), ("help fleet", "fleet --help"), ("version", "--version")] {
+        let [ours, usual] = [words, flags].map(|line| world.run(&Vec::from_iter(line.split(' '))).ok().stdout);
+        assert_eq!(ours, usual);
     }
     assert!(world.server.requests().is_empty() && world.session_files().is_empty());
 }

@@ -230,11 +230,14 @@ fn a_file_as_people_write_it_is_read_and_a_bad_one_names_its_fault() {
         ("goal: g\ntasks: [{id: a, goal: g, after: a}]", "cycle"),
         ("goal: g\ntasks: [{id: a, goal: g, role: wizard}]", "wizard"),
         ("goal: g\nscope: ['a[']", "a["),
+        ("goal: g\ncheck: make", "did you mean `checks`?"),
+        ("goal: g\ntasks: [{id: a, goal: g, scopes: a}]", "did you mean `scope`?"),
         ("goal: [", "m.yaml"),
     ] {
         world.write("m.yaml", text).run(&["mission", "create", "m.yaml"]).exits(2).stderr_has(fault);
     }
     world.run(&["mission", "statement", "for", "us"]).exits(2).stderr_has("qed ask mission statement for us");
+    world.run(&["mission", "run", "m.yaml"]).exits(2).stderr_has("qed mission create m.yaml");
     world.run(&["mission", "show", "nothing"]).exits(2).stderr_has("no mission `nothing`");
     assert_eq!(world.run(&["mission", "list", "--json"]).json().as_array().unwrap().len(), 1);
 }
