@@ -157,7 +157,10 @@ impl Agent {
                 repository.advance(&branch, &work.commit).await?;
                 left.branch = Some(branch);
             }
-            Ok(worktree.remove(Some(&work.commit)).await)
+            Ok(match worktree.ignored_work().await? {
+                Some(path) => Removal::Kept(format!("it holds {}, which git ignores", path.display())),
+                None => worktree.remove(Some(&work.commit)).await,
+            })
         };
         if let Removal::Kept(reason) =
             save.await.unwrap_or_else(|error: std::io::Error| Removal::Kept(error.to_string()))

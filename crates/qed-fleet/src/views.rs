@@ -109,8 +109,9 @@ pub fn block(event: &Event, verbose: bool) -> Option<String> {
             let ending = if *is_error { "failed" } else { "finished" };
             (format!("Tool {tool_name} {ending}"), result(output, verbose || *is_error))
         }
-        Happening::CheckFinished { check, passed, summary, .. } => {
-            (format!("Check {}: {check}", if *passed { "passed" } else { "failed" }), summary.clone())
+        Happening::CheckFinished { check, phase, passed, summary } => {
+            let when = if *phase == qed_agent::CheckPhase::Before { " before the work" } else { "" };
+            (format!("Check {}{when}: {check}", if *passed { "passed" } else { "failed" }), summary.clone())
         }
         Happening::RunFinished { status, verdict, error, turns, cost, .. } => {
             let cost =

@@ -34,6 +34,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use self::capture::Capture;
+pub(crate) use self::ignores::{is_generated, is_output_if_ignored};
 use self::notes::Notes;
 pub use self::notes::Omission;
 use self::oid::Format;

@@ -17,6 +17,7 @@ use super::history::{Merged, changed};
 use super::private::{self, Origin};
 use super::stage::{Config, Stage};
 use super::{carry, is_file_at, paths, require_hashes, run};
+use crate::snapshots::{is_generated, is_output_if_ignored};
 use crate::{Repository, blocking};
 
 const RECORD: &str = "record.json";
@@ -122,6 +123,19 @@ impl Worktree {
             files.remove(&tracked);
         }
         Ok(files)
+    }
+
+    /// A path that no commit takes, since git ignores it, and that no build or install would bring back.
+    pub async fn ignored_work(&self) -> io::Result<Option<PathBuf>> {
+        let stage = self.stage().await?;
+        let ignored = ["--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory"];
+        let listed = run(stage.git().args(["ls-files", "-z"]).args(ignored)).await?;
+        let is_dispensable = |path: &Path| {
+            let full = self.root.join(path);
+            self.carried().any(|it| it == path) || is_generated(&full) || is_output_if_ignored(path, full.is_dir())
+        };
+        let is_work = |path: &PathBuf| !path.ancestors().filter(|it| it.file_name().is_some()).any(is_dispensable);
+        Ok(paths(&listed).find(is_work))
     }
 
     /// Puts these files back as the start has them.

@@ -178,6 +178,21 @@ fn a_worktree_keeps_the_checkout_apart_and_its_work_outlives_the_agent() {
 }
 
 #[test]
+fn a_worktree_is_kept_for_ignored_work_and_not_for_what_a_build_made() {
+    let world = Harbour(crate::world());
+    world.write(".gitignore", "out/\ntarget/\n*.pyc\n");
+    let worktree_after = |command: &str| {
+        world.fleet(&["create", "a", "--worktree"]).ok();
+        world.server.script([Reply::bash(command), Reply::text("Made.")]);
+        world.fleet(&["send", "a", "make it", "--wait"]).ok();
+        world.fleet(&["destroy", "a", "--json"]).ok().json()["worktree"].as_str().map(String::from)
+    };
+    assert_eq!(worktree_after("mkdir target && touch target/app a.pyc"), None);
+    let kept = worktree_after("mkdir out && echo findings > out/report.md").unwrap();
+    assert_eq!(world.read(format!("{kept}/out/report.md")), "findings\n");
+}
+
+#[test]
 fn the_overview_has_agents_and_missions_with_those_that_need_a_person_first() {
     let world = Harbour::with(&[]);
     world.fleet(&["create", "0-idle"]).ok();
