@@ -141,6 +141,13 @@ impl App {
         }
         let config = self.config()?;
         let terminals = Terminals::new(&self.dirs.state);
+        // `qed -p` changes files from a session that is no terminal's.
+        if qed_undo::COMMANDS.iter().any(|it| it.name == spec.name)
+            && let Some(id) = session::passed_over(&self.flags, &config, &terminals)
+        {
+            let name = spec.name;
+            self.console.warn(&format!("this is the terminal's session; for the latest here: qed resume {id} /{name}"));
+        }
         let chosen = session::choose(&self.flags, &config, spec.needs, Some(&terminals), Some(&self.console))?;
         let (id, is_new) = (chosen.session.id().to_owned(), !chosen.session.path().is_some_and(Path::exists));
         let config =

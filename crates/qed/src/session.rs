@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use qed_agent::{CommandError, Needs};
 use qed_config::Config;
-use qed_session::{EntryKind, Session, SessionError, Sessions, Terminals};
+use qed_session::{EntryKind, Reader, Session, SessionError, Sessions, Terminals};
 
 use crate::cli::Flags;
 use crate::front::Console;
@@ -85,6 +85,18 @@ pub fn choose(
         )));
     }
     Ok(Chosen { session, cwd })
+}
+
+/// The id of this directory's latest session, if that is not this terminal's and no flag has chosen between them.
+pub fn passed_over(flags: &Flags, config: &Config, terminals: &Terminals) -> Option<String> {
+    let wanted = &flags.session;
+    let is_named = wanted.session.is_some() || wanted.session_id.is_some() || wanted.fork.is_some();
+    if is_named || wanted.latest || wanted.resume {
+        return None;
+    }
+    let id_of = |path: PathBuf| Some(Reader::open(&path).ok()?.header().id.clone());
+    let latest = id_of(sessions(flags, config).latest(&config.cwd)?)?;
+    (terminals.current().and_then(id_of).as_ref() != Some(&latest)).then_some(latest)
 }
 
 fn pick(sessions: &Sessions, cwd: &Path, console: &Console) -> Result<PathBuf, CommandError> {

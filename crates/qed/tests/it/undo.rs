@@ -25,6 +25,16 @@ fn remembered(world: &World) -> Vec<String> {
 }
 
 #[test]
+fn an_undo_of_the_terminals_session_names_a_later_one() {
+    let world = world();
+    prompt(&world, "one", "touch made");
+    let advice = world.run(&["/undo"]).exits(1).stderr;
+    let words = advice.lines().find_map(|line| line.split_once(": qed ")).unwrap().1;
+    world.run(&Vec::from_iter(words.split(' '))).ok().stderr_lacks("qed resume");
+    assert!(!world.exists("made"));
+}
+
+#[test]
 fn files_and_conversation_go_back_and_forth_together() {
     let world = world();
     for word in ["one", "two", "three"] {
