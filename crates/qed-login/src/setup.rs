@@ -54,7 +54,9 @@ impl Desk {
         let key = Some(key.trim()).filter(|key| !key.is_empty());
         let ids = Registry::served_at(&address, key, &self.http).await.map_err(CommandError::failed)?;
         let doubt = format!("{address} lists no chat model. Is it running, is the key right, and is /v1 missing?");
-        let id = self.pick_model(ids.into_iter().map(|id| (id, String::new())).collect(), doubt).await?;
+        let id = self.pick_model(ids.iter().map(|id| (id.clone(), String::new())).collect(), doubt).await?;
+        let others = ids.iter().filter(|other| **other != id);
+        let models = Vec::from_iter([&id].into_iter().chain(others).map(|id| json!({"id": id})));
 
         // A name that has a stored key would send that key to this address.
         let stored = self.file.entries().map_err(CommandError::failed)?;
@@ -65,7 +67,7 @@ impl Desk {
             number += 1;
             provider = format!("custom-{number}");
         }
-        let entry = json!({"baseUrl": address, "api": "openai-completions", "models": [{"id": id}]});
+        let entry = json!({"baseUrl": address, "api": "openai-completions", "models": models});
         qed_files::edit_json(self.dirs.agent.join("models.json"), &["providers", &provider], Some(entry))
             .map_err(CommandError::failed)?;
         if let Some(key) = key {
@@ -122,6 +124,9 @@ impl Desk {
         };
         let (text, address) = match address.as_str() {
             "" => return Ok(Report::text("Nothing changed", json!({"provider": provider}))),
+            "default" if !self.account(provider)?.is_built_in => {
+                return Err(CommandError::Usage(format!("{provider} has no usual address to go back to; give a URL")));
+            }
             "default" => (format!("{provider} is back at its usual address"), None),
             url if is_address(url) => (format!("Saved the address of {provider} in models.json"), Some(url)),
             _ => return Err(CommandError::Usage(NO_ADDRESS.into())),

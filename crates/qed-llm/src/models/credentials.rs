@@ -127,6 +127,7 @@ impl Provider<'_> {
             },
             takes_key: self.vendor.is_none() || self.key_variables().next().is_some(),
             is_local: self.is_local(),
+            is_built_in: self.vendor.is_some() || self.server.is_some(),
             has_foreign_login: self.has_foreign_login(),
             unset_variables: (addresses.map(|address| self.environment().unset(address)).min_by_key(Vec::len))
                 .unwrap_or_default(),

@@ -733,6 +733,8 @@ fn setup_takes_any_openai_compatible_server_and_sends_it_no_other_key() {
     world.play([Reply::text("Hi.")], &[]).ok();
     assert_eq!(world.server.last_request().model(), "large");
     assert!(world.server.requests().iter().all(|request| request.key() == Some("its-key")));
+    world.run(&["/setup", "base_url", "default"]).exits(2).stderr_has("no usual address");
+    world.run(&["--list-models"]).ok().stdout_has("small");
 }
 
 #[test]

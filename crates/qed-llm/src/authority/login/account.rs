@@ -8,6 +8,8 @@ pub struct Account {
     pub takes_key: bool,
     /// A server that the person runs, and whose address they may have to give.
     pub is_local: bool,
+    /// qed knows of it without `models.json`.
+    pub is_built_in: bool,
     /// `auth.json` holds a login that qed may not use.
     pub has_foreign_login: bool,
     /// The variables that its address needs and nothing sets.
