@@ -139,6 +139,17 @@ impl Repository {
         Ok(edits)
     }
 
+    /// Whether every file that the work changed is back as it was or as it was committed, as after `git stash`.
+    pub async fn has_lost(&self, staging: &Staging) -> io::Result<bool> {
+        let Staging { head, before, after, .. } = staging;
+        let paths = self.differences(before, after).await?;
+        let now = self.files_tree(&paths).await?;
+        let new =
+            &self.differences(before, &now).await? & &self.differences(head.as_ref().unwrap_or(before), &now).await?;
+        let unlike_the_work = self.differences(after, &now).await?;
+        Ok(!paths.is_empty() && paths.is_disjoint(&new) && paths.is_subset(&unlike_the_work))
+    }
+
     pub async fn forget_staging(&self, staging: &Staging) -> io::Result<()> {
         qed_files::remove_tree(&staging.originals)?;
         run(self.git().args(["update-ref", "-d", &staging.reference])).await.map(drop)

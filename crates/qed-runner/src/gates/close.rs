@@ -26,8 +26,13 @@ pub async fn accept(journal: &Journal, id: &str, agent_dir: &Path) -> Result<Rep
     else {
         return Err(nothing_staged(&record));
     };
-    let edits =
-        record.repository().map_err(CommandError::failed)?.edits_since(&staging).await.map_err(CommandError::failed)?;
+    let repository = record.repository().map_err(CommandError::failed)?;
+    if repository.has_lost(&staging).await.map_err(CommandError::failed)? {
+        return Err(CommandError::failed(format!(
+            "none of the work is in the checkout any more; `qed mission apply {id} --force` puts it back, or discard it"
+        )));
+    }
+    let edits = repository.edits_since(&staging).await.map_err(CommandError::failed)?;
     journal.apply(id, Event::Close { closing: Closing::Accepted })?;
     stage::forget(journal, &record, &staging).await.map_err(CommandError::failed)?;
     let learned = edits.iter().map(|(path, patch)| {

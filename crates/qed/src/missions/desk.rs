@@ -38,6 +38,13 @@ pub struct How {
     pub(super) label: Vec<String>,
 }
 
+/// What a person should know of the checkout that a mission starts from.
+#[derive(Default)]
+pub struct Remarks {
+    pub notice: Option<String>,
+    pub warning: Option<&'static str>,
+}
+
 impl Desk {
     pub fn open(call: Call) -> Result<Self, CommandError> {
         Ok(Self { journal: Arc::new(Journal::open(&call.dirs.state)?), call })
@@ -168,8 +175,15 @@ impl Desk {
         })
     }
 
-    /// The flags of this command line join those that the mission has.
     pub async fn start(&self, record: &Record, caps: &Amounts) -> Result<(), CommandError> {
+        let Remarks { notice, warning } = self.start_silently(record, caps).await?;
+        notice.inspect(|notice| self.call.console.progress(notice));
+        warning.inspect(|warning| self.call.console.warn(warning));
+        Ok(())
+    }
+
+    /// The flags of this command line join those that the mission has.
+    pub async fn start_silently(&self, record: &Record, caps: &Amounts) -> Result<Remarks, CommandError> {
         let (Record { id, mission, .. }, profile) = (record, &self.call.profile);
         let mut origin = record.origin.clone();
         origin.flags.retain(|flag| !profile.other.contains(flag));
@@ -182,33 +196,21 @@ impl Desk {
         }
         let is_settled = origin.away.is_none_or(|away| away.outbox.is_empty());
         if is_settled && mission.phase == Phase::Running && mission.obstacle().is_none() && mission.caps == *caps {
-            return Ok(());
+            return Ok(Remarks::default());
         }
-        let base = if mission.base.is_empty() { self.snapshot(record).await } else { Ok(mission.base.clone()) };
-        let base =
-            base.map_err(|error| CommandError::failed(format!("cannot take a snapshot of the checkout: {error}")))?;
+        let (base, remarks) = match mission.base.as_str() {
+            "" => (snapshot(record).await)
+                .map_err(|error| CommandError::failed(format!("cannot take a snapshot of the checkout: {error}")))?,
+            base => (base.to_owned(), Remarks::default()),
+        };
         // Nothing is spent on work that could not be handed over.
         let head = if mission.head.is_empty() { &base } else { &mission.head };
         let advanced = async { record.repository()?.advance(&record.branch(), head).await };
         advanced
             .await
             .map_err(|error| CommandError::failed(format!("cannot use the branch {}: {error}", record.branch())))?;
-        Ok(self.journal.apply(id, Event::Start { base, caps: caps.clone() }).map(drop)?)
-    }
-
-    async fn snapshot(&self, record: &Record) -> io::Result<String> {
-        let (repository, console, plan) = (record.repository()?, &self.call.console, &record.mission.plan);
-        let base = repository.commit_checkout(&format!("Uncommitted work before {}", record.id)).await?;
-        if repository.commit().await.as_ref() != Some(&base) {
-            console.progress(&format!(
-                "Your uncommitted and untracked files are the first commit of {}.",
-                record.branch()
-            ));
-        }
-        if plan.setup.is_none() && repository.root().join(".gitmodules").exists() {
-            console.warn("submodules are empty in a task's worktree, unless the mission's `setup` fills them");
-        }
-        Ok(base)
+        self.journal.apply(id, Event::Start { base, caps: caps.clone() })?;
+        Ok(remarks)
     }
 
     pub async fn detach(&self, id: &str, labels: &[String]) -> Result<(), CommandError> {
@@ -259,4 +261,14 @@ pub fn worker(config: &Config, labels: &[String]) -> Worker {
 
 pub async fn models(config: &Config) -> Result<Vec<String>, CommandError> {
     Ok(Models::load(config)?.available().await.0.iter().map(qed_llm::Model::reference).collect())
+}
+
+async fn snapshot(record: &Record) -> io::Result<(String, Remarks)> {
+    let repository = record.repository()?;
+    let base = repository.commit_checkout(&format!("Uncommitted work before {}", record.id)).await?;
+    let notice = (repository.commit().await.as_ref() != Some(&base))
+        .then(|| format!("Your uncommitted and untracked files are the first commit of {}.", record.branch()));
+    let warning = (record.mission.plan.setup.is_none() && repository.root().join(".gitmodules").exists())
+        .then_some("submodules are empty in a task's worktree, unless the mission's `setup` fills them");
+    Ok((base, Remarks { notice, warning }))
 }

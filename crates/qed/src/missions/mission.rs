@@ -97,7 +97,7 @@ enum Verb {
     },
     /// Free the work of dead processes, and go on with it in the background
     Recover { id: Option<String> },
-    /// Remove ended missions and their worktrees; branches stay
+    /// Remove this repository's ended missions and their worktrees; branches stay
     Prune {
         id: Option<String>,
         /// Only those that ended so long ago
@@ -193,9 +193,9 @@ async fn run(call: Call) -> Exit {
             return watch::logs(&desk, &desk.part(&part)?.id, part.task.as_deref(), follow).await;
         }
         Verb::Diff(part) => results::diff(&desk, &*desk.part(&part)?, part.task.as_deref()).await?,
-        Verb::Apply { id, force } => results::apply(&*desk.record(Some(&id))?, force).await?,
+        Verb::Apply { id, force } => results::apply(&desk, &*desk.record(Some(&id))?, force).await?,
         Verb::Recover { id } => desk.recover(id.as_deref()).await?,
-        Verb::Prune { id, older_than, force } => results::prune(journal, id.as_deref(), older_than, force).await?,
+        Verb::Prune { id, older_than, force } => results::prune(&desk, id.as_deref(), older_than, force).await?,
         Verb::Job { id, fence, journal: None } if remote::has(&desk, &id, fence) => {
             return remote::job(desk, &id, fence).await;
         }

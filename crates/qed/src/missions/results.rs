@@ -50,13 +50,17 @@ pub async fn diff(desk: &Desk, record: &Record, task: Option<&str>) -> Result<Re
     Ok(Report { data: json!({"id": record.id, "task": task, "diff": patch}), body: Body::Diff(patch) })
 }
 
-pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError> {
+pub async fn apply(desk: &Desk, record: &Record, force: bool) -> Result<Report, CommandError> {
     let Record { id, mission, .. } = record;
     if !force && mission.phase == Phase::Ready && mission.base == mission.head {
         return Err(CommandError::failed(format!("{id} has no work to apply yet; `qed mission run {id}` starts it")));
     }
+    if !force && mission.phase == Phase::Review {
+        return Err(CommandError::failed(format!("{id} is staged already; `qed mission review {id}` goes on")));
+    }
     if !force && mission.status() != Status::Success {
-        let state = mission.verdict.map_or(mission.phase.to_string(), |verdict| verdict.to_string());
+        let verdict = mission.verdict.filter(|_| mission.phase == Phase::Done && mission.review.closed.is_none());
+        let state = verdict.map_or(mission.phase.to_string(), |verdict| verdict.to_string());
         let reason = format!(
             "{id} is {state}, so nothing was changed; look at `qed mission diff {id}`, and pass --force to apply it anyway"
         );
@@ -78,10 +82,12 @@ pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError>
     let listed = |paths: &[PathBuf]| paths.iter().map(|path| format!("\n  {}", path.display())).collect::<String>();
     match applied.await.map_err(CommandError::failed)? {
         Applied::Changed(paths) => {
+            let root = &record.origin.repository;
+            let place = if desk.call.cwd.starts_with(root) { String::new() } else { format!(" in {}", root.display()) };
             let text = if paths.is_empty() {
-                "The checkout has all of it already.".into()
+                format!("The checkout{place} has all of it already.")
             } else {
-                format!("Changed:{}", listed(&paths))
+                format!("Changed{place}:{}", listed(&paths))
             };
             Ok(Report::text(
                 text,
@@ -97,16 +103,25 @@ pub async fn apply(record: &Record, force: bool) -> Result<Report, CommandError>
     }
 }
 
-pub async fn prune(journal: &Journal, id: Option<&str>, days: u32, force: bool) -> Result<Report, CommandError> {
+pub async fn prune(desk: &Desk, id: Option<&str>, days: u32, force: bool) -> Result<Report, CommandError> {
+    let journal = &*desk.journal;
+    let is_here = |record: &Record| {
+        let root = &record.origin.repository;
+        desk.call.cwd.starts_with(root) || !root.exists()
+    };
     let only = id.map(|id| journal.find(id)).transpose()?;
     journal.survey()?;
-    let (newest, mut rows) = (qed_llm::now_ms() as i64 - i64::from(days) * DAY_MS, Vec::new());
+    let newest = qed_llm::now_ms() as i64 - i64::from(days) * DAY_MS;
+    let (mut lines, mut rows) = (Vec::new(), Vec::new());
     for listed in journal.list()? {
         let id = listed.as_ref().map_or_else(|(id, _)| id.clone(), |record| record.id.clone());
-        let is_due = listed.as_ref().is_ok_and(|record| record.mission.phase.has_ended() && record.updated <= newest);
+        let is_due = listed
+            .as_ref()
+            .is_ok_and(|record| record.mission.phase.has_ended() && record.updated <= newest && is_here(record));
         if only.as_ref().map_or(!is_due, |only| *only != id) {
             continue;
         }
+        let branch = listed.as_ref().ok().filter(|it| it.mission.base != it.mission.head).map(|it| it.branch());
         let kept = match listed {
             Ok(record) if record.is_open() => Some("it has not ended; cancel it first".into()),
             _ if force => None,
@@ -123,12 +138,15 @@ pub async fn prune(journal: &Journal, id: Option<&str>, days: u32, force: bool) 
             journal.places.erase(&id).map_err(CommandError::failed)?;
             journal.forget(&id)?;
         }
-        rows.push((id, kept));
+        lines.push(match (&kept, branch.filter(|_| !force)) {
+            (Some(why), _) => format!("Kept {id}: {why}"),
+            (None, Some(branch)) => format!("Removed {id}, but not its branch, {branch}."),
+            (None, None) => format!("Removed {id}."),
+        });
+        rows.push(json!({"id": id, "removed": kept.is_none(), "reason": kept}));
     }
-    let data = rows.iter().map(|(id, kept)| json!({"id": id, "removed": kept.is_none(), "reason": kept})).collect();
-    let lines =
-        rows.iter().map(|(id, kept)| kept.as_ref().map_or(format!("Removed {id}."), |why| format!("Kept {id}: {why}")));
-    Ok(Report::text(lines.reduce(|all, next| format!("{all}\n{next}")).unwrap_or("No mission has ended.".into()), data))
+    let text = if lines.is_empty() { "No mission of this repository has ended.".into() } else { lines.join("\n") };
+    Ok(Report::text(text, rows.into()))
 }
 
 /// Removes the worktrees whose work is on the branch, and says what else there is.

@@ -21,7 +21,12 @@ impl Sitting {
             if self.desk.call.flags.matches.is_none() {
                 return Err(Stop::needs_person(format!("to start the work: qed spec resume {id}")).into());
             }
-            self.desk.start(record, &operator_caps(&self.config.settings).map_err(CommandError::Usage)?.0).await?;
+            let caps = operator_caps(&self.config.settings).map_err(CommandError::Usage)?.0;
+            let remarks = self.desk.start_silently(record, &caps).await?;
+            let warning = remarks.warning.map(|message| Event::Warning { message: message.into() });
+            for event in remarks.notice.map(|message| Event::Notice { message }).into_iter().chain(warning) {
+                self.events.emit(event).await;
+            }
             self.desk.detach(id, &[]).await?;
         }
         let mut watch = Watch::default();

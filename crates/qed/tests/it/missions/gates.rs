@@ -110,6 +110,18 @@ fn a_pass_is_staged_with_its_packet_and_accept_learns_from_edits() {
 }
 
 #[test]
+fn work_that_has_left_the_checkout_is_not_accepted_until_it_is_back() {
+    let (world, id) = in_review(spec("touch a.txt; sed -i s/1/one/ old.txt"));
+    world.run(&["mission", "run", &id]).exits(3);
+    world.run(&["mission", "apply", &id]).exits(1).stderr_has("staged already");
+    world.sh("git stash -q");
+    world.run(&["mission", "accept", &id]).exits(1).stderr_has("none of the work");
+    world.run(&["mission", "apply", &id, "--force"]).ok();
+    world.run(&["mission", "accept", &id]).ok();
+    assert!(world.exists("a.txt") && !world.read(".qed/lessons.jsonl").contains("a person changed"));
+}
+
+#[test]
 fn discard_restores_a_dirty_checkout_exactly_and_a_conflict_changes_nothing() {
     let (world, id) = in_review(spec("touch a.txt; sed -i s/1/one/ old.txt; mv draft.txt final.txt"));
     world

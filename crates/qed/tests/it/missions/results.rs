@@ -28,6 +28,16 @@ fn apply_carries_new_binary_and_renamed_files_or_changes_nothing() {
 }
 
 #[test]
+fn from_another_repository_prune_leaves_a_mission_and_apply_says_where_it_wrote() {
+    let world = obedient();
+    let id = finished(&world, "touch new.bin");
+    world.sh("git init -q ~/other");
+    let other = world.path("~/other").display().to_string();
+    world.run(&["-C", &other, "mission", "prune"]).ok().stdout_has("No mission");
+    world.run(&["-C", &other, "mission", "apply", &id]).ok().stdout_has("/project:\n  new.bin");
+}
+
+#[test]
 fn prune_keeps_work_that_is_on_no_branch_and_says_why() {
     let world = obedient();
     let done = finished(&world, "touch new.bin");
