@@ -57,7 +57,7 @@ impl Baseline {
         tree: &Snapshot,
     ) -> Result<Comparison> {
         let snapshots = &site.snapshots;
-        let (changes, left_out) = tokio::try_join!(snapshots.changes(&self.base, tree), snapshots.left_out(tree))?;
+        let (changes, left_out) = (snapshots.changes(&self.base, tree).await?, snapshots.left_out(tree)?);
         let on_disk = (!tree.is_commit()).then(|| site.workspace.clone());
         let mut comparison = Comparison { changes, left_out, ..Comparison::default() };
         let (this, root, entries) = (self.clone(), on_disk.clone(), earlier.clone());

@@ -57,7 +57,7 @@ impl Pins {
         }
         let earlier = Arc::new(std::mem::take(&mut ledger.entries));
 
-        let (modes, left_out) = tokio::try_join!(site.snapshots.modes(base), site.snapshots.left_out(base))?;
+        let (modes, left_out) = (site.snapshots.modes(base).await?, site.snapshots.left_out(base)?);
         let exported = base.is_commit().then(tempfile::tempdir).transpose()?;
         if let Some(directory) = &exported {
             site.snapshots.export(base, directory.path()).await?;
@@ -145,7 +145,7 @@ impl Pins {
     async fn left_out(&self, examined: &Examined) -> Result<Vec<(PathBuf, Omission)>> {
         let snapshots = &self.site.snapshots;
         Ok(match examined.tree.is_commit() {
-            true => snapshots.left_out(&snapshots.take().await?).await?,
+            true => snapshots.left_out(&snapshots.take().await?)?,
             false => examined.comparison.left_out.clone(),
         })
     }

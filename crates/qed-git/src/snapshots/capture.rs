@@ -10,13 +10,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use qed_files::os::{self, Directory, Facts, OsStringExt};
 
+use super::committed::{self, LastRoot};
 use super::index::{self, Entry, Index};
 use super::notes::{Notes, Omission};
 use super::oid::Oid;
 use super::scan::{self, Listing, MAX_FILE_BYTES, Site};
 use super::stamp::{self, DIRECTORY, FILE, KIND, LINK, Stamp};
 use super::store::{BLOCK, Store};
-use super::{Result, Snapshot, Touched, committed, conversions, name};
+use super::{Result, Snapshot, Touched, conversions, name};
 
 /// Up to here, reading the files is quicker than asking git whether its index describes their bytes.
 const SMALL_TREE_BYTES: u64 = 512 << 10;
@@ -63,9 +64,9 @@ impl Capture {
     }
 
     /// Takes the stamp from each entry of the index whose blob may not last, or not be the very bytes of its file.
-    pub async fn settle_trust(&mut self) {
+    pub async fn settle_trust(&mut self, last_root: &LastRoot) {
         let Some(repository) = &self.site.repository else { return };
-        committed::forget_staged(&mut self.index, repository, &self.store).await;
+        committed::forget_staged(&mut self.index, repository, &self.store, last_root).await;
         let (tracked, remembered) = (&self.index.entries, &self.remembered);
         let doubted = tracked.iter().filter(|entry| {
             entry.stamp.is_some() && index::find(remembered, &entry.name).is_none_or(|known| known.stamp != entry.stamp)

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
 use flate2::read::ZlibDecoder;
+use parking_lot::Mutex;
 
 use super::index::Index;
 use super::oid::Oid;
@@ -14,12 +15,28 @@ use super::store::Store;
 use crate::Repository;
 use crate::git::{self, records};
 
+/// The commit that was last looked up, and its tree. A run takes several snapshots on one commit.
+#[derive(Debug, Default)]
+pub struct LastRoot(Mutex<Option<(Oid, Oid)>>);
+
+impl LastRoot {
+    async fn of(&self, commit: Oid, repository: &Repository, store: &Store) -> Option<Oid> {
+        let last = *self.0.lock();
+        let root = match last {
+            Some((known, root)) if known == commit => root,
+            _ => root_of(commit, repository, store).await?,
+        };
+        *self.0.lock() = Some((commit, root));
+        Some(root)
+    }
+}
+
 /// Has the index forget every other object. What git cannot vouch for is copied.
-pub async fn forget_staged(index: &mut Index, repository: &Repository, store: &Store) {
+pub async fn forget_staged(index: &mut Index, repository: &Repository, store: &Store, last_root: &LastRoot) {
     let Some(commit) = repository.commit().await.as_deref().and_then(Oid::parse) else {
         return index.keep_only(&HashSet::new());
     };
-    let root = root_of(commit, repository, store).await;
+    let root = last_root.of(commit, repository, store).await;
     if root.is_none() || root != index.root {
         let mut committed = objects_of(commit, repository, store).await.unwrap_or_default();
         committed.extend(root);

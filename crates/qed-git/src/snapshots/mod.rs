@@ -34,6 +34,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use self::capture::Capture;
+use self::committed::LastRoot;
 pub(crate) use self::ignores::{is_generated, is_output_if_ignored};
 use self::notes::Notes;
 pub use self::notes::Omission;
@@ -104,6 +105,7 @@ pub struct Snapshots {
     latest: Mutex<Latest>,
     created: SystemTime,
     recent: Mutex<Option<Recent>>,
+    last_root: LastRoot,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -124,8 +126,9 @@ impl Snapshots {
 
     /// Snapshots that last until this is dropped.
     pub fn temporary(workspace: Option<PathBuf>, max_bytes: u64) -> Self {
-        let (temporary, own_files, latest, recent) = Default::default();
-        Self { workspace, state_dir: None, temporary, max_bytes, own_files, latest, created: SystemTime::now(), recent }
+        let (temporary, own_files, latest, recent, last_root) = Default::default();
+        let created = SystemTime::now();
+        Self { workspace, state_dir: None, temporary, max_bytes, own_files, latest, created, recent, last_root }
     }
 
     pub fn workspace(&self) -> Option<&Path> {
@@ -178,7 +181,7 @@ impl Snapshots {
         let store = self.store(Format::of(self.repository().as_ref()))?;
         let (site, created) = (self.site()?, self.created);
         let mut capture = blocking(move || Capture::prepare(site, store, created)).await?;
-        capture.settle_trust().await;
+        capture.settle_trust(&self.last_root).await;
         blocking(move || capture.finish()).await
     }
 

@@ -79,8 +79,8 @@ impl Snapshots {
     }
 
     /// What was in the workspace and is not in the snapshot.
-    pub async fn left_out(&self, snapshot: &Snapshot) -> Result<Vec<(PathBuf, Omission)>> {
-        let notes = self.reader(snapshot)?.notes(snapshot).await?;
+    pub fn left_out(&self, snapshot: &Snapshot) -> Result<Vec<(PathBuf, Omission)>> {
+        let notes = self.reader(snapshot)?.notes(snapshot)?;
         Ok(notes.left_out.iter().map(|(name, why)| (name::path(name).to_owned(), *why)).collect())
     }
 
@@ -142,10 +142,11 @@ impl Reader {
         Ok(records(&output).filter_map(entry).collect())
     }
 
-    pub async fn notes(&self, snapshot: &Snapshot) -> Result<Notes> {
+    /// They are never borrowed, so it takes no git to read them.
+    pub fn notes(&self, snapshot: &Snapshot) -> Result<Notes> {
         let Some(hash) = &snapshot.notes else { return Ok(Notes::default()) };
-        let bytes = self.output(&["cat-file", "blob", &parse(hash)?.to_string()]).await?;
-        Notes::decode(&bytes).ok_or_else(|| SnapshotError::Gone(format!("{hash} is damaged")))
+        let notes = self.store.read(&parse(hash)?).and_then(|bytes| Notes::decode(&bytes));
+        notes.ok_or_else(|| SnapshotError::Gone(format!("{hash} is missing or damaged")))
     }
 
     /// Fails unless all of them are there.

@@ -56,8 +56,7 @@ impl Snapshots {
 
     async fn apply(&self, from: Option<&Snapshot>, to: &Snapshot, root: PathBuf) -> Result<Restored> {
         let reader = self.reader(to)?;
-        let read =
-            async |snapshot| Ok::<_, SnapshotError>((reader.versions(snapshot).await?, reader.notes(snapshot).await?));
+        let read = async |snapshot| Ok::<_, SnapshotError>((reader.versions(snapshot).await?, reader.notes(snapshot)?));
         let (new_files, to) = read(to).await?;
         let (old_files, from) = match from {
             Some(from) => read(from).await?,

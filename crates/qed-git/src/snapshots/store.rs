@@ -4,12 +4,13 @@
 //! so it always breaks an older snapshot before a newer one.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use flate2::Compression;
+use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 use tempfile::NamedTempFile;
 
@@ -62,6 +63,14 @@ impl Store {
             self.write(&self.object(&oid), &encoder.finish()?)?;
         }
         Ok(oid)
+    }
+
+    /// The content of an object that was added here, unless it has been pruned or damaged.
+    pub fn read(&self, oid: &Oid) -> Option<Vec<u8>> {
+        let mut object = Vec::new();
+        ZlibDecoder::new(File::open(self.object(oid)).ok()?).read_to_end(&mut object).ok()?;
+        let header = memchr::memchr(0, &object)?;
+        (self.format.hash(&[&object]) == *oid).then(|| object.split_off(header + 1))
     }
 
     /// Puts an object last in line for pruning, and returns whether it is there.

@@ -331,6 +331,20 @@ async fn nothing_is_restored_once_git_has_dropped_a_borrowed_object() {
 }
 
 #[tokio::test]
+async fn notes_that_are_cut_short_are_gone() {
+    let project = Project::new("git init -q; echo .env > .gitignore; mkdir empty");
+    let snapshot = project.take().await;
+    project.snapshots.left_out(&snapshot).unwrap();
+    let notes = oid::Oid::parse(snapshot.notes.as_deref().unwrap()).unwrap();
+    let path = project.snapshots.store(notes.format()).unwrap().git_dir.join(notes.loose_path());
+    let whole = fs::read(&path).unwrap();
+    for length in 0..whole.len() / 2 {
+        fs::write(&path, &whole[..length]).unwrap();
+        assert!(matches!(project.snapshots.left_out(&snapshot), Err(SnapshotError::Gone(_))), "{length}");
+    }
+}
+
+#[tokio::test]
 async fn pruning_takes_old_snapshots_and_keeps_what_new_ones_share_with_them() {
     const MAX_BYTES: u64 = 200_000;
     let (project, mut random) = (Project::limited("echo constant > constant", MAX_BYTES), Rng::with_seed(1));
