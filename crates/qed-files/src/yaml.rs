@@ -5,7 +5,7 @@ mod no_break;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Stands in for `!`, which YAML would take for a tag and drop, turning the check `! grep TODO` into its opposite.
+/// Stands in for `!`, which YAML would take for a tag and drop, turning the check `! grep unwrap` into its opposite.
 const BANG: &str = "\u{f8f0}";
 /// Stands in for a `#` before a digit, which YAML would take for a comment, cutting the goal `Fix bug #12` short.
 const NUMBER_SIGN: &str = "\u{f8f1}";

@@ -83,7 +83,7 @@ mod tests {
         let read = |yaml| Document::<Frontmatter>::parse(&format!("---\n{yaml}\n---\n"), "a.md").unwrap().frontmatter;
         for (yaml, meant) in [
             ("description: Use when: \"asked\"", "Use when: \"asked\""),
-            ("description: Mends issue #12 too", "Mends issue #12 too"),
+            ("description: Books seat #12 too", "Books seat #12 too"),
             ("description: Plain # a remark", "Plain"),
             ("description: 'Quoted: so'", "Quoted: so"),
             ("description: >-\n  Folded: so", "Folded: so"),
